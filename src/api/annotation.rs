@@ -1,0 +1,39 @@
+//! The annotation, label and finalizer keys that controllers and tools agree on.
+
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+pub const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+
+pub const REVISION: &str = "deployment.kubernetes.io/revision";
+pub const REVISION_HISTORY: &str = "deployment.kubernetes.io/revision-history";
+pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
+pub const MAX_REPLICAS: &str = "deployment.kubernetes.io/max-replicas";
+pub const ROLLBACK_TO: &str = "deprecated.deployment.rollback.to";
+pub const TEMPLATE_HASH: &str = "pod-template-hash";
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+pub const REVISION_HASH: &str = "controller-revision-hash";
+
+/// What is never copied between a Deployment and its ReplicaSets.
+pub const NOT_COPIED: [&str; 6] =
+    [LAST_APPLIED, REVISION, REVISION_HISTORY, DESIRED_REPLICAS, MAX_REPLICAS, ROLLBACK_TO];
+
+pub const CONFIG_NAME: &str = "openshift.io/deployment-config.name";
+pub const CONFIG_VERSION: &str = "openshift.io/deployment-config.latest-version";
+pub const ENCODED_CONFIG: &str = "openshift.io/encoded-deployment-config";
+pub const ROLLOUT_PHASE: &str = "openshift.io/deployment.phase";
+pub const ROLLOUT_REASON: &str = "openshift.io/deployment.status-reason";
+pub const ROLLOUT_CANCELLED: &str = "openshift.io/deployment.cancelled";
+pub const ROLLOUT_REPLICAS: &str = "openshift.io/deployment.replicas";
+pub const ROLLOUT_TARGET: &str = "kubectl.kubernetes.io/desired-replicas";
+pub const ROLLOUT_NAME: &str = "openshift.io/deployment.name";
+pub const DEPLOYER_POD: &str = "openshift.io/deployer-pod.name";
+pub const DEPLOYER_FOR: &str = "openshift.io/deployer-pod-for.name";
+pub const DEPLOYER_TYPE: &str = "openshift.io/deployer-pod.type";
+
+pub const HELM_HOOK: &str = "helm.sh/hook";
+pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+
+pub const FOREGROUND: &str = "foregroundDeletion";
+pub const ORPHAN: &str = "orphan";
+pub const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";

@@ -1,0 +1,194 @@
+//! The kinds that the server knows: their names on the command line, and the API versions that serve them.
+
+/// The kinds that play a part in a rollout. Everything else is stored as it came.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Pod,
+    ReplicaSet,
+    ReplicationController,
+    Deployment,
+    DeploymentConfig,
+    StatefulSet,
+    DaemonSet,
+    Job,
+    ControllerRevision,
+    Node,
+    Claim,
+    Volume,
+    Quota,
+    Budget,
+    Autoscaler,
+    ImageStream,
+    Other,
+}
+
+impl Kind {
+    pub const COUNT: usize = Self::Other as usize + 1;
+
+    /// The kinds that make pods, the highest owners first.
+    pub const WORKLOADS: [Self; 7] = [
+        Self::Deployment,
+        Self::DeploymentConfig,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::Job,
+        Self::ReplicaSet,
+        Self::ReplicationController,
+    ];
+
+    pub fn named(name: &str) -> Self {
+        by_kind(name).map_or(Self::Other, |entry| entry.kind)
+    }
+
+    pub fn is_workload(self) -> bool {
+        Self::WORKLOADS.contains(&self)
+    }
+
+    /// The catalogue entry of a kind that is not [`Kind::Other`].
+    pub fn entry(self) -> &'static Entry {
+        &CATALOG[self as usize]
+    }
+}
+
+/// One kind, as `kubectl api-resources` lists it.
+#[derive(Debug)]
+pub struct Entry {
+    pub kind: Kind,
+    pub name: &'static str,
+    pub api_version: &'static str,
+    pub plural: &'static str,
+    pub short: &'static str,
+    pub namespaced: bool,
+}
+
+const fn entry(kind: Kind, name: &'static str, api: &'static str, plural: &'static str, short: &'static str) -> Entry {
+    Entry { kind, name, api_version: api, plural, short, namespaced: true }
+}
+
+const fn inert(name: &'static str, api_version: &'static str, plural: &'static str, short: &'static str) -> Entry {
+    entry(Kind::Other, name, api_version, plural, short)
+}
+
+const fn global(entry: Entry) -> Entry {
+    Entry { namespaced: false, ..entry }
+}
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+
+/// The simulated kinds in the order of [`Kind`], then those that are only stored.
+pub static CATALOG: &[Entry] = &[
+    entry(Kind::Pod, "Pod", "v1", "pods", "po"),
+    entry(Kind::ReplicaSet, "ReplicaSet", "apps/v1", "replicasets", "rs"),
+    entry(Kind::ReplicationController, "ReplicationController", "v1", "replicationcontrollers", "rc"),
+    entry(Kind::Deployment, "Deployment", "apps/v1", "deployments", "deploy"),
+    entry(Kind::DeploymentConfig, "DeploymentConfig", "apps.openshift.io/v1", "deploymentconfigs", "dc"),
+    entry(Kind::StatefulSet, "StatefulSet", "apps/v1", "statefulsets", "sts"),
+    entry(Kind::DaemonSet, "DaemonSet", "apps/v1", "daemonsets", "ds"),
+    entry(Kind::Job, "Job", "batch/v1", "jobs", ""),
+    entry(Kind::ControllerRevision, "ControllerRevision", "apps/v1", "controllerrevisions", ""),
+    global(entry(Kind::Node, "Node", "v1", "nodes", "no")),
+    entry(Kind::Claim, "PersistentVolumeClaim", "v1", "persistentvolumeclaims", "pvc"),
+    global(entry(Kind::Volume, "PersistentVolume", "v1", "persistentvolumes", "pv")),
+    entry(Kind::Quota, "ResourceQuota", "v1", "resourcequotas", "quota"),
+    entry(Kind::Budget, "PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", "pdb"),
+    entry(Kind::Autoscaler, "HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", "hpa"),
+    entry(Kind::ImageStream, "ImageStream", "image.openshift.io/v1", "imagestreams", "is"),
+    inert("Service", "v1", "services", "svc"),
+    inert("Endpoints", "v1", "endpoints", "ep"),
+    inert("EndpointSlice", "discovery.k8s.io/v1", "endpointslices", ""),
+    inert("ConfigMap", "v1", "configmaps", "cm"),
+    inert("Secret", "v1", "secrets", ""),
+    inert("ServiceAccount", "v1", "serviceaccounts", "sa"),
+    inert("Event", "v1", "events", "ev"),
+    inert("LimitRange", "v1", "limitranges", "limits"),
+    inert("CronJob", "batch/v1", "cronjobs", "cj"),
+    inert("Lease", "coordination.k8s.io/v1", "leases", ""),
+    inert("Ingress", "networking.k8s.io/v1", "ingresses", "ing"),
+    inert("NetworkPolicy", "networking.k8s.io/v1", "networkpolicies", "netpol"),
+    inert("Role", RBAC, "roles", ""),
+    inert("RoleBinding", RBAC, "rolebindings", ""),
+    inert("Route", "route.openshift.io/v1", "routes", ""),
+    inert("BuildConfig", "build.openshift.io/v1", "buildconfigs", "bc"),
+    inert("Template", "template.openshift.io/v1", "templates", ""),
+    global(inert("Namespace", "v1", "namespaces", "ns")),
+    global(inert("ClusterRole", RBAC, "clusterroles", "")),
+    global(inert("ClusterRoleBinding", RBAC, "clusterrolebindings", "")),
+    global(inert("IngressClass", "networking.k8s.io/v1", "ingressclasses", "")),
+    global(inert("StorageClass", "storage.k8s.io/v1", "storageclasses", "sc")),
+    global(inert("CSIDriver", "storage.k8s.io/v1", "csidrivers", "")),
+    global(inert("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", "pc")),
+    global(inert("APIService", "apiregistration.k8s.io/v1", "apiservices", "")),
+    global(inert("CustomResourceDefinition", "apiextensions.k8s.io/v1", "customresourcedefinitions", "crd")),
+    global(inert("ValidatingWebhookConfiguration", ADMISSION, "validatingwebhookconfigurations", "")),
+    global(inert("MutatingWebhookConfiguration", ADMISSION, "mutatingwebhookconfigurations", "")),
+    global(inert("OAuthClient", "oauth.openshift.io/v1", "oauthclients", "")),
+];
+
+pub fn by_kind(name: &str) -> Option<&'static Entry> {
+    CATALOG.iter().find(|entry| entry.name == name)
+}
+
+/// Finds a kind by any of its spellings: `deploy`, `deployments`, `Deployment`, `deployment.apps`.
+pub fn by_spelling(word: &str) -> Option<&'static Entry> {
+    let word = word.split('.').next().filter(|word| !word.is_empty())?;
+    CATALOG
+        .iter()
+        .find(|entry| [entry.name, entry.plural, entry.short].iter().any(|own| own.eq_ignore_ascii_case(word)))
+}
+
+/// The plural of any kind, guessed for custom ones as kubectl does.
+pub fn plural(kind: &str) -> String {
+    let lower = kind.to_lowercase();
+    match (by_kind(kind), lower.strip_suffix('y')) {
+        (Some(entry), _) => entry.plural.into(),
+        (None, Some(stem)) => format!("{stem}ies"),
+        (None, None) if lower.ends_with('s') => lower + "es",
+        (None, None) => lower + "s",
+    }
+}
+
+/// Adds an API group as the tools print it: `deployment` and `apps/v1` give `deployment.apps`.
+pub fn with_group(word: &str, api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, _)) => format!("{word}.{group}"),
+        None => word.into(),
+    }
+}
+
+/// Whether a server has an API version for a kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Service {
+    Current,
+    /// Last served by the release before this minor version.
+    RetiredIn(u32),
+    /// The same name in a group of somebody else's, such as Knative's `Service`.
+    Foreign,
+    Never,
+}
+
+pub fn service(kind: &str, api_version: &str) -> Service {
+    let Some(entry) = by_kind(kind) else { return Service::Current };
+    let group = |api_version: &str| api_version.rsplit_once('/').map_or(String::new(), |(group, _)| group.into());
+    match (kind, api_version) {
+        _ if api_version == entry.api_version => Service::Current,
+        ("HorizontalPodAutoscaler", "autoscaling/v1") | ("Event", "events.k8s.io/v1") => Service::Current,
+        ("Deployment" | "ReplicaSet" | "DaemonSet" | "NetworkPolicy", "extensions/v1beta1")
+        | ("Deployment" | "StatefulSet" | "ControllerRevision", "apps/v1beta1")
+        | ("Deployment" | "ReplicaSet" | "DaemonSet" | "StatefulSet" | "ControllerRevision", "apps/v1beta2") => {
+            Service::RetiredIn(16)
+        }
+        ("HorizontalPodAutoscaler", "extensions/v1beta1") => Service::RetiredIn(6),
+        ("PodDisruptionBudget", "policy/v1beta1") | ("CronJob", "batch/v1beta1") => Service::RetiredIn(25),
+        ("HorizontalPodAutoscaler", "autoscaling/v2beta1") => Service::RetiredIn(25),
+        ("HorizontalPodAutoscaler", "autoscaling/v2beta2") => Service::RetiredIn(26),
+        ("Ingress", "extensions/v1beta1") => Service::RetiredIn(22),
+        // OpenShift 3 served its kinds without a group.
+        (_, "v1") if entry.api_version.contains("openshift.io") => Service::RetiredIn(13),
+        _ if entry.kind == Kind::Other && api_version == format!("{}beta1", entry.api_version) => {
+            Service::RetiredIn(22)
+        }
+        _ if group(api_version).contains('.') && group(api_version) != group(entry.api_version) => Service::Foreign,
+        _ => Service::Never,
+    }
+}

@@ -1,0 +1,259 @@
+//! Reading manifests: many documents, lists and OpenShift Templates, and saying what a file is when it is none of those.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+use super::{
+    Text,
+    source::{Error, Origin, Source},
+    yaml,
+};
+
+/// One object as a file gives it, before the server has seen it.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub json: Value,
+    pub origin: Origin,
+}
+
+impl Manifest {
+    pub fn kind(&self) -> &str {
+        self.json["kind"].as_str().unwrap_or_default()
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.json["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.json["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    /// The namespace that it names, if any.
+    pub fn namespace(&self) -> Option<&str> {
+        self.json["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.json["metadata"]["annotations"][key].as_str()
+    }
+
+    /// Whether it came out of a cluster, rather than being written to go into one.
+    pub fn is_dumped(&self) -> bool {
+        let meta = &self.json["metadata"];
+        meta["uid"].is_string() || meta["creationTimestamp"].is_string() || meta["resourceVersion"].is_string()
+    }
+}
+
+/// The manifest files of a folder, in the order of their names; or the path itself if it is no folder.
+pub fn files_under(path: &Path, recursive: bool) -> Result<Vec<PathBuf>, Error> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries =
+        std::fs::read_dir(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
+    let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    let mut files = Vec::new();
+    for path in paths {
+        let hidden = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
+        if path.is_dir() && recursive && !hidden && !path.is_symlink() {
+            files.extend(files_under(&path, true)?);
+        } else if path.is_file() && is_manifest_name(&path.to_string_lossy()) {
+            files.push(path);
+        }
+    }
+    Ok(files)
+}
+
+pub fn is_manifest_name(name: &str) -> bool {
+    [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// Every object in a file, with lists flattened.
+pub fn parse(source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
+    let documents = yaml::documents(&source.text).map_err(|broken| {
+        mistaken_for_manifest(&source).unwrap_or_else(|| source.error_on(broken.line, unreadable(&broken.message)))
+    })?;
+    let mut manifests = Vec::new();
+    for (document, json) in documents.into_iter().enumerate() {
+        let origin = Origin { source: source.clone(), document, prefix: String::new() };
+        flatten(Manifest { json, origin }, &mut manifests)
+            .map_err(|error| mistaken_for_manifest(&source).unwrap_or(error))?;
+    }
+    Ok(manifests)
+}
+
+fn unreadable(message: &str) -> String {
+    let cause = message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause);
+    if ["budget", "limit"].iter().any(|word| cause.contains(word)) {
+        format!("this file is past a limit on nesting, aliases or size: {cause}")
+    } else {
+        format!("this is not valid YAML or JSON: {cause}")
+    }
+}
+
+fn flatten(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Result<(), Error> {
+    let origin = manifest.origin.clone();
+    let list = match &mut manifest.json {
+        Value::Null => return Ok(()),
+        Value::Array(items) => Some(("", std::mem::take(items))),
+        Value::Object(fields)
+            if fields.get("kind").and_then(Value::as_str).is_some_and(|kind| kind.ends_with("List")) =>
+        {
+            fields
+                .remove("items")
+                .map(|items| ("items", if let Value::Array(items) = items { items } else { Vec::new() }))
+        }
+        Value::Object(_) => None,
+        _ => return Err(origin.error("", "this is text, not a Kubernetes object with an apiVersion and a kind")),
+    };
+    if let Some((field, items)) = list {
+        for (index, mut json) in items.into_iter().enumerate() {
+            // The items of a typed list, as the API returns one, have no kind of their own.
+            if let (Some(kind), Value::Object(fields)) = (manifest.kind().strip_suffix("List"), &mut json)
+                && !kind.is_empty()
+            {
+                fields.entry("kind").or_insert(kind.into());
+                fields.entry("apiVersion").or_insert(manifest.api_version().into());
+            }
+            let prefix = format!("{}{field}[{index}].", origin.prefix).trim_start_matches('[').into();
+            flatten(Manifest { json, origin: Origin { prefix, ..origin.clone() } }, into)?;
+        }
+        return Ok(());
+    }
+    check_shape(&manifest)?;
+    into.push(manifest);
+    Ok(())
+}
+
+/// Refuses what parses but cannot be an object.
+fn check_shape(manifest: &Manifest) -> Result<(), Error> {
+    let (json, origin) = (&manifest.json, &manifest.origin);
+    let flattened = ["containers", "replicas", "name"].iter().any(|key| json.get(key).is_some());
+    if json.get("metadata").is_some_and(Value::is_null) && flattened {
+        let message = "this YAML has lost its indentation, as happens when it is pasted into a chat or a ticket: \
+                       give the original file, or run `kubectl get … -o yaml` again";
+        return Err(origin.error("metadata", message));
+    }
+    if manifest.kind() == "Kustomization" || json.get("op").is_some() && json.get("path").is_some() {
+        return Err(
+            origin.error("kind", "this is a piece of a kustomization: give the output of `kustomize build` instead")
+        );
+    }
+    if let Some(missing) = ["kind", "apiVersion"].into_iter().find(|key| json[key].as_str().is_none_or(str::is_empty)) {
+        return Err(origin.error("", format!("this is not a Kubernetes object: it has no {missing}")));
+    }
+    let meta = &json["metadata"];
+    if !(meta.is_object() || meta.is_null()) || meta["name"].is_object() {
+        return Err(origin.error("metadata", "metadata must be a map whose name is a string"));
+    }
+    Ok(())
+}
+
+/// Recognises what people give in place of a manifest.
+fn mistaken_for_manifest(source: &Source) -> Option<Error> {
+    let find = |test: &dyn Fn(&str) -> bool| source.text.lines().position(test).map(|index| index + 1);
+    let is_table = |line: &str| {
+        let columns: Vec<&str> = line.split_whitespace().take(20).collect();
+        columns.len() > 1 && ["NAME", "NAMESPACE", "LAST"].contains(&columns[0]) && !line.contains(char::is_lowercase)
+    };
+    let is_go_template = |line: &str| {
+        let code = line.split('#').next().unwrap_or_default();
+        code.split("{{").skip(1).any(|rest| {
+            let rest = rest.trim_start_matches(['-', ' ']);
+            [".", "$", "/*", "if ", "include ", "template ", "range ", "with ", "define ", "toYaml "]
+                .iter()
+                .any(|it| rest.starts_with(it))
+        })
+    };
+    const DUMP: &str = "`kubectl get deploy,rs,sts,ds,job,pods,pvc,events -o yaml`";
+    let (line, message) = if let Some(line) = find(&is_table) {
+        (
+            line,
+            format!(
+                "this is a table from `kubectl get`, which leaves out what is needed: give the output of {DUMP} instead"
+            ),
+        )
+    } else if let Some(line) = find(&|line| line.starts_with("Name:")).filter(|_| source.text.contains("\nNamespace:"))
+    {
+        (
+            line,
+            format!(
+                "this is the output of `kubectl describe`, which cannot be read back: give the output of {DUMP} instead"
+            ),
+        )
+    } else {
+        (
+            find(&is_go_template)?,
+            "this is an unrendered Helm chart template: render it with `helm template` first".into(),
+        )
+    };
+    Some(source.error_on(line, message))
+}
+
+/// Refuses a chart's template that needs rendering, even if it happens to be valid YAML.
+pub fn require_rendered(source: &Source) -> Result<(), Error> {
+    mistaken_for_manifest(source).map_or(Ok(()), Err)
+}
+
+/// Replaces each OpenShift Template by its objects, as `oc process` does.
+pub fn process_templates(manifests: Vec<Manifest>, given: &[(Text, Text)]) -> Result<Vec<Manifest>, Error> {
+    let mut all = Vec::new();
+    for template in manifests {
+        let Some(objects) = template.json["objects"].as_array().filter(|_| template.kind() == "Template") else {
+            all.push(template);
+            continue;
+        };
+        let mut values = Vec::new();
+        for (index, parameter) in template.json["parameters"].as_array().into_iter().flatten().enumerate() {
+            let name = parameter["name"].as_str().unwrap_or_default();
+            let set = given.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str());
+            let generated = parameter.get("generate").map(|_| "generated");
+            let value = set.or(parameter["value"].as_str().filter(|value| !value.is_empty())).or(generated);
+            if value.is_none() && parameter["required"] == true {
+                let message = format!(
+                    "the template's parameter {name} is required and has no value: give one with `--param {name}=VALUE`"
+                );
+                return Err(template.origin.error(&format!("parameters[{index}]"), message));
+            }
+            values.push((name, value.unwrap_or_default()));
+        }
+        for (index, object) in objects.iter().enumerate() {
+            let mut json = object.clone();
+            substitute(&mut json, &values);
+            let prefix = format!("{}objects[{index}].", template.origin.prefix);
+            flatten(Manifest { json, origin: Origin { prefix, ..template.origin.clone() } }, &mut all)?;
+        }
+    }
+    Ok(all)
+}
+
+/// `${NAME}` becomes text, and `${{NAME}}` whatever its value is as JSON.
+fn substitute(json: &mut Value, values: &[(&str, &str)]) {
+    match json {
+        Value::String(text) if text.contains("${") => {
+            let whole = text.strip_prefix("${{").and_then(|rest| rest.strip_suffix("}}"));
+            let value_of = |wanted: &str| values.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
+            *json = match whole.and_then(value_of) {
+                Some(value) => serde_json::from_str(value).unwrap_or_else(|_| value.into()),
+                None => {
+                    let mut parts = text.split("${");
+                    let first = parts.next().unwrap_or_default().to_string();
+                    let filled = parts.fold(first, |done, part| {
+                        let known = part.split_once('}').and_then(|(name, rest)| Some((value_of(name)?, rest)));
+                        known.map_or_else(|| format!("{done}${{{part}"), |(value, rest)| format!("{done}{value}{rest}"))
+                    });
+                    filled.into()
+                }
+            };
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| substitute(item, values)),
+        Value::Object(fields) => fields.values_mut().for_each(|value| substitute(value, values)),
+        _ => {}
+    }
+}

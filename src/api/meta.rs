@@ -1,0 +1,133 @@
+//! What every object has: identity, versions, labels and owners.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Labels, Text, Time};
+
+/// Names one object for the length of a run. A namesake created later has another id, as it has another uid.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(pub(crate) u32);
+
+impl Id {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A UUID. Zero stands for none yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Uid(pub u64, pub u64);
+
+impl Uid {
+    pub fn is_set(self) -> bool {
+        self != Self::default()
+    }
+}
+
+impl fmt::Display for Uid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self(high, low) = self;
+        let (a, b, c) = (high >> 32, high >> 16 & 0xffff, high & 0xffff);
+        write!(f, "{a:08x}-{b:04x}-{c:04x}-{:04x}-{:012x}", low >> 48, low & 0xffff_ffff_ffff)
+    }
+}
+
+impl Serialize for Uid {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A uid that is no UUID, as in a redacted dump, is mapped to one: only equality matters.
+impl<'de> Deserialize<'de> for Uid {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = Text::deserialize(deserializer)?;
+        Ok(match u128::from_str_radix(&text.replace('-', ""), 16) {
+            _ if text.is_empty() => Self::default(),
+            Ok(bits) if text.len() == 36 => Self((bits >> 64) as u64, bits as u64),
+            _ => Self(super::template::fnv(text.as_bytes()), 1),
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OwnerRef {
+    pub api_version: Text,
+    pub kind: Text,
+    pub name: Text,
+    pub uid: Uid,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub controller: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub block_owner_deletion: bool,
+    /// The owner in this run's store, if it was ever there.
+    #[serde(skip)]
+    pub id: Option<Id>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    pub name: Text,
+    pub generate_name: Text,
+    /// Empty for kinds that have none, such as Node.
+    pub namespace: Text,
+    pub uid: Uid,
+    /// The store numbers writes itself, so what a file says is not read.
+    #[serde(skip)]
+    pub resource_version: u64,
+    pub generation: i64,
+    #[serde(rename = "creationTimestamp")]
+    pub created: Time,
+    /// For a pod, the time of the request plus the grace period.
+    #[serde(rename = "deletionTimestamp")]
+    pub deleted: Option<Time>,
+    #[serde(rename = "deletionGracePeriodSeconds")]
+    pub grace: Option<u32>,
+    pub labels: Labels,
+    pub annotations: Labels,
+    #[serde(rename = "ownerReferences")]
+    pub owners: Arc<[OwnerRef]>,
+    pub finalizers: Arc<[Text]>,
+}
+
+impl Meta {
+    pub fn named(namespace: &Text, name: impl Into<Text>) -> Self {
+        Self { name: name.into(), namespace: namespace.clone(), ..Self::default() }
+    }
+
+    pub fn controller(&self) -> Option<&OwnerRef> {
+        self.owners.iter().find(|owner| owner.controller)
+    }
+
+    pub fn controller_id(&self) -> Option<Id> {
+        self.controller()?.id
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.deleted.is_some()
+    }
+
+    /// When the deletion was asked for.
+    pub fn deletion_requested(&self) -> Option<Time> {
+        Some(self.deleted? - super::seconds(self.grace.unwrap_or(0).into()))
+    }
+
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|own| own == name)
+    }
+
+    pub fn set_finalizer(&mut self, name: &str, present: bool) {
+        if self.has_finalizer(name) != present {
+            let others = self.finalizers.iter().filter(|own| *own != name).cloned();
+            self.finalizers = others.chain(present.then(|| name.into())).collect();
+        }
+    }
+
+    pub fn retain_owners(&mut self, keep: impl Fn(&OwnerRef) -> bool) {
+        self.owners = self.owners.iter().filter(|owner| keep(owner)).cloned().collect();
+    }
+}

@@ -1,0 +1,139 @@
+//! Input files, places in them, and errors that point at a line.
+
+use std::{
+    fmt,
+    io::Read,
+    ops::Range,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+use super::yaml::{self, Outline};
+
+/// The largest file that is read. A dump of 10,000 pods is about 40 MB.
+pub const MAX_FILE_BYTES: u64 = 128 << 20;
+
+/// Input that cannot be used, with the file, the line and the cause.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(String);
+
+impl Error {
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
+        Self(message.to_string())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The same as `Display`, so that `?` in a test or in `main` prints something readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The text of a file.
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    /// For a file written inside a scenario: the scenario's name, and the lines that come before the text.
+    pub within: Option<(String, usize)>,
+    outlines: OnceLock<Vec<Outline>>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), within: None, outlines: OnceLock::new() }
+    }
+
+    /// Reads a file, or standard input for `-`: UTF-8, or UTF-16 with a byte-order mark.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let from_input = path == Path::new("-");
+        let name = if from_input { "standard input".into() } else { path.display().to_string() };
+        let mut bytes = Vec::new();
+        let mut take = |reader: &mut dyn Read| reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+        if from_input {
+            take(&mut std::io::stdin())
+        } else {
+            std::fs::File::open(path).and_then(|mut file| take(&mut file))
+        }
+        .map_err(|error| Error(format!("cannot read {name}: {error}")))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(Error(format!("{name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+        }
+        match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) if !text.contains('\0') => Ok(Self::new(name, text.replace("\r\n", "\n"))),
+            (text, ..) => {
+                let line = text.split(['\0', '\u{fffd}']).next().unwrap_or_default().matches('\n').count() + 1;
+                Err(Error(format!(
+                    "{name}:{line}: this is neither UTF-8 nor UTF-16 with a byte-order mark: save it as UTF-8"
+                )))
+            }
+        }
+    }
+
+    /// The file and line that a user would open to see a line of this text.
+    pub fn place(&self, line: usize) -> (&str, usize) {
+        self.within.as_ref().map_or((&self.name, line), |(name, before)| (name, before + line))
+    }
+
+    pub fn line_of(&self, offset: usize) -> usize {
+        self.text.as_bytes()[..offset.min(self.text.len())].iter().filter(|&&byte| byte == b'\n').count() + 1
+    }
+
+    /// An error about a line, counted from 1.
+    pub fn error_on(&self, line: usize, message: impl fmt::Display) -> Error {
+        let start: usize = self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        let text = self.text[start..].lines().next().unwrap_or_default();
+        self.error_at(start + text.len() - text.trim_start().len()..start + text.len(), message)
+    }
+
+    /// An error about a range of bytes, with its first line quoted.
+    pub fn error_at(&self, span: Range<usize>, message: impl fmt::Display) -> Error {
+        const LONGEST_QUOTED: usize = 400;
+        let from = self.text.floor_char_boundary(span.start);
+        let start = self.text[..from].rfind('\n').map_or(0, |at| at + 1);
+        let text = self.text[start..].split('\n').next().unwrap_or_default();
+        let (name, line) = self.place(self.line_of(from));
+        // The line at fault might hold the value of a Secret.
+        let secret = self.text.contains("kind: Secret") || self.text.contains("\"Secret\"");
+        if text.len() > LONGEST_QUOTED || text.trim().is_empty() || secret && !self.name.ends_with(".toml") {
+            return Error(format!("{message}\n --> {name}:{line}"));
+        }
+        let marked = from - start..text.floor_char_boundary(span.end.max(from) - start);
+        let snippet =
+            Snippet::source(text).line_start(line).path(name).annotation(AnnotationKind::Primary.span(marked));
+        let report = Renderer::plain().render(&[Level::ERROR.primary_title("").element(snippet)]);
+        Error(format!("{message}\n{}", report.split_once('\n').map_or("", |(_, rest)| rest)))
+    }
+}
+
+/// Where an object was read.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub source: Arc<Source>,
+    pub document: usize,
+    /// The path to the object inside its document, as in `items[2].`.
+    pub prefix: String,
+}
+
+impl Origin {
+    /// The line of a field such as `spec.containers[0].image`, or of the nearest enclosing one that is written out.
+    pub fn line(&self, field: &str) -> usize {
+        let outlines = self.source.outlines.get_or_init(|| yaml::outlines(&self.source.text));
+        outlines.get(self.document).map_or(1, |outline| outline.line(&format!("{}{field}", self.prefix)))
+    }
+
+    pub fn error(&self, field: &str, message: impl fmt::Display) -> Error {
+        self.source.error_on(self.line(field), message)
+    }
+}

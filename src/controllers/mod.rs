@@ -1,0 +1,6 @@
+//! The control plane's controllers, one module for each real one.
+
+mod claiming;
+pub mod environment;
+mod expectations;
+mod pods;

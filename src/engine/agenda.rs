@@ -1,0 +1,48 @@
+//! What is due later. Waiting costs nothing: the clock jumps from one entry to the next.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::api::Time;
+
+/// An entry's place: its time, then the order in which entries were set.
+pub type Slot = (Time, u64);
+
+#[derive(Clone, Debug)]
+pub struct Agenda<T> {
+    /// Each with its period if it belongs to something that goes on for ever.
+    entries: BTreeMap<Slot, (T, Option<Duration>)>,
+    added: u64,
+    one_off: usize,
+}
+
+impl<T> Agenda<T> {
+    pub fn new() -> Self {
+        Self { entries: BTreeMap::new(), added: 0, one_off: 0 }
+    }
+
+    pub fn add(&mut self, time: Time, item: T, period: Option<Duration>) -> Slot {
+        self.added += 1;
+        self.one_off += usize::from(period.is_none());
+        self.entries.insert((time, self.added), (item, period));
+        (time, self.added)
+    }
+
+    pub fn cancel(&mut self, slot: Slot) {
+        self.one_off -= self.entries.remove(&slot).map_or(0, |(_, period)| usize::from(period.is_none()));
+    }
+
+    pub fn next_time(&self) -> Option<Time> {
+        self.entries.first_key_value().map(|((time, _), _)| *time)
+    }
+
+    pub fn pop_due(&mut self, now: Time) -> Option<T> {
+        let (item, period) = self.entries.first_entry().filter(|entry| entry.key().0 <= now)?.remove();
+        self.one_off -= usize::from(period.is_none());
+        Some(item)
+    }
+
+    /// The longest period, if only periodic entries are left.
+    pub fn only_periodic(&self) -> Option<Duration> {
+        (self.one_off == 0).then(|| self.entries.values().filter_map(|(_, period)| *period).max().unwrap_or_default())
+    }
+}

@@ -1,0 +1,410 @@
+//! A whole control plane as a value: clone it, and the copy runs on from there.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use super::{
+    Actor, Change, Client, Context, Controller, EntryId, Purpose, Queue, Server, Timers, Troubles, Tuning, View, Why,
+    Write, agenda::Agenda, context::Outcome, feed::Feed, why, worker::Worker,
+};
+use crate::api::{Id, Object, Time};
+
+#[derive(Clone)]
+pub struct Cluster {
+    server: Server,
+    workers: Vec<Worker>,
+    feeds: Vec<Feed>,
+    agenda: Agenda<Timer>,
+    /// Timers of this instant, which take effect before the queue moves.
+    due: VecDeque<Due>,
+    /// One queue for deliveries and syncs alike. No controller has priority.
+    queue: VecDeque<Work>,
+    /// Syncs that wait for the queue to be empty.
+    last: VecDeque<Sync>,
+    /// Take work in an order that the seed draws, and not first in, first out.
+    pub shuffled: bool,
+    /// Every write, for a subscriber to take, if there is one.
+    pub tap: Option<Vec<Write>>,
+    /// Kept between calls only to save allocations.
+    wakes: Vec<(Id, Duration)>,
+    outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Sync {
+    worker: u8,
+    key: Id,
+    trigger: Option<EntryId>,
+}
+
+#[derive(Clone, Debug)]
+enum Timer {
+    Sync(Sync),
+    Arrival { feed: usize, connection: u32, write: Write },
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Due {
+    Sync(Sync),
+    Arrival(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Work {
+    /// The next write that has arrived on a feed. Whatever the order of work, a feed's writes keep theirs.
+    Deliver(usize),
+    Sync(u8, Id),
+}
+
+/// A piece of work that could come next: a sync of one controller and key, or else a delivery to a cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Choice {
+    /// For a delivery, the controller whose own cache it goes to, or `None` for the shared one.
+    pub controller: Option<&'static str>,
+    pub key: Option<Id>,
+    place: usize,
+}
+
+impl Cluster {
+    pub fn new(seed: u64, start: Time) -> Self {
+        Self {
+            server: Server::new(seed, start),
+            workers: Vec::new(),
+            feeds: vec![Feed::default()],
+            agenda: Agenda::new(),
+            due: VecDeque::new(),
+            queue: VecDeque::new(),
+            last: VecDeque::new(),
+            shuffled: false,
+            tap: None,
+            wakes: Vec::new(),
+            outcome: Outcome::default(),
+        }
+    }
+
+    /// Adds a controller, in the place of any other of its name. Do so before the first write.
+    pub fn add(&mut self, controller: impl Controller, tuning: Tuning) {
+        let worker = Worker::new(controller, tuning);
+        match self.workers.iter_mut().find(|other| other.name == worker.name) {
+            Some(other) => *other = worker,
+            None => self.workers.push(worker),
+        }
+    }
+
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    pub fn store(&self) -> &View {
+        &self.server.store
+    }
+
+    pub fn now(&self) -> Time {
+        self.server.now
+    }
+
+    pub fn controllers(&self) -> impl Iterator<Item = (&'static str, &Troubles)> {
+        self.workers.iter().map(|worker| (worker.name, &worker.troubles))
+    }
+
+    pub fn actor_name(&self, actor: Actor) -> &'static str {
+        match actor {
+            Actor::Start => "start",
+            Actor::Step(_) => "user",
+            Actor::Fault => "fault",
+            Actor::Controller(worker) => self.workers[usize::from(worker)].name,
+        }
+    }
+
+    /// What the controllers of an object say that it waits for.
+    pub fn waits(&self, id: Id) -> impl Iterator<Item = &Why> {
+        self.workers.iter().filter_map(move |worker| worker.waits.get(&id))
+    }
+
+    /// Makes requests from outside the control plane.
+    pub fn with_client<T>(&mut self, actor: Actor, requests: impl FnOnce(&mut Client) -> T) -> T {
+        let result = requests(&mut Client { server: &mut self.server, actor, why: why!("") });
+        self.publish();
+        result
+    }
+
+    /// One of `0..options`, for a fault that picks its victim.
+    pub fn pick(&mut self, options: usize) -> usize {
+        self.server.chooser.pick(Purpose::Faults, options)
+    }
+
+    /// Drops the journal, the events and the pods that have gone.
+    pub fn forget(&mut self) {
+        self.server.forget();
+    }
+
+    /// Changes what is wrong with a controller, if there is one of this name.
+    pub fn afflict(&mut self, name: &str, change: impl FnOnce(&mut Troubles)) {
+        let Some(index) = self.workers.iter().position(|worker| worker.name == name) else { return };
+        let worker = &mut self.workers[index];
+        let was_deaf = worker.troubles.deaf;
+        change(&mut worker.troubles);
+        if worker.feed == 0 && worker.troubles.needs_own_feed() {
+            worker.feed = self.feeds.len();
+            let mut own = self.feeds[0].clone();
+            own.reader = Some(index as u8);
+            self.queue.extend(own.arrived.iter().map(|_| Work::Deliver(worker.feed)));
+            self.feeds.push(own);
+        }
+        if !worker.troubles.stopped {
+            self.queue.extend(worker.held.drain(..).map(|key| Work::Sync(index as u8, key)));
+        }
+        if was_deaf && !worker.troubles.deaf {
+            let feed = worker.feed;
+            self.relist(feed, false);
+        }
+    }
+
+    /// Shows a controller every object again, as its informers do every few hours.
+    pub fn resync(&mut self, name: &str) {
+        if let Some(feed) = self.workers.iter().find(|worker| worker.name == name && worker.feed != 0).map(|it| it.feed)
+        {
+            self.relist(feed, true);
+        }
+    }
+
+    fn relist(&mut self, feed: usize, resync: bool) {
+        let server = &self.server;
+        let write = |object: &Arc<Object>, removed| {
+            let entry = server.history(object.id).next().map_or(server.journal.next_id(), |entry| entry.id);
+            Write { entry, object: object.clone(), removed }
+        };
+        self.feeds[feed].relist(&server.store, resync, write);
+        self.queue.extend(self.feeds[feed].arrived.iter().map(|_| Work::Deliver(feed)));
+    }
+
+    /// Whether nothing more happens at this instant.
+    pub fn is_settled(&self) -> bool {
+        self.due.is_empty() && self.queue.is_empty() && self.last.is_empty()
+    }
+
+    pub fn next_timer(&self) -> Option<Time> {
+        self.agenda.next_time()
+    }
+
+    /// The longest period among the timers, if all of them belong to something that goes on for ever.
+    pub fn only_periodic(&self) -> Option<Duration> {
+        self.agenda.only_periodic()
+    }
+
+    /// When something was last created, deleted or given another spec.
+    pub fn last_activity(&self) -> Time {
+        self.server.last_activity
+    }
+
+    /// Moves the clock, at most to the next timer. The cluster must have settled.
+    pub fn advance(&mut self, to: Time) {
+        self.server.now = to.min(self.next_timer().unwrap_or(to)).max(self.now());
+        while let Some(timer) = self.agenda.pop_due(self.server.now) {
+            match timer {
+                Timer::Sync(sync) => {
+                    self.workers[usize::from(sync.worker)].timers.remove(&sync.key);
+                    self.due.push_back(Due::Sync(sync));
+                }
+                Timer::Arrival { feed, connection, write } if connection == self.feeds[feed].connection => {
+                    self.feeds[feed].arrived.push_back(write);
+                    self.due.push_back(Due::Arrival(feed));
+                }
+                Timer::Arrival { .. } => {}
+            }
+        }
+    }
+
+    /// The different pieces of work that could come next, the default first. Empty while timers come first.
+    pub fn choices(&self) -> Vec<Choice> {
+        let mut choices: Vec<Choice> = Vec::new();
+        for (place, work) in self.queue.iter().enumerate().filter(|_| self.due.is_empty()) {
+            let (worker, key) = match *work {
+                Work::Deliver(feed) => (self.feeds[feed].reader, None),
+                Work::Sync(worker, key) => (Some(worker), Some(key)),
+            };
+            let controller = worker.map(|worker| self.workers[usize::from(worker)].name);
+            if key.is_some() || !choices.iter().any(|other| other.key.is_none() && other.controller == controller) {
+                choices.push(Choice { controller, key, place });
+            }
+        }
+        choices
+    }
+
+    /// Moves one of the present [choices](Self::choices) to the front of the queue.
+    pub fn prefer(&mut self, choice: Choice) {
+        if let Some(work) = self.queue.remove(choice.place) {
+            self.queue.push_front(work);
+        }
+    }
+
+    /// Does one piece of this instant's work. Returns false if there is none.
+    pub fn work(&mut self) -> bool {
+        if let Some(due) = self.due.pop_front() {
+            self.take_effect(due);
+            return true;
+        }
+        let place = if self.shuffled { self.server.chooser.pick(Purpose::Order, self.queue.len()) } else { 0 };
+        match self.queue.swap_remove_front(place) {
+            Some(Work::Deliver(feed)) => self.deliver(feed),
+            Some(Work::Sync(index, key)) => {
+                let worker = &mut self.workers[usize::from(index)];
+                if worker.troubles.stopped {
+                    worker.held.push(key);
+                } else {
+                    let trigger = worker.waiting.remove(&key).flatten();
+                    self.sync(Sync { worker: index, key, trigger });
+                }
+            }
+            None => match self.last.pop_front() {
+                Some(sync) => self.enqueue(sync),
+                None => return false,
+            },
+        }
+        true
+    }
+
+    fn take_effect(&mut self, due: Due) {
+        match due {
+            Due::Arrival(feed) => self.queue.push_back(Work::Deliver(feed)),
+            Due::Sync(sync) => {
+                let worker = &self.workers[usize::from(sync.worker)];
+                match worker.tuning.timers {
+                    Timers::First if !worker.troubles.stopped => self.sync(sync),
+                    Timers::Last => self.last.push_back(sync),
+                    _ => self.enqueue(sync),
+                }
+            }
+        }
+    }
+
+    fn enqueue(&mut self, Sync { worker, key, trigger }: Sync) {
+        use std::collections::hash_map::Entry;
+        match self.workers[usize::from(worker)].waiting.entry(key) {
+            Entry::Vacant(vacant) => {
+                vacant.insert(trigger);
+                self.queue.push_back(Work::Sync(worker, key));
+            }
+            // News from others explains a sync better than the echo of the controller's own write.
+            Entry::Occupied(mut first) => {
+                let entry = first.get().and_then(|id| self.server.journal.get(id));
+                if entry.is_none_or(|entry| entry.actor == Actor::Controller(worker)) {
+                    first.insert(trigger);
+                }
+            }
+        }
+    }
+
+    fn schedule(&mut self, sync: Sync, delay: Duration, periodic: bool) {
+        let time = self.server.now + delay;
+        if time == self.server.now {
+            return self.enqueue(sync);
+        }
+        let timers = &mut self.workers[usize::from(sync.worker)].timers;
+        if timers.get(&sync.key).is_none_or(|&(set_for, _)| time < set_for) {
+            let slot = self.agenda.add(time, Timer::Sync(sync), periodic.then_some(delay));
+            timers.insert(sync.key, slot).into_iter().for_each(|later| self.agenda.cancel(later));
+        }
+    }
+
+    fn deliver(&mut self, feed: usize) {
+        let Some(Write { entry, object, removed }) = self.feeds[feed].arrived.pop_front() else { return };
+        let before = self.feeds[feed].view.put(object.id, (!removed).then_some(&object));
+        let (change, kind) = (Change { before: before.as_deref(), object: &object, removed }, object.class());
+        let mut wakes = std::mem::take(&mut self.wakes);
+        for index in 0..self.workers.len() {
+            let worker = &mut self.workers[index];
+            if worker.feed != feed || !worker.watches(kind, &object) {
+                continue;
+            }
+            if removed {
+                worker.waits.remove(&object.id);
+                worker.timers.remove(&object.id).into_iter().for_each(|slot| self.agenda.cancel(slot));
+            }
+            let mut queue = Queue { view: &self.feeds[feed].view, now: self.server.now, wakes: &mut wakes };
+            worker.controller.observe(&change, &mut queue);
+            for (key, delay) in wakes.drain(..) {
+                self.schedule(Sync { worker: index as u8, key, trigger: Some(entry) }, delay, false);
+            }
+        }
+        self.wakes = wakes;
+    }
+
+    fn sync(&mut self, sync: Sync) {
+        let worker = &mut self.workers[usize::from(sync.worker)];
+        let mut outcome = std::mem::take(&mut self.outcome);
+        let mut context = Context {
+            view: &self.feeds[worker.feed].view,
+            server: &mut self.server,
+            name: worker.name,
+            actor: Actor::Controller(sync.worker),
+            key: sync.key,
+            trigger: sync.trigger,
+            troubles: &worker.troubles,
+            goal: None,
+            outcome: &mut outcome,
+        };
+        match worker.controller.reconcile(sync.key, &mut context) {
+            Ok(()) => worker.succeeded(sync.key),
+            Err(error) => {
+                // A refusal may last for ever; a conflict or a fault passes.
+                let endless = worker.tuning.retries.is_none()
+                    && matches!(error.reason(), "Forbidden" | "AlreadyExists" | "Invalid");
+                outcome
+                    .timers
+                    .extend(worker.back_off(sync.key, self.server.now).map(|delay| (sync.key, delay, endless)));
+            }
+        }
+        match outcome.waits.take() {
+            Some(why) => drop(worker.waits.insert(sync.key, why)),
+            None if worker.waits.is_empty() => {}
+            None => drop(worker.waits.remove(&sync.key)),
+        }
+        self.publish();
+        if std::mem::take(&mut outcome.crashed) {
+            outcome.timers.clear();
+            self.restart(sync.worker);
+        }
+        for (key, delay, periodic) in outcome.timers.drain(..) {
+            self.schedule(Sync { key, ..sync }, delay, periodic);
+        }
+        self.outcome = outcome;
+    }
+
+    /// Starts a controller afresh. As the real ones do, it fills its cache before it does any work.
+    fn restart(&mut self, index: u8) {
+        let worker = &mut self.workers[usize::from(index)];
+        worker.restart();
+        worker.timers.drain().for_each(|(_, slot)| self.agenda.cancel(slot));
+        let feed = worker.feed;
+        self.feeds[feed].view = View::default();
+        self.relist(feed, true);
+        while !self.feeds[feed].arrived.is_empty() {
+            self.deliver(feed);
+        }
+    }
+
+    /// Sends the latest writes down every watch.
+    fn publish(&mut self) {
+        for write in self.server.outbox.drain(..) {
+            for (index, feed) in self.feeds.iter_mut().enumerate() {
+                let (now, troubles) = (self.server.now, feed.reader.map(|it| &self.workers[usize::from(it)].troubles));
+                let arrival = match troubles {
+                    Some(troubles) if troubles.deaf => continue,
+                    Some(troubles) => feed.arrival(write.object.class(), now, troubles, &mut self.server.chooser),
+                    None => now,
+                };
+                if arrival > now {
+                    self.agenda.add(
+                        arrival,
+                        Timer::Arrival { feed: index, connection: feed.connection, write: write.clone() },
+                        None,
+                    );
+                } else {
+                    feed.arrived.push_back(write.clone());
+                    self.queue.push_back(Work::Deliver(index));
+                }
+            }
+            self.tap.iter_mut().for_each(|tap| tap.push(write.clone()));
+        }
+    }
+}

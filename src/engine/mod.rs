@@ -1,0 +1,32 @@
+//! The machinery that every controller runs on: a clock, an API server, watches, work queues and a journal.
+//!
+//! Nothing here knows what a rollout is.
+
+mod agenda;
+mod chooser;
+mod client;
+mod cluster;
+mod context;
+mod controller;
+mod events;
+mod eviction;
+mod feed;
+mod journal;
+mod quota;
+mod server;
+mod view;
+mod why;
+mod worker;
+
+pub use chooser::{Purpose, Span};
+pub use client::Client;
+pub use cluster::Cluster;
+pub use context::Context;
+pub use controller::{Change, Controller, Queue};
+pub use events::{Correlator, EACH_CONTAINER, Event};
+pub use journal::{Actor, Deed, Entry, EntryId, Journal};
+pub use server::{Deletion, Propagation, Server, Write};
+pub use view::View;
+pub(crate) use why::why;
+pub use why::{Named, Why};
+pub use worker::{Timers, Troubles, Tuning};

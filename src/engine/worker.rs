@@ -1,0 +1,146 @@
+//! One running controller: its work queue, its back-off and the faults that it suffers.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::{Controller, EntryId, Span, Why, agenda::Slot, controller::Boxed};
+use crate::api::{Id, Kind, Object, Time};
+
+/// Where in an instant a controller's timers take effect.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timers {
+    /// The sync joins the queue.
+    #[default]
+    Queued,
+    /// The sync runs before any in the queue: what the kubelet reports has already happened.
+    First,
+    /// The sync runs once the queue is empty, as a process does that polls on a clock of its own.
+    Last,
+}
+
+/// How a controller's queue behaves.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    pub timers: Timers,
+    /// The wait after one failed sync. It doubles with each further one.
+    pub first_retry: Duration,
+    pub longest_retry: Duration,
+    /// After this many retries a key is dropped until something wakes it.
+    pub retries: Option<u32>,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            timers: Timers::Queued,
+            first_retry: Duration::from_millis(5),
+            longest_retry: Duration::from_secs(1000),
+            retries: None,
+        }
+    }
+}
+
+/// What is wrong with a controller now. Chances are percentages, drawn for each write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Troubles {
+    /// It sees every change this late.
+    pub latency: Span,
+    /// The same, on top, as a fault.
+    pub staleness: Span,
+    /// The same again, and changes of different kinds may overtake each other.
+    pub reordering: Span,
+    /// It does no work; its keys wait.
+    pub stopped: bool,
+    /// Its watch is broken. When that ends it lists everything afresh.
+    pub deaf: bool,
+    pub conflicts: u8,
+    pub failures: u8,
+    /// The write happens, and is reported as failed.
+    pub lost_replies: u8,
+    /// It dies just before the write, and starts again with nothing in memory.
+    pub restarts: u8,
+}
+
+impl Troubles {
+    pub(super) fn needs_own_feed(&self) -> bool {
+        self.deaf || self.restarts > 0 || [self.latency, self.staleness, self.reordering] != [Span::default(); 3]
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Worker {
+    pub name: &'static str,
+    pub controller: Box<dyn Boxed>,
+    pub pristine: Box<dyn Boxed>,
+    pub tuning: Tuning,
+    pub troubles: Troubles,
+    pub feed: usize,
+    /// The keys in the queue, each with the write that woke it.
+    pub waiting: FxHashMap<Id, Option<EntryId>>,
+    /// Keys whose turn came while it was stopped.
+    pub held: Vec<Id>,
+    pub timers: FxHashMap<Id, Slot>,
+    /// What each key said that it waits for.
+    pub waits: FxHashMap<Id, Why>,
+    failures: FxHashMap<Id, u32>,
+    /// When its bucket of retries is full again.
+    bucket_full_at: Time,
+    watched: &'static [&'static str],
+    watched_kinds: u32,
+}
+
+impl Worker {
+    pub fn new(controller: impl Controller, tuning: Tuning) -> Self {
+        let watched = controller.watches();
+        Self {
+            name: controller.name(),
+            pristine: Box::new(controller.clone()),
+            controller: Box::new(controller),
+            tuning,
+            troubles: Troubles::default(),
+            feed: 0,
+            waiting: FxHashMap::default(),
+            held: Vec::new(),
+            timers: FxHashMap::default(),
+            waits: FxHashMap::default(),
+            failures: FxHashMap::default(),
+            bucket_full_at: Time::default(),
+            watched,
+            watched_kinds: watched
+                .iter()
+                .fold(0, |bits, &kind| bits | if kind == "*" { !0 } else { 1 << Kind::named(kind) as u32 }),
+        }
+    }
+
+    pub fn watches(&self, kind: Kind, object: &Object) -> bool {
+        self.watched_kinds & 1 << kind as u32 != 0
+            && (kind != Kind::Other || self.watched.iter().any(|&kind| kind == "*" || kind == object.kind()))
+    }
+
+    pub fn succeeded(&mut self, key: Id) {
+        if !self.failures.is_empty() {
+            self.failures.remove(&key);
+        }
+    }
+
+    /// How long until a key whose sync failed is tried again, if it is (upstream: `DefaultControllerRateLimiter`).
+    pub fn back_off(&mut self, key: Id, now: Time) -> Option<Duration> {
+        const BURST: u32 = 100;
+        const REFILL: Duration = Duration::from_millis(100);
+        let failures = self.failures.entry(key).or_default();
+        if self.tuning.retries.is_some_and(|retries| *failures >= retries) {
+            self.failures.remove(&key);
+            return None;
+        }
+        let doubled = self.tuning.first_retry.saturating_mul(1 << (*failures).min(30)).min(self.tuning.longest_retry);
+        *failures += 1;
+        self.bucket_full_at = self.bucket_full_at.max(now) + REFILL;
+        Some(doubled.max(self.bucket_full_at - (now + BURST * REFILL)))
+    }
+
+    pub fn restart(&mut self) {
+        self.controller = self.pristine.clone();
+        self.failures.clear();
+    }
+}

@@ -26,6 +26,9 @@ pub enum Phase {
     Failed,
 }
 
+/// Begins a waiting reason that is an init container's, as in kubectl's STATUS column.
+const INIT: &str = "Init:";
+
 /// What a pod's containers are doing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Containers {
@@ -106,6 +109,7 @@ impl Pod {
         };
         let (initialized, state) = match &status.containers {
             Containers::Initializing(done) => (*done as usize, waiting("PodInitializing")),
+            Containers::Waiting(reason) if reason.starts_with(INIT) => (0, waiting("PodInitializing")),
             Containers::Waiting(reason) => (usize::MAX, waiting(reason)),
             Containers::Exited(code) => (usize::MAX, exited(*code)),
             _ => (usize::MAX, running.clone()),
@@ -113,7 +117,10 @@ impl Pod {
         let entry = |container: &super::Container, ready: bool, restarts: u32, state: Value| json!({"name": container.name, "image": container.image, "ready": ready, "restartCount": restarts, "state": state});
         let init = self.spec.init_containers.iter().enumerate().map(|(index, container)| match index {
             _ if index > initialized => entry(container, false, 0, waiting("PodInitializing")),
-            _ if index == initialized => entry(container, false, 0, running.clone()),
+            _ if index == initialized => {
+                let reason = self.waiting_for().and_then(|reason| reason.strip_prefix(INIT));
+                entry(container, false, 0, reason.map_or(running.clone(), waiting))
+            }
             _ if container.is_sidecar() => entry(container, status.ready, 0, running.clone()),
             _ => entry(container, true, 0, exited(0)),
         });
@@ -134,6 +141,16 @@ impl Pod {
 }
 
 impl PodStatus {
+    pub fn enter(&mut self, containers: Containers, now: Time) {
+        (self.containers, self.since, self.given) = (containers, now, None);
+    }
+
+    pub fn set_ready(&mut self, ready: bool, now: Time) {
+        if self.ready != ready {
+            (self.ready, self.ready_since, self.given) = (ready, now.stored(), None);
+        }
+    }
+
     /// Reads a dumped status. Of several containers, the one in the worst state speaks for the pod.
     pub(super) fn from_json(json: Value, created: Time) -> Self {
         let list = |key: &str| json[key].as_array().map_or(&[][..], Vec::as_slice);
@@ -151,6 +168,9 @@ impl PodStatus {
             }
             _ if phase == Phase::Succeeded => Containers::Exited(0),
             _ if phase == Phase::Failed => Containers::Exited(main.iter().filter_map(code).max().unwrap_or(1) as i32),
+            Some(reason) if init.iter().any(|it| it["state"]["waiting"]["reason"] == reason) => {
+                Containers::Waiting(super::text!("{INIT}{reason}"))
+            }
             Some(reason) => Containers::Waiting(reason.into()),
             None if phase == Phase::Running => main
                 .iter()

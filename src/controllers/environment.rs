@@ -3,7 +3,7 @@
 use std::{str::FromStr, time::Duration};
 
 use crate::{
-    api::{Quantity, Text, Time},
+    api::{Labels, Quantity, Text, Time},
     engine::Span,
 };
 
@@ -11,6 +11,10 @@ use crate::{
 pub struct Environment {
     /// For each field, the last rule that matches wins.
     pub images: Vec<ImageRule>,
+    /// Before this, pods start at once: that is how a starting state comes to be running.
+    pub start: Time,
+    /// How long pods that are meant to end run, if no rule says.
+    pub tasks_run_for: Option<Duration>,
     pub placement: Placement,
     /// The last that matches wins.
     pub pins: Vec<NodePin>,
@@ -65,6 +69,8 @@ pub enum Stuck {
 #[derive(Clone, Debug)]
 pub struct ImageRule {
     pub pattern: Pattern,
+    /// It holds only for pods with these labels.
+    pub labels: Labels,
     pub behaviour: Behaviour,
 }
 
@@ -112,8 +118,8 @@ pub struct Load {
 }
 
 impl Environment {
-    pub fn behaviour(&self, image: &str) -> Behaviour {
-        self.images.iter().filter(|rule| rule.pattern.matches(image)).fold(Behaviour::default(), |earlier, rule| {
+    pub fn behaviour(&self, image: &str, labels: &Labels) -> Behaviour {
+        self.images.iter().filter(|rule| rule.labels.within(labels) && rule.pattern.matches(image)).fold(Behaviour::default(), |earlier, rule| {
             let later = rule.behaviour;
             Behaviour {
                 starts_in: later.starts_in.or(earlier.starts_in),

@@ -177,6 +177,16 @@ impl Cluster {
         self.queue.extend(self.feeds[feed].arrived.iter().map(|_| Work::Deliver(feed)));
     }
 
+    /// Lets every cache catch up before any controller works, as when a control plane starts.
+    pub fn fill_caches(&mut self) {
+        for feed in 0..self.feeds.len() {
+            while !self.feeds[feed].arrived.is_empty() {
+                self.deliver(feed);
+            }
+        }
+        self.queue.retain(|work| matches!(work, Work::Sync(..)));
+    }
+
     /// Whether nothing more happens at this instant.
     pub fn is_settled(&self) -> bool {
         self.due.is_empty() && self.queue.is_empty() && self.last.is_empty()

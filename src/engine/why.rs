@@ -19,6 +19,8 @@ pub struct Why {
     pub choice: &'static str,
     /// Chance decided the pick.
     pub tie: bool,
+    /// Worth a line in the timeline, although the write changes only a status or an annotation.
+    pub notable: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -57,6 +59,10 @@ impl Why {
 
     pub fn chosen(self, choice: &'static str, tie: bool) -> Self {
         Self { choice, tie, ..self }
+    }
+
+    pub fn notable(self) -> Self {
+        Self { notable: true, ..self }
     }
 
     fn push(&mut self, form: Form, value: i64) {

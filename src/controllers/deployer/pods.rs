@@ -1,0 +1,60 @@
+//! Deployer pods and lifecycle hook pods.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::{
+    api::{annotation::*, *},
+    engine::View,
+};
+
+/// The RC for whose rollout a deployer or hook pod works.
+pub fn rc_of<'a>(pod: &Object, view: &'a View) -> Option<&'a Arc<Object>> {
+    view.find("ReplicationController", &pod.meta.namespace, pod.meta.labels.get(DEPLOYER_FOR)?)
+}
+
+/// An RC's pod with a suffix such as `deploy` or `hook-pre`.
+pub fn find<'a>(view: &'a View, rc: &Object, suffix: &str) -> Option<&'a Arc<Object>> {
+    let pod = view.find("Pod", &rc.meta.namespace, &format!("{}-{suffix}", rc.name()))?;
+    pod.meta.owners.iter().all(|owner| owner.uid == rc.meta.uid).then_some(pod)
+}
+
+pub fn deployer(rc: &Object, config: &ConfigSpec) -> Result<Object, ApiError> {
+    let container = json!({"name": "deployment", "image": "openshift/origin-deployer", "resources": config.strategy.resources});
+    helper(rc, config, "deploy", container, "Never")
+}
+
+/// The pod of an `execNewPod` hook: the named container's image and resources, with the hook's command.
+pub fn hook(rc: &Object, config: &ConfigSpec, suffix: &str, hook: &Hook) -> Result<Object, ApiError> {
+    let exec = hook.exec_new_pod.clone().unwrap_or_default();
+    let containers = config.template.spec.json()["containers"].as_array();
+    let base = containers.into_iter().flatten().find(|container| container["name"] == exec.container_name.as_str());
+    let base = base.ok_or_else(|| ApiError::new("Invalid", format!("no container named '{}' found in rc template", exec.container_name)))?;
+    let container = json!({"name": "lifecycle", "image": base["image"], "command": exec.command, "env": base["env"], "resources": base["resources"]});
+    let policy = if hook.failure_policy == Some(FailurePolicy::Retry) { "OnFailure" } else { "Never" };
+    let mut pod = helper(rc, config, suffix, container, policy)?;
+    pod.meta.labels.set(DEPLOYER_TYPE, suffix);
+    Ok(pod)
+}
+
+/// It is owned by the RC, which is not its controller, and needs room on a node and in the quota like any pod.
+fn helper(rc: &Object, config: &ConfigSpec, suffix: &str, container: Value, restart_policy: &str) -> Result<Object, ApiError> {
+    let template = config.template.spec.json();
+    let spec = json!({
+        "containers": [container],
+        "restartPolicy": restart_policy,
+        "terminationGracePeriodSeconds": 10,
+        "activeDeadlineSeconds": config.strategy.active_deadline_seconds,
+        "nodeSelector": template["nodeSelector"],
+        "tolerations": template["tolerations"],
+    });
+    let spec = PodSpec::default().edited(|json| *json = spec).map_err(|problem| ApiError::new("Invalid", problem))?;
+    let meta = Meta {
+        labels: config.strategy.labels.with(DEPLOYER_FOR, rc.name()),
+        annotations: config.strategy.annotations.with(ROLLOUT_NAME, rc.name()),
+        owners: Arc::new([OwnerRef { controller: false, block_owner_deletion: false, ..rc.as_controller() }]),
+        ..Meta::named(&rc.meta.namespace, text!("{}-{suffix}", rc.name()))
+    };
+    Ok(Object::new(meta, Body::Pod(Pod::new(spec))))
+}

@@ -1,0 +1,144 @@
+//! The Deployment controller: it sizes ReplicaSets, and never looks at a pod's health except through their status.
+
+mod recreate;
+mod revision;
+mod rolling;
+mod scale;
+mod status;
+
+use std::sync::Arc;
+
+use super::claiming::{claim, suitors};
+use crate::{
+    api::{ApiError, DeploymentSpec, Id, Kind, Object, annotation::*},
+    engine::{Change, Context, Controller, Named, Queue, Why, why},
+    math::{Bounds, rolling::Size},
+};
+
+#[derive(Clone)]
+pub struct DeploymentController;
+
+impl Controller for DeploymentController {
+    fn name(&self) -> &'static str {
+        "deployment-controller"
+    }
+
+    fn watches(&self) -> &'static [&'static str] {
+        &["Deployment", "ReplicaSet", "Pod"]
+    }
+
+    fn observe(&mut self, change: &Change, queue: &mut Queue) {
+        match change.object.class() {
+            Kind::Pod if change.removed => recreate::wake_when_empty(change.object, queue),
+            Kind::Pod => {}
+            kind => {
+                queue.wake_self_or_controller(change, "Deployment");
+                if kind == Kind::ReplicaSet {
+                    suitors(change, queue, Kind::Deployment).for_each(|deployment| queue.wake(deployment.id));
+                }
+            }
+        }
+    }
+
+    /// Upstream: `syncDeployment`.
+    fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
+        let Some(object) = cx.view().get(key) else { return Ok(()) };
+        let Some(deployment) = object.deployment() else { return Ok(()) };
+        let mut sync = Sync::begin(cx, object, &deployment.spec)?;
+        if object.meta.is_deleting() {
+            return sync.write_counts();
+        }
+        sync.note_pause()?;
+        sync.number_revision()?;
+        match () {
+            () if deployment.spec.paused => sync.while_paused(),
+            () if object.meta.annotations.has(ROLLBACK_TO) => sync.roll_back(),
+            () if sync.is_scaling_event() => sync.scale().and_then(|()| sync.write_counts()),
+            () if deployment.spec.is_recreate() => sync.recreate().and_then(|()| sync.write_progress()),
+            () => sync.roll().and_then(|()| sync.write_progress()),
+        }
+    }
+}
+
+/// One sync of one Deployment.
+struct Sync<'a, 'cx> {
+    cx: &'a mut Context<'cx>,
+    /// As last read or written.
+    object: Arc<Object>,
+    spec: &'a DeploymentSpec,
+    bounds: Bounds,
+    /// Its ReplicaSets, oldest first, as last read or written.
+    sets: Vec<Arc<Object>>,
+    /// Which of them has its template.
+    new: Option<usize>,
+}
+
+fn size(set: &Object) -> Size {
+    set.replica_set().map_or_else(Size::default, |it| Size { wanted: it.spec.replicas, available: it.status.available_replicas })
+}
+
+impl<'a, 'cx> Sync<'a, 'cx> {
+    fn begin(cx: &'a mut Context<'cx>, object: &Arc<Object>, spec: &'a DeploymentSpec) -> Result<Self, ApiError> {
+        let mut sets = claim(cx, object, Kind::ReplicaSet)?;
+        sets.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
+        let new = sets.iter().position(|set| set.template().is_some_and(|template| template.same_as(&spec.template)));
+        Ok(Self { cx, object: object.clone(), spec, bounds: spec.bounds(), sets, new })
+    }
+
+    /// The places of the old ReplicaSets, oldest first.
+    fn old(&self) -> impl Iterator<Item = usize> + use<> {
+        let new = self.new;
+        (0..self.sets.len()).filter(move |&index| Some(index) != new)
+    }
+
+    fn wanted(&self, index: usize) -> i64 {
+        size(&self.sets[index]).wanted
+    }
+
+    /// The sum of the sets' `spec.replicas`.
+    fn asked_for(&self) -> i64 {
+        self.sets.iter().map(|set| size(set).wanted).sum()
+    }
+
+    fn while_paused(&mut self) -> Result<(), ApiError> {
+        self.cx.waits(why!("it is paused, so no rollout step is taken until `kubectl rollout resume`"));
+        self.scale()?;
+        self.prune_history()?;
+        self.write_counts()
+    }
+
+    /// Resizes a set if that changes it. Returns whether it did (upstream: `scaleReplicaSetAndRecordEvent`).
+    fn resize(&mut self, index: usize, to: i64, why: Why) -> Result<bool, ApiError> {
+        let changes = self.wanted(index) != to;
+        if changes {
+            self.write_size(index, to, why)?;
+        }
+        Ok(changes)
+    }
+
+    /// Writes a set's size, with the numbers that a later proportional scaling needs (upstream: `scaleReplicaSet`).
+    fn write_size(&mut self, index: usize, to: i64, why: Why) -> Result<(), ApiError> {
+        let (from, bounds) = (self.wanted(index), self.bounds);
+        self.sets[index] = self.cx.put(&self.sets[index], why, |set| {
+            set.set_replicas(to);
+            note_bounds(set, bounds);
+        })?;
+        self.announce_size(self.sets[index].id, from, to);
+        Ok(())
+    }
+
+    fn announce_size(&mut self, set: Id, from: i64, to: i64) {
+        let rule = if to > from { "Scaled up replica set {} from {} to {}" } else { "Scaled down replica set {} from {} to {}" };
+        if from != to {
+            self.cx.event(self.object.id, "ScalingReplicaSet", why!(rule, Named(set), from, to));
+        }
+    }
+}
+
+fn note_bounds(set: &mut Object, bounds: Bounds) {
+    for (key, number) in [(DESIRED_REPLICAS, bounds.replicas), (MAX_REPLICAS, bounds.max_pods())] {
+        if set.meta.annotations.number(key) != Some(number) {
+            set.meta.annotations.set(key, number.to_string());
+        }
+    }
+}

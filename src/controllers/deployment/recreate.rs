@@ -1,0 +1,45 @@
+//! The Recreate strategy.
+
+use super::Sync;
+use crate::{
+    api::{ApiError, Kind, Object},
+    engine::{Queue, why},
+};
+
+impl Sync<'_, '_> {
+    /// Every old pod must have stopped before a new one is asked for (upstream: `rolloutRecreate`).
+    pub(super) fn recreate(&mut self) -> Result<(), ApiError> {
+        let mut emptied = false;
+        self.cx.blame_template();
+        for old in self.old() {
+            emptied |= self.resize(old, 0, why!("Recreate stops every old pod before it starts a new one"))?;
+        }
+        let running = |index: usize| {
+            let (set, pods) = (&self.sets[index], self.cx.view().tally(self.sets[index].id));
+            (pods.active + pods.terminating).max(set.replica_set().map_or(0, |set| set.status.replicas))
+        };
+        let old_pods: i64 = self.old().map(running).sum();
+        if emptied || old_pods > 0 {
+            self.cx.waits(why!("Recreate waits for {} old pods to stop", old_pods));
+            return Ok(());
+        }
+        let replicas = self.spec.replicas;
+        let why = why!("no old pod is left, and {} wants {}", self.object.id, replicas);
+        self.cx.blame_key();
+        match self.new {
+            Some(new) => drop(self.resize(new, replicas, why)?),
+            None => drop(self.create_set(replicas, why)?),
+        }
+        if self.was_complete() { self.prune_history() } else { Ok(()) }
+    }
+}
+
+/// A terminating pod is in no ReplicaSet's status, so the last one to go must wake its Deployment (upstream: `deletePod`).
+pub(super) fn wake_when_empty(pod: &Object, queue: &mut Queue) {
+    let view = queue.view;
+    let Some(owner) = view.controller_of(pod).and_then(|set| view.controller_of(set)) else { return };
+    let mut pods = view.controlled(owner.id, Kind::ReplicaSet).flat_map(|set| view.controlled(set.id, Kind::Pod));
+    if owner.deployment().is_some_and(|deployment| deployment.spec.is_recreate()) && pods.next().is_none() {
+        queue.wake(owner.id);
+    }
+}

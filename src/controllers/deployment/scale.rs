@@ -1,0 +1,63 @@
+//! A change of `replicas`, which comes before any rollout step.
+
+use super::{Sync, size};
+use crate::{
+    api::{
+        ApiError,
+        annotation::{DESIRED_REPLICAS, MAX_REPLICAS},
+    },
+    engine::why,
+    math::proportional::{self, Holder},
+};
+
+impl Sync<'_, '_> {
+    /// Whether some active set was sized for another number of replicas (upstream: `isScalingEvent`).
+    pub(super) fn is_scaling_event(&self) -> bool {
+        let active = self.sets.iter().filter(|set| size(set).wanted > 0);
+        active.filter_map(|set| set.meta.annotations.number(DESIRED_REPLICAS)).any(|sized_for| sized_for != self.spec.replicas)
+    }
+
+    /// Upstream: `scale`.
+    pub(super) fn scale(&mut self) -> Result<(), ApiError> {
+        let (id, replicas) = (self.object.id, self.spec.replicas);
+        let active: Vec<usize> = (0..self.sets.len()).filter(|&index| self.wanted(index) > 0).collect();
+        if active.len() < 2 {
+            let Some(only) = active.first().copied().or(self.new).or(self.old().last()) else { return Ok(()) };
+            if !self.resize(only, replicas, why!("{} wants {}", id, replicas))? && !self.spec.paused {
+                let rule = "{} already has {} replicas but is annotated for another number, so every sync is taken for a scaling: change replicas to get out of it";
+                self.cx.waits(why!(rule, self.sets[only].id, replicas));
+            }
+        } else if self.new.is_some_and(|new| self.is_saturated(new)) {
+            for old in self.old() {
+                self.resize(old, 0, why!("the new version already has all {} replicas available", replicas))?;
+            }
+        } else if !self.spec.is_recreate() {
+            self.scale_proportionally(&active)?;
+        }
+        Ok(())
+    }
+
+    fn is_saturated(&self, index: usize) -> bool {
+        let (set, replicas) = (&self.sets[index], self.spec.replicas);
+        size(set).wanted == replicas && size(set).available == replicas && set.meta.annotations.number(DESIRED_REPLICAS) == Some(replicas)
+    }
+
+    fn scale_proportionally(&mut self, active: &[usize]) -> Result<(), ApiError> {
+        let fallback = self.object.deployment().map_or(0, |deployment| deployment.status.replicas);
+        let holder = |&index: &usize| {
+            let noted = self.sets[index].meta.annotations.number(MAX_REPLICAS).filter(|&ceiling| ceiling > 0);
+            Holder { wanted: self.wanted(index), former_ceiling: noted.unwrap_or(fallback) }
+        };
+        let holders: Vec<Holder> = active.iter().map(holder).collect();
+        let ceiling = proportional::ceiling(self.bounds);
+        for share in proportional::shares(self.bounds, &holders) {
+            let Holder { wanted, former_ceiling } = holders[share.index];
+            let rule = match share.to == share.fair {
+                true => "scaled in mid-rollout, so each version keeps its share of replicas + surge: {} × {}/{} ≈ {}",
+                false => "scaled in mid-rollout, so each version keeps its share of replicas + surge: {} × {}/{} ≈ {}, adjusted to make {} in all",
+            };
+            self.write_size(active[share.index], share.to, why!(rule, wanted, ceiling, former_ceiling, share.fair, ceiling))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! The garbage collector. Deleting an owner deletes nothing else: this does, afterwards.
+
+use std::sync::Arc;
+
+use super::claiming::unless_gone;
+use crate::{
+    api::{
+        ApiError, Id, Object, OwnerRef,
+        annotation::{FOREGROUND, ORPHAN},
+    },
+    engine::{Change, Context, Controller, Deletion, Propagation, Queue, why},
+};
+
+#[derive(Clone)]
+pub struct GarbageCollector;
+
+fn is_held_by(object: &Object, finalizer: &str) -> bool {
+    object.meta.is_deleting() && object.meta.has_finalizer(finalizer)
+}
+
+impl Controller for GarbageCollector {
+    fn name(&self) -> &'static str {
+        "garbage-collector"
+    }
+
+    fn watches(&self) -> &'static [&'static str] {
+        &["*"]
+    }
+
+    fn observe(&mut self, change: &Change, queue: &mut Queue) {
+        let (object, view) = (change.object, queue.view);
+        let newly = |finalizer| is_held_by(object, finalizer) && change.alters(|it| is_held_by(it, finalizer));
+        if change.removed || newly(FOREGROUND) {
+            view.dependents(object.id).for_each(|dependent| queue.wake(dependent.id));
+        }
+        if newly(FOREGROUND) || newly(ORPHAN) {
+            queue.wake(object.id);
+        }
+        if change.removed || change.before.is_none_or(|before| !Arc::ptr_eq(&before.meta.owners, &object.meta.owners)) {
+            for owner in change.before.into_iter().chain([object]).flat_map(|it| it.meta.owners.iter()) {
+                match owner.id.and_then(|id| view.get(id)) {
+                    Some(owner) if is_held_by(owner, FOREGROUND) => [object.id, owner.id].into_iter().for_each(|id| queue.wake(id)),
+                    None if !change.removed => queue.wake(object.id),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
+        match cx.view().get(key) {
+            Some(owner) if is_held_by(owner, ORPHAN) => orphan_dependents(cx, owner),
+            Some(owner) if is_held_by(owner, FOREGROUND) => finish_foreground(cx, owner),
+            Some(object) if !object.meta.is_deleting() => collect(cx, key),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn orphan_dependents(cx: &mut Context, owner: &Object) -> Result<(), ApiError> {
+    for dependent in cx.view().dependents(owner.id) {
+        let why = why!("{} was deleted with --cascade=orphan, which removes the reference to it and nothing else", owner.id);
+        unless_gone(cx.patch(dependent.id, why, |it| it.meta.retain_owners(|it| it.uid != owner.meta.uid)))?;
+    }
+    unless_gone(cx.patch(owner.id, why!("its dependents have been orphaned"), |it| it.meta.set_finalizer(ORPHAN, false))).map(drop)
+}
+
+fn finish_foreground(cx: &mut Context, owner: &Object) -> Result<(), ApiError> {
+    let blocks = |it: &OwnerRef| it.uid == owner.meta.uid && it.block_owner_deletion;
+    if let Some(blocker) = cx.view().dependents(owner.id).find(|dependent| dependent.meta.owners.iter().any(blocks)) {
+        cx.waits(why!("it is being deleted in the foreground, so it stays until {} has gone", blocker.id));
+        return Ok(());
+    }
+    let why = why!("it was deleted in the foreground, and its last dependent has gone");
+    unless_gone(cx.patch(owner.id, why, |it| it.meta.set_finalizer(FOREGROUND, false))).map(drop)
+}
+
+/// Deletes an object that has no living owner. It asks the server, not its cache (upstream: `attemptToDeleteItem`).
+fn collect(cx: &mut Context, id: Id) -> Result<(), ApiError> {
+    let server = cx.server();
+    let Some(object) = server.store().get(id).cloned() else { return Ok(()) };
+    let stored = |owner: &OwnerRef| server.store().get(owner.id?);
+    let lives = |owner: &&OwnerRef| stored(owner).map_or(server.is_unseen(owner.uid), |it| !is_held_by(it, FOREGROUND));
+    let (living, lost): (Vec<&OwnerRef>, Vec<&OwnerRef>) = object.meta.owners.iter().partition(lives);
+    let Some(&first) = lost.first() else { return Ok(()) };
+    let waiting = lost.iter().any(|owner| stored(owner).is_some());
+    let why = match first.id {
+        Some(owner) if stored(first).is_some() => why!("its owner {} is being deleted in the foreground", owner),
+        Some(owner) => why!("its owner {} is gone", owner),
+        None => why!("its owner {}/{} does not exist with that uid", first.kind.to_lowercase(), &first.name),
+    };
+    first.id.into_iter().for_each(|owner| cx.blame(owner));
+    let written = if living.is_empty() {
+        let propagation = (waiting && cx.view().dependents(id).next().is_some()).then_some(Propagation::Foreground);
+        cx.remove(id, Deletion { propagation, grace: None }, why)
+    } else {
+        cx.patch(id, why, |it| it.meta.retain_owners(|owner| living.contains(&owner)))
+    };
+    unless_gone(written).map(drop)
+}

@@ -1,0 +1,98 @@
+//! The order in which a set gives up its pods (upstream: `ActivePodsWithRanks.Less`).
+//!
+//! Upstream's comparison is not a total order: pods that became ready in the very same second go on to be
+//! compared by restarts and creation time, while their neighbours stop at the uid. Here all of them stop there.
+
+use std::{cmp::Reverse, sync::Arc, time::Duration};
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    api::{Id, Object, Phase, Time, Uid, annotation::DELETION_COST},
+    engine::View,
+};
+
+/// The lower of two ranks goes first. The fields are the rules, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    scheduled: bool,
+    phase: Phase,
+    ready: bool,
+    cost: i64,
+    /// How many active pods of the same Deployment or DeploymentConfig are on its node.
+    pub crowd: Reverse<i64>,
+    restarts: Reverse<u32>,
+    /// How long it has been ready, or else has existed, on a logarithmic scale.
+    age: u32,
+    uid: Uid,
+    pub pod: Id,
+}
+
+impl Rank {
+    /// A pod's rank, and the moment at which it has aged into another.
+    pub fn of(object: &Object, crowd: i64, now: Time) -> Option<(Self, Time)> {
+        let pod = object.pod().filter(|_| object.is_active_pod())?;
+        let since = if pod.status.ready { pod.status.ready_since } else { object.meta.created };
+        let age = (now - since).as_nanos().checked_ilog2().map_or(0, |power| power + 1);
+        let rank = Self {
+            scheduled: pod.is_scheduled(),
+            phase: pod.status.phase,
+            ready: pod.status.ready,
+            cost: object.meta.annotations.number(DELETION_COST).unwrap_or(0),
+            crowd: Reverse(crowd),
+            restarts: Reverse(if pod.status.ready { 0 } else { pod.status.restarts }),
+            age,
+            uid: object.meta.uid,
+            pod: object.id,
+        };
+        Some((rank, since + Duration::from_millis((1_u128 << age).div_ceil(1_000_000) as u64)))
+    }
+
+    /// The rule by which this pod goes and the other stays, and whether that was only chance.
+    pub fn loses_to(&self, survivor: &Self) -> (&'static str, bool) {
+        let rule = match () {
+            () if self.scheduled != survivor.scheduled => "pods with no node go first",
+            () if self.phase != survivor.phase => "pods that are not yet running go first",
+            () if self.ready != survivor.ready => "pods that are not ready go first",
+            () if self.cost != survivor.cost => "the lowest pod-deletion-cost goes first",
+            () if self.crowd != survivor.crowd => "pods on the node with most of them go first",
+            () if self.restarts != survivor.restarts => "pods that have restarted most go first",
+            () if self.age != survivor.age && self.ready => "pods that became ready last go first",
+            () if self.age != survivor.age => "the newest pods go first",
+            () => return ("a tie among equals, which the lowest uid decides", true),
+        };
+        (rule, false)
+    }
+}
+
+/// The active pods of all the sets that have the same controller as `set`. A set with none has no relatives.
+pub fn relatives<'a>(set: &Object, view: &'a View) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+    let kind = set.class();
+    let sets = set.meta.controller_id().into_iter().flat_map(move |owner| view.controlled(owner, kind));
+    sets.flat_map(|set| active(set.id, view))
+}
+
+pub fn active(set: Id, view: &View) -> impl Iterator<Item = &Arc<Object>> {
+    view.controlled(set, crate::api::Kind::Pod).filter(|pod| pod.is_active_pod())
+}
+
+pub fn node_of(pod: &Object) -> &str {
+    pod.pod().map_or("", |pod| &pod.node)
+}
+
+/// The first `count` of these pods of `set`, found by looking at them all.
+pub fn first<'a>(pods: impl Iterator<Item = &'a Arc<Object>>, set: &Object, count: usize, view: &View, now: Time) -> Vec<Rank> {
+    let mut crowds: FxHashMap<&str, i64> = FxHashMap::default();
+    relatives(set, view).for_each(|pod| *crowds.entry(node_of(pod)).or_default() += 1);
+    let rank = |pod: &Arc<Object>| Some(Rank::of(pod, crowds.get(node_of(pod)).copied().unwrap_or(0), now)?.0);
+    lowest(pods.filter_map(rank).collect(), count)
+}
+
+pub fn lowest(mut ranks: Vec<Rank>, count: usize) -> Vec<Rank> {
+    if count < ranks.len() {
+        ranks.select_nth_unstable(count);
+        ranks.truncate(count);
+    }
+    ranks.sort_unstable();
+    ranks
+}

@@ -37,3 +37,4 @@ pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 pub const FOREGROUND: &str = "foregroundDeletion";
 pub const ORPHAN: &str = "orphan";
 pub const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
+pub const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";

@@ -11,6 +11,7 @@ pub fn apply(kind: Kind, api_version: &str, json: &mut Value) {
     let Some(root) = json.as_object_mut().filter(|_| !matches!(kind, Kind::Other | Kind::ControllerRevision)) else {
         if let Some(template) = json.pointer_mut("/data/spec/template").filter(|_| kind == Kind::ControllerRevision) {
             template.as_object_mut().map(|fields| fields.remove("$patch"));
+            template.get_mut("spec").into_iter().for_each(pod_spec);
         }
         return;
     };

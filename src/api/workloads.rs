@@ -1,10 +1,12 @@
 //! The specs and statuses of the Kubernetes kinds that make pods.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use super::template::Template;
-use super::{Conditions, Resource, Selector, Text, Time};
+use super::{Conditions, Resource, Selector, Text, Time, Uid};
 use crate::math::{Amount, Bounds};
 
 /// Fields that are not modelled, and ride along.
@@ -234,6 +236,14 @@ api_types! {
         pub start_time: Option<Time>,
         pub completion_time: Option<Time>,
         pub conditions: Conditions,
+        #[serde(rename = "uncountedTerminatedPods", skip_serializing_if = "is_zero")]
+        pub uncounted: Uncounted,
+    }
+
+    /// The pods of a Job that have ended, and are not yet in its counters.
+    pub struct Uncounted {
+        pub succeeded: BTreeSet<Uid>,
+        pub failed: BTreeSet<Uid>,
     }
 }
 

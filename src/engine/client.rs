@@ -9,7 +9,10 @@ use super::{
     why,
 };
 use crate::api::{
-    ApiError, Body, Id, Kind, Labels, Object, Time, annotation::JOB_TRACKING, catalog, validation::validate,
+    ApiError, Body, Id, Kind, Labels, Object, Time,
+    annotation::{CLAIM_PROTECTION, JOB_TRACKING},
+    catalog,
+    validation::validate,
 };
 
 pub struct Client<'a> {
@@ -115,6 +118,7 @@ impl Server {
                     object.meta.labels = labels.clone();
                 }
             }
+            Body::Claim(_) => object.meta.set_finalizer(CLAIM_PROTECTION, true),
             Body::DeploymentConfig(config) => {
                 let triggers = config.spec_mut().triggers.iter_mut().filter_map(|it| it.image_change_params.as_mut());
                 triggers.for_each(|trigger| trigger.last_triggered_image = Default::default());

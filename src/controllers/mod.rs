@@ -3,4 +3,7 @@
 mod claiming;
 pub mod environment;
 mod expectations;
+mod neighbours;
 mod pods;
+mod scheduler;
+mod volumes;

@@ -1,0 +1,150 @@
+//! What each node holds, with the nodes in the order of preference (upstream: the scheduler's `Cache`).
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use rustc_hash::FxHashMap;
+
+use super::{failure::Failure, search::Progress, topology::Topology};
+use crate::{
+    api::{Id, Object, Resources, Text, Uid},
+    controllers::environment::Placement,
+};
+
+#[derive(Clone, Default)]
+pub struct Hosts {
+    pub placement: Placement,
+    pub all: Vec<Host>,
+    pub by_name: FxHashMap<Text, usize>,
+    /// The hosts whose Node exists, the most preferred first.
+    pub ranking: BTreeSet<Rank>,
+    /// The held pods that have required anti-affinity, each with its host.
+    pub repellers: BTreeMap<Id, usize>,
+    /// How many held pods use each claim, by namespace and name.
+    pub claims: BTreeMap<(Text, Text), i64>,
+    homes: FxHashMap<Id, usize>,
+    /// What earlier searches learned, kept true as the hosts change.
+    pub progress: Option<Progress>,
+    pub topologies: Vec<Topology>,
+    pub last_failure: Option<(Arc<Object>, Failure)>,
+}
+
+/// A node's name, and the pods bound to it that have not finished. Terminating ones keep what they hold.
+#[derive(Clone, Default)]
+pub struct Host {
+    /// Pods may be seen before their node, and may outlive it.
+    pub node: Option<Arc<Object>>,
+    pub pods: BTreeMap<Id, Arc<Object>>,
+    pub requested: Resources,
+    pub rank: Option<Rank>,
+}
+
+/// Lower is preferred. A node's uid comes from the seed, so it settles ties.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    pub load: (i64, i64),
+    uid: Uid,
+    pub host: usize,
+}
+
+impl Host {
+    /// The requested shares of CPU and memory in millionths, summed, and then the number of pods.
+    fn load(&self) -> (i64, i64) {
+        let node = self.node.as_ref().and_then(|it| it.node());
+        let share = |resource| match (self.requested.of(resource).milli, node) {
+            (used @ 1.., Some(node)) => {
+                (i128::from(used) * 1_000_000 / i128::from(node.room(resource).max(used))) as i64
+            }
+            _ => 0,
+        };
+        (share("cpu") + share("memory"), self.pods.len() as i64)
+    }
+}
+
+impl Hosts {
+    pub fn new(placement: Placement) -> Self {
+        Self { placement, ..Self::default() }
+    }
+
+    pub fn holds(&self, pod: Id) -> bool {
+        self.homes.contains_key(&pod)
+    }
+
+    pub fn forget_failure(&mut self) {
+        self.last_failure = None;
+    }
+
+    pub fn set_node(&mut self, name: &Text, node: Option<&Arc<Object>>) {
+        let host = self.host_named(name);
+        self.all[host].node = node.cloned();
+        self.topologies.clear();
+        self.rerank(host);
+    }
+
+    /// Counts a bound pod on its node, in place of any earlier version of it.
+    pub fn hold(&mut self, object: &Arc<Object>) {
+        let Some(pod) = object.pod().filter(|pod| pod.is_scheduled()) else { return };
+        let host = self.host_named(&pod.node);
+        let held = self.all[host].pods.insert(object.id, object.clone());
+        if let Some(held) = &held {
+            let same = held.pod_spec() == object.pod_spec() && held.meta.labels == object.meta.labels;
+            // Only topology spread tells a terminating pod from a running one.
+            if same && (self.topologies.is_empty() || held.meta.is_deleting() == object.meta.is_deleting()) {
+                return;
+            }
+            self.count(held, host, -1);
+        }
+        self.homes.insert(object.id, host);
+        self.count(object, host, 1);
+        self.rerank(host);
+    }
+
+    /// Frees what a pod held, and says whether it held anything.
+    pub fn release(&mut self, pod: Id) -> bool {
+        let Some(host) = self.homes.remove(&pod) else { return false };
+        self.all[host].pods.remove(&pod).into_iter().for_each(|held| self.count(&held, host, -1));
+        self.rerank(host);
+        true
+    }
+
+    fn host_named(&mut self, name: &Text) -> usize {
+        *self.by_name.entry(name.clone()).or_insert_with(|| {
+            self.all.push(Host::default());
+            self.all.len() - 1
+        })
+    }
+
+    fn count(&mut self, pod: &Object, host: usize, sign: i64) {
+        let Some(spec) = pod.pod_spec() else { return };
+        self.all[host].requested.add(&spec.requests, sign);
+        for claim in spec.claims() {
+            *self.claims.entry((pod.meta.namespace.clone(), claim.into())).or_default() += sign;
+        }
+        if !spec.affinity.pod_anti_affinity.required.is_empty() {
+            if sign > 0 {
+                self.repellers.insert(pod.id, host);
+            } else {
+                self.repellers.remove(&pod.id);
+            }
+        }
+        if let Some(node) = &self.all[host].node {
+            self.topologies.iter_mut().for_each(|topology| topology.count(pod, node, sign));
+        }
+    }
+
+    fn rerank(&mut self, index: usize) {
+        let host = &mut self.all[index];
+        let (share, pods) = host.load();
+        let load = if self.placement == Placement::Pack { (-share, -pods) } else { (share, pods) };
+        let new = host.node.as_ref().map(|node| Rank { load, uid: node.meta.uid, host: index });
+        let old = std::mem::replace(&mut host.rank, new);
+        if let Some(old) = old {
+            self.ranking.remove(&old);
+        }
+        self.ranking.extend(new);
+        self.progress.iter_mut().for_each(|progress| progress.follow(old, new));
+        self.forget_failure();
+    }
+}

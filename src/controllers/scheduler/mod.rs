@@ -1,0 +1,146 @@
+//! The scheduler: it binds each pod to a node that passes every filter, or says why none does.
+
+mod failure;
+mod filters;
+mod hosts;
+mod parking;
+mod search;
+#[cfg(test)]
+mod tests;
+mod topology;
+
+use std::sync::Arc;
+
+use self::{hosts::Hosts, parking::Parking, search::Pick};
+use super::{claiming::unless_gone, environment::Environment};
+use crate::{
+    api::{ApiError, Body, Containers, Id, Object, Pod},
+    engine::{Change, Context, Controller, Named, Queue, why},
+};
+
+#[derive(Clone)]
+pub struct Scheduler {
+    environment: Arc<Environment>,
+    hosts: Hosts,
+    parking: Parking,
+}
+
+impl Controller for Scheduler {
+    fn name(&self) -> &'static str {
+        "default-scheduler"
+    }
+
+    fn watches(&self) -> &'static [&'static str] {
+        &["Pod", "Node", "PersistentVolumeClaim", "PersistentVolume"]
+    }
+
+    fn observe(&mut self, change: &Change, queue: &mut Queue) {
+        let object = change.object;
+        match &object.body {
+            Body::Pod(pod) => return self.observe_pod(change, pod, queue),
+            Body::Node(_) => self.hosts.set_node(&object.meta.name, queue.view.find("Node", "", object.name())),
+            _ => self.hosts.forget_failure(),
+        }
+        self.parking.wake_all(queue);
+    }
+
+    fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
+        let Some(object) = cx.view().get(key).filter(|it| is_pending(it) && !self.hosts.holds(key)) else {
+            return Ok(());
+        };
+        let Some(pod) = object.pod() else { return Ok(()) };
+        if !pod.spec.scheduling_gates.is_empty() {
+            cx.waits(why!(
+                "it is not scheduled until its {} scheduling gates are removed",
+                pod.spec.scheduling_gates.len()
+            ));
+            return Ok(());
+        }
+        // The server binds a pod only once, whatever this cache says.
+        if !cx.server().store().get(key).is_some_and(|it| is_pending(it)) {
+            return Ok(());
+        }
+        match self.hosts.search(object, &pod.spec, cx.view(), &self.environment.pins, |options| cx.pick(options)) {
+            Ok(pick) => self.bind(cx, object, pick),
+            Err(failure) => self.park(cx, object, pod, &failure),
+        }
+    }
+}
+
+impl Scheduler {
+    pub fn new(environment: &Arc<Environment>) -> Self {
+        Self { environment: environment.clone(), hosts: Hosts::new(environment.placement), parking: Parking::default() }
+    }
+
+    fn observe_pod(&mut self, change: &Change, pod: &Pod, queue: &mut Queue) {
+        let object = change.object;
+        let standing = |it: &Object| it.pod().map(|pod| (pod.is_scheduled(), pod.is_finished(), it.meta.is_deleting()));
+        let reshaped = change.alters(|it| (it.pod_spec(), &it.meta.labels));
+        if !reshaped && !change.alters(standing) {
+            return;
+        }
+        self.parking.leave(object.id).into_iter().for_each(|next| queue.wake(next));
+        if change.removed || pod.is_finished() {
+            if self.hosts.release(object.id) {
+                self.parking.wake_all(queue);
+            }
+        } else if pod.is_scheduled() {
+            // An assumed pod is held already, and is held anew only if it has changed since.
+            queue.view.get(object.id).into_iter().for_each(|object| self.hosts.hold(object));
+            if reshaped && change.before.is_some() {
+                self.parking.wake_all(queue);
+            } else {
+                self.parking.wake_sociable(queue);
+            }
+        } else {
+            queue.wake(object.id);
+        }
+    }
+
+    /// Binds a pod, and counts it on its node without waiting to see that (upstream: `AssumePod`).
+    fn bind(&mut self, cx: &mut Context, object: &Object, pick: Pick) -> Result<(), ApiError> {
+        let written = cx.patch(object.id, why!("it fits on {}", pick.node).chosen(pick.choice, pick.tie), |it| {
+            it.edit_pod(|pod| {
+                pod.node = pick.name;
+                (pod.status.containers, pod.status.given) = (Containers::Unreported, None);
+            });
+        });
+        // A binding whose reply was lost has taken its room all the same.
+        cx.server().store().get(object.id).into_iter().for_each(|bound| self.hosts.hold(bound));
+        written?;
+        let (namespace, pod, node) = (&object.meta.namespace, Named(object.id), Named(pick.node));
+        let message = match namespace.as_str() {
+            "default" => why!("Successfully assigned default/{} to {}", pod, node),
+            _ => why!("Successfully assigned {}/{} to {}", namespace, pod, node),
+        };
+        cx.event(object.id, "Scheduled", message);
+        Ok(())
+    }
+
+    fn park(
+        &mut self,
+        cx: &mut Context,
+        object: &Object,
+        pod: &Pod,
+        failure: &failure::Failure,
+    ) -> Result<(), ApiError> {
+        let next = self.parking.enter(object, &pod.spec);
+        let why = why!("no node can take it: {}", &failure.reasons);
+        let verdict = Containers::Unschedulable(failure.message.clone());
+        cx.waits(why.clone());
+        cx.warn(object.id, "FailedScheduling", why!("{}", &failure.message));
+        if pod.status.containers != verdict {
+            // What is news for this pod is news for those like it.
+            next.into_iter().for_each(|next| cx.wake_after(next, Default::default()));
+            let now = cx.now().stored();
+            unless_gone(cx.patch(object.id, why, |it| {
+                it.edit_pod(|pod| (pod.status.containers, pod.status.since, pod.status.given) = (verdict, now, None));
+            }))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_pending(object: &Object) -> bool {
+    object.is_active_pod() && object.pod().is_some_and(|pod| !pod.is_scheduled())
+}

@@ -1,0 +1,243 @@
+//! Attaching volumes to nodes, and keeping a claim while a pod uses it.
+//!
+//! ReadWriteOnce means one *node*. The scheduler does not know that, so a pod can be bound where its volume cannot go.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::{claiming::unless_gone, environment::Environment};
+use crate::{
+    api::{AccessMode, ApiError, Body, Id, Kind, Object, Pod, PodSpec, Text, Time, annotation::CLAIM_PROTECTION, text},
+    engine::{Change, Context, Controller, Queue, View, why},
+};
+
+/// How long a dead node is given to unmount a volume that no pod wants there any more.
+const FORCE_DETACH: Duration = Duration::from_secs(360);
+const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+
+/// Whether a pod must wait for `status.attached` before its containers start.
+pub fn needs_attachment(spec: &PodSpec) -> bool {
+    spec.claims().next().is_some() || spec.inline_disks().next().is_some()
+}
+
+/// Upstream: the attach/detach controller's `reconciler`, and the PVC protection controller.
+#[derive(Clone)]
+pub struct Volumes {
+    environment: Arc<Environment>,
+    usage: BTreeMap<Volume, Usage>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Volume {
+    Claim { namespace: Text, name: Text },
+    Disk(Text),
+}
+
+#[derive(Clone, Default)]
+struct Usage {
+    /// By the name of the node.
+    attachments: BTreeMap<Text, Attachment>,
+    /// The pods that wait for another node to let go.
+    waiting: BTreeSet<Id>,
+}
+
+#[derive(Clone, Default)]
+struct Attachment {
+    pods: BTreeSet<Id>,
+    ready_at: Time,
+    /// When the last pod left.
+    unwanted_since: Time,
+    /// Drawn when first needed.
+    detach_in: Option<Duration>,
+}
+
+impl Controller for Volumes {
+    fn name(&self) -> &'static str {
+        "attachdetach-controller"
+    }
+
+    fn watches(&self) -> &'static [&'static str] {
+        &["Pod", "PersistentVolumeClaim", "Node"]
+    }
+
+    fn observe(&mut self, change: &Change, queue: &mut Queue) {
+        match &change.object.body {
+            Body::Pod(pod) if pod.is_scheduled() && needs_attachment(&pod.spec) => self.observe_pod(change, pod, queue),
+            Body::Claim(_) if change.object.meta.is_deleting() => queue.wake(change.object.id),
+            Body::Node(_) => self.usage.values().flat_map(|usage| &usage.waiting).for_each(|&pod| queue.wake(pod)),
+            _ => {}
+        }
+    }
+
+    fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
+        let Some(object) = cx.view().get(key) else { return Ok(()) };
+        match object.pod() {
+            Some(pod) if object.is_active_pod() && !pod.status.attached => self.attach_all(cx, object, pod),
+            Some(_) => Ok(()),
+            None => lift_protection(cx, object),
+        }
+    }
+}
+
+impl Volumes {
+    pub fn new(environment: &Arc<Environment>) -> Self {
+        Self { environment: environment.clone(), usage: BTreeMap::new() }
+    }
+
+    fn observe_pod(&mut self, change: &Change, pod: &Pod, queue: &mut Queue) {
+        let object = change.object;
+        let over = change.removed || pod.is_finished();
+        if !over && !pod.status.attached {
+            return queue.wake(object.id);
+        }
+        for volume in volumes(object, pod) {
+            let claim = volume.claim(queue.view).filter(|claim| change.removed && claim.meta.is_deleting());
+            claim.into_iter().for_each(|claim| queue.wake(claim.id));
+            let usage = self.usage.entry(volume).or_default();
+            usage.waiting.remove(&object.id);
+            if !over {
+                usage.attachments.entry(pod.node.clone()).or_default().pods.insert(object.id);
+            } else if let Some(attachment) = usage.attachments.get_mut(&pod.node)
+                && attachment.pods.remove(&object.id)
+            {
+                attachment.unwanted_since = queue.now;
+                usage.waiting.iter().for_each(|&pod| queue.wake(pod));
+            }
+        }
+    }
+
+    fn attach_all(&mut self, cx: &mut Context, object: &Object, pod: &Pod) -> Result<(), ApiError> {
+        // A pod that cannot have one volume leaves its later ones alone, so two pods never hold one each.
+        let mut ready_at = cx.now();
+        for volume in volumes(object, pod) {
+            let Some(attached_at) = self.attach(cx, object, pod, &volume) else { return Ok(()) };
+            ready_at = ready_at.max(attached_at);
+        }
+        if ready_at > cx.now() {
+            cx.waits(why!("its volumes are being attached to node/{}", &pod.node));
+            cx.requeue_at(ready_at);
+            return Ok(());
+        }
+        unless_gone(cx.patch(object.id, why!("its volumes are attached to node/{}", &pod.node), |it| {
+            it.edit_pod(|pod| (pod.status.attached, pod.status.given) = (true, None));
+        }))?;
+        for volume in volumes(object, pod) {
+            let message = why!("AttachVolume.Attach succeeded for volume \"{}\"", &volume.name(cx.view()));
+            cx.event(object.id, "SuccessfulAttachVolume", message);
+        }
+        Ok(())
+    }
+
+    /// When a volume is on the pod's node, unless another node still has it.
+    fn attach(&mut self, cx: &mut Context, object: &Object, pod: &Pod, volume: &Volume) -> Option<Time> {
+        let (now, environment) = (cx.now(), &self.environment);
+        let usage = self.usage.entry(volume.clone()).or_default();
+        usage.attachments.retain(|node, it| !it.pods.is_empty() || it.detached_at(cx, node, environment) > now);
+        let rival = usage.attachments.iter_mut().find(|(node, _)| **node != pod.node);
+        if let Some((node, rival)) = rival.filter(|_| volume.is_exclusive(cx.view(), &pod.spec)) {
+            if usage.waiting.insert(object.id) {
+                warn_of_multi_attach(cx, object.id, volume, rival);
+            }
+            if let Some(&holder) = rival.pods.first() {
+                let rule = "{} attaches to one node at a time, and {} has it on node/{}, not node/{}";
+                cx.waits(why!(rule, &volume.path(), holder, node, &pod.node));
+            } else {
+                cx.waits(why!("{} has yet to be detached from node/{}", &volume.path(), node));
+                let detached_at = rival.detached_at(cx, node, environment);
+                cx.requeue_at(detached_at);
+            }
+            return None;
+        }
+        usage.waiting.remove(&object.id);
+        let attachment = usage.attachments.entry(pod.node.clone());
+        let attachment = attachment
+            .or_insert_with(|| Attachment { ready_at: now + cx.draw(environment.attach_in), ..Default::default() });
+        attachment.pods.insert(object.id);
+        Some(attachment.ready_at)
+    }
+}
+
+impl Attachment {
+    /// When a volume that no pod wants there is free of its node.
+    fn detached_at(&mut self, cx: &mut Context, node: &str, environment: &Environment) -> Time {
+        let node = cx.view().find("Node", "", node).and_then(|it| it.node());
+        let lets_go = node.is_some_and(|it| it.is_ready() || it.spec.taints.iter().any(|it| it.key == OUT_OF_SERVICE));
+        let unmounted = if lets_go { self.unwanted_since } else { self.unwanted_since + FORCE_DETACH };
+        unmounted + *self.detach_in.get_or_insert_with(|| cx.draw(environment.detach_in))
+    }
+}
+
+impl Volume {
+    fn claim<'a>(&self, view: &'a View) -> Option<&'a Arc<Object>> {
+        let Self::Claim { namespace, name } = self else { return None };
+        view.find("PersistentVolumeClaim", namespace, name)
+    }
+
+    fn path(&self) -> Text {
+        match self {
+            Self::Claim { name, .. } => text!("pvc/{name}"),
+            Self::Disk(name) => text!("disk {name}"),
+        }
+    }
+
+    /// As events name it: a claim goes by its PersistentVolume.
+    fn name(&self, view: &View) -> Text {
+        let (Self::Claim { name, .. } | Self::Disk(name)) = self;
+        match self.claim(view).and_then(|it| Some((it.meta.uid, &it.claim()?.spec.volume_name))) {
+            Some((uid, bound)) if bound.is_empty() => text!("pvc-{uid}"),
+            Some((_, bound)) => bound.clone(),
+            None => name.clone(),
+        }
+    }
+
+    /// The access modes that count are those of the PersistentVolume, if there is one.
+    fn is_exclusive(&self, view: &View, spec: &PodSpec) -> bool {
+        if let Self::Disk(name) = self {
+            return spec.inline_disks().any(|(disk, shared)| disk == name && !shared);
+        }
+        let Some(claim) = self.claim(view).and_then(|it| it.claim()) else { return false };
+        match view.find("PersistentVolume", "", &claim.spec.volume_name).and_then(|it| it.volume()) {
+            Some(volume) => {
+                let shared = |mode| volume.spec.access_modes.contains(&mode);
+                !shared(AccessMode::ReadWriteMany) && !shared(AccessMode::ReadOnlyMany)
+            }
+            None => claim.spec.is_exclusive(),
+        }
+    }
+}
+
+/// A pod's volumes, in an order that is the same for every pod.
+fn volumes(object: &Object, pod: &Pod) -> BTreeSet<Volume> {
+    let claims =
+        pod.spec.claims().map(|name| Volume::Claim { namespace: object.meta.namespace.clone(), name: name.into() });
+    claims.chain(pod.spec.inline_disks().map(|(disk, _)| Volume::Disk(disk.into()))).collect()
+}
+
+fn warn_of_multi_attach(cx: &mut Context, pod: Id, volume: &Volume, rival: &Attachment) {
+    let view = cx.view();
+    let users: Vec<&str> = rival.pods.iter().filter_map(|&id| view.get(id)).map(|it| it.name()).collect();
+    let ending = match users[..] {
+        [] => "exclusively attached to one node and can't be attached to another".into(),
+        _ => format!("used by pod(s) {}", users.join(", ")),
+    };
+    let message = why!("Multi-Attach error for volume \"{}\" Volume is already {}", &volume.name(view), ending);
+    cx.warn(pod, "FailedAttachVolume", message);
+}
+
+/// A deleted claim stays while any scheduled pod names it, even a finished one.
+fn lift_protection(cx: &mut Context, claim: &Object) -> Result<(), ApiError> {
+    if !claim.meta.has_finalizer(CLAIM_PROTECTION) {
+        return Ok(());
+    }
+    let uses = |pod: &Pod| pod.is_scheduled() && pod.spec.claims().any(|name| name == claim.name());
+    let mut pods = cx.view().all(Kind::Pod).filter(|it| it.meta.namespace == claim.meta.namespace);
+    if let Some(user) = pods.find(|it| it.pod().is_some_and(uses)) {
+        cx.waits(why!("it is deleted, and stays for as long as {} uses it", user.id));
+        return Ok(());
+    }
+    let why = why!("it is deleted, and no pod uses it");
+    unless_gone(cx.patch(claim.id, why, |it| it.meta.set_finalizer(CLAIM_PROTECTION, false))).map(drop)
+}

@@ -1,0 +1,45 @@
+//! The wait after a Job's pod has failed: 10 s, doubling to 10 min. It is kept in memory, so a restart forgets it.
+
+use std::{sync::Arc, time::Duration};
+
+use super::counting::Census;
+use crate::api::{Containers, Object, Time};
+
+/// Upstream: `backoffRecord`.
+#[derive(Clone, Copy, Default)]
+pub struct BackOff {
+    /// Since the last success.
+    pub failures: u32,
+    last_failure: Time,
+}
+
+impl BackOff {
+    /// What it becomes with the pods that have newly ended.
+    pub fn after(self, census: &Census) -> Self {
+        let last_success = census.newly_succeeded.iter().map(finish_time).max();
+        let failures = census.newly_failed.iter().map(finish_time).filter(|&time| Some(time) > last_success);
+        failures.fold(if last_success.is_some() { Self::default() } else { self }, |record, time| Self {
+            failures: record.failures + 1,
+            last_failure: record.last_failure.max(time),
+        })
+    }
+
+    pub fn length(self) -> Duration {
+        let doublings = self.failures.checked_sub(1);
+        doublings.map_or(Duration::ZERO, |doublings| Duration::from_secs((10 << doublings.min(6)).min(600)))
+    }
+
+    /// No pod is created before this.
+    pub fn ends(self) -> Time {
+        self.last_failure + self.length()
+    }
+}
+
+/// The first there is of: its exit, its being reported unready, its deletion, its creation (upstream: `getFinishedTime`).
+fn finish_time(object: &Arc<Object>) -> Time {
+    let reported = object.pod().map(|pod| &pod.status).and_then(|status| match status.containers {
+        Containers::Exited(_) => Some(status.since),
+        _ => status.started.filter(|_| !status.ready).map(|started| started.max(status.ready_since).max(status.since)),
+    });
+    reported.or(object.meta.deletion_requested()).unwrap_or(object.meta.created).stored()
+}

@@ -1,0 +1,127 @@
+//! Counting each pod of a Job exactly once, even one that is deleted.
+//!
+//! A pod that has ended is first listed in the status, then loses its finalizer, and only then joins a counter.
+
+use std::sync::Arc;
+
+use super::ending;
+use crate::{
+    api::{ApiError, Condition, Id, Job, JobStatus, Object, Phase, Replacement, annotation::JOB_TRACKING},
+    controllers::claiming::unless_gone,
+    engine::{Context, View, Why, why},
+};
+
+/// A Job's pods, as one sync finds them.
+#[derive(Default)]
+pub struct Census {
+    pub active: Vec<Arc<Object>>,
+    pub terminating: i64,
+    /// Those whose end is news.
+    pub newly_succeeded: Vec<Arc<Object>>,
+    pub newly_failed: Vec<Arc<Object>>,
+    /// The totals, with what the status already has.
+    pub succeeded: i64,
+    pub failed: i64,
+    /// Those with the finalizer that are listed as uncounted, and those that have not ended.
+    listed: Vec<Arc<Object>>,
+    unended: Vec<Arc<Object>>,
+}
+
+impl Census {
+    pub fn take(cx: &Context, job: &Job, pods: Vec<Arc<Object>>) -> Self {
+        let (mut census, uncounted) = (Self::default(), &job.status.uncounted);
+        // By default a deleted pod is a failure at once, even if it goes on to exit with 0.
+        let deletion_fails = job.spec.pod_replacement_policy == Replacement::TerminatingOrFailed;
+        for object in pods {
+            let Some(pod) = object.pod() else { continue };
+            census.terminating += i64::from(object.meta.is_deleting() && !pod.is_finished());
+            census.active.extend(object.is_active_pod().then(|| object.clone()));
+            // The cache may still show a finalizer that has been removed (upstream: `finalizerExpectations`).
+            if !cx.server().store().get(object.id).is_some_and(|it| is_tracked(it)) {
+                continue;
+            }
+            let uid = &object.meta.uid;
+            match pod.status.phase {
+                _ if uncounted.succeeded.contains(uid) || uncounted.failed.contains(uid) => &mut census.listed,
+                Phase::Succeeded => &mut census.newly_succeeded,
+                Phase::Failed => &mut census.newly_failed,
+                _ if deletion_fails && object.meta.is_deleting() => &mut census.newly_failed,
+                _ => &mut census.unended,
+            }
+            .push(object);
+        }
+        census.succeeded = job.status.succeeded + (uncounted.succeeded.len() + census.newly_succeeded.len()) as i64;
+        census.failed = job.status.failed + (uncounted.failed.len() + census.newly_failed.len()) as i64;
+        census
+    }
+
+    /// Follows this sync's own deletion of an active pod.
+    pub fn note_deletion(&mut self, pod: Id) {
+        self.active.retain(|it| it.id != pod);
+        self.terminating += 1;
+    }
+}
+
+pub fn is_tracked(pod: &Object) -> bool {
+    pod.meta.has_finalizer(JOB_TRACKING)
+}
+
+/// Whether no Job is left to count a pod.
+pub fn is_orphan(view: &View, pod: &Object) -> bool {
+    view.controller_of(pod).and_then(|it| it.job()).is_none_or(|job| job.status.ending().is_some())
+}
+
+/// Upstream: `syncOrphanPod`.
+pub fn release_orphan(cx: &mut Context, pod: &Object) -> Result<(), ApiError> {
+    if is_tracked(pod) && is_orphan(cx.server().store(), pod) {
+        untrack(cx, pod.id, why!("no running Job is left to count it"))?;
+    }
+    Ok(())
+}
+
+pub fn untrack(cx: &mut Context, pod: Id, why: Why) -> Result<(), ApiError> {
+    unless_gone(cx.patch(pod, why, |it| it.meta.set_finalizer(JOB_TRACKING, false))).map(drop)
+}
+
+/// Writes the status, and lets go of the pods that it counts (upstream: `trackJobStatusAndRemoveFinalizers`).
+pub fn record(
+    cx: &mut Context,
+    object: &Object,
+    mut status: JobStatus,
+    census: &Census,
+    verdict: Option<Condition>,
+) -> Result<(), ApiError> {
+    status.ready = census.active.iter().filter(|it| it.pod().is_some_and(|pod| pod.status.ready)).count() as i64;
+    status.terminating = census.terminating;
+    let abandoned = if verdict.is_some() || object.meta.is_deleting() { &census.unended[..] } else { &[] };
+    let fail_with_it = if verdict.as_ref().is_some_and(ending::is_failure) { abandoned } else { &[] };
+    status.uncounted.succeeded.extend(census.newly_succeeded.iter().map(|it| it.meta.uid));
+    status.uncounted.failed.extend(census.newly_failed.iter().chain(fail_with_it).map(|it| it.meta.uid));
+    verdict.iter().for_each(|verdict| status.conditions.set(verdict.clone()));
+
+    let mut listed = None;
+    let done = [&census.listed[..], &census.newly_succeeded, &census.newly_failed, abandoned];
+    if done.iter().any(|pods| !pods.is_empty()) {
+        listed = Some(write(cx, object, &status)?);
+        for pod in done.into_iter().flatten() {
+            untrack(cx, pod.id, why!("{} is done with it", object.id))?;
+        }
+    }
+    let uncounted = std::mem::take(&mut status.uncounted);
+    status.succeeded += uncounted.succeeded.len() as i64;
+    status.failed += uncounted.failed.len() as i64;
+
+    let ending = verdict.and_then(|verdict| ending::conclude(cx, &verdict, &mut status));
+    let object = listed.as_deref().unwrap_or(object);
+    if object.job().is_some_and(|job| job.status != status) {
+        write(cx, object, &status)?;
+    }
+    ending.into_iter().for_each(|ending| ending::announce(cx, object.id, &ending));
+    Ok(())
+}
+
+fn write(cx: &mut Context, object: &Object, status: &JobStatus) -> Result<Arc<Object>, ApiError> {
+    let why =
+        why!("of its pods {} are active, {} succeeded and {} failed", status.active, status.succeeded, status.failed);
+    cx.put_status(object, why, |it| it.edit_job(|job| job.status = status.clone()))
+}

@@ -1,0 +1,120 @@
+//! Creating and deleting a Job's pods.
+
+use std::cmp::Reverse;
+
+use super::{
+    BATCH,
+    back_off::BackOff,
+    counting::{Census, untrack},
+};
+use crate::{
+    api::{ApiError, Condition, Id, Job, JobStatus, Object, Replacement, annotation::JOB_TRACKING},
+    controllers::{expectations::Expectations, pods},
+    engine::{Context, Why, why},
+};
+
+/// The most pods that one sync creates or deletes.
+const BURST: i64 = 500;
+
+/// Brings the number of active pods to what is wanted, and `status.active` with it (upstream: `manageJob`).
+pub fn manage(
+    cx: &mut Context,
+    expectations: &mut Expectations,
+    object: &Object,
+    job: &Job,
+    back_off: BackOff,
+    census: &mut Census,
+    status: &mut JobStatus,
+) -> Result<(), ApiError> {
+    let (id, active, wanted) = (object.id, status.active, wanted(job, census));
+    let keeping_slots = if job.spec.pod_replacement_policy == Replacement::Failed { census.terminating } else { 0 };
+    let missing = wanted - active - keeping_slots;
+    expectations.reset(id, cx.now());
+    if job.spec.suspend {
+        cx.waits(why!("it is suspended"));
+    }
+    if active > wanted {
+        let why = match job.spec.suspend {
+            true => why!("{} is suspended", id),
+            false => why!("{} wants {} active and has {}", id, wanted, active).chosen("it had got least far", false),
+        };
+        let dismissed = dismiss(cx, expectations, id, (active - wanted).min(BURST), &why, census);
+        status.active = census.active.len() as i64;
+        dismissed
+    } else if missing > 0 && cx.now() < back_off.ends() {
+        let rule = "it waits {} before its next pod, having had {} fail in a row; backoffLimit is {}";
+        cx.waits(why!(rule, back_off.length(), back_off.failures, job.spec.backoff_limit));
+        cx.requeue_after((back_off.ends() - cx.now()).max(BATCH));
+        // The real controller reports this, however many pods still run.
+        status.active = 0;
+        Ok(())
+    } else if missing > 0 {
+        let why = match census.failed {
+            0 => why!("{} wants {} active and has {}", id, wanted, active),
+            failed => {
+                let rule = "{} wants {} active and has {}; it counts {} failed, and backoffLimit is {}";
+                why!(rule, id, wanted, active, failed, job.spec.backoff_limit)
+            }
+        };
+        let mut pod = pods::from_template(object, &job.spec.template);
+        pod.meta.set_finalizer(JOB_TRACKING, true);
+        let before = cx.server().store().tally(id).active;
+        let created = pods::create(cx, expectations, id, missing.min(BURST), || (pod.clone(), why.clone()));
+        status.active += cx.server().store().tally(id).active - before;
+        created
+    } else {
+        if wanted > active {
+            cx.waits(why!("under podReplacementPolicy Failed, {} terminating pods keep their places", keeping_slots));
+        }
+        Ok(())
+    }
+}
+
+/// With `completions` unset, no pod is added after the first success.
+fn wanted(job: &Job, census: &Census) -> i64 {
+    match job.spec.completions {
+        _ if job.spec.suspend => 0,
+        Some(completions) => (completions - census.succeeded).min(job.spec.parallelism).max(0),
+        None if census.succeeded > 0 => census.active.len() as i64,
+        None => job.spec.parallelism.max(0),
+    }
+}
+
+/// Deletes the pods that have got least far (upstream: `ActivePods`). They lose the finalizer first, so are no failures.
+fn dismiss(
+    cx: &mut Context,
+    expectations: &mut Expectations,
+    job: Id,
+    count: i64,
+    why: &Why,
+    census: &mut Census,
+) -> Result<(), ApiError> {
+    census.active.sort_by_key(|object| {
+        object.pod().map(|pod| {
+            let status = &pod.status;
+            let ready = status.ready.then_some(Reverse(status.ready_since));
+            (pod.is_scheduled(), status.phase, ready, Reverse(status.restarts), Reverse(object.meta.created))
+        })
+    });
+    for pod in census.active.iter().take(count as usize).map(|it| it.id).collect::<Vec<_>>() {
+        untrack(cx, pod, why.clone())?;
+        pods::delete(cx, expectations, job, pod, why.clone())?;
+        census.note_deletion(pod);
+    }
+    Ok(())
+}
+
+/// Deletes the active pods of a Job that is over (upstream: `deleteActivePods`).
+pub fn stop_all(
+    cx: &mut Context,
+    expectations: &mut Expectations,
+    object: &Object,
+    verdict: &Condition,
+    census: &mut Census,
+) -> Result<(), ApiError> {
+    for pod in std::mem::take(&mut census.active) {
+        pods::delete(cx, expectations, object.id, pod.id, why!("{} is over: {}", object.id, &verdict.message))?;
+        census.terminating += 1;
+    }
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! The Job controller: it runs pods until enough have succeeded, too many have failed, or time is up.
+//!
+//! It learns of its pods a second late, and counts each exactly once by holding it with a finalizer.
+
+mod back_off;
+mod counting;
+mod ending;
+mod managing;
+mod time_to_live;
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use self::time_to_live::TimeToLive;
+use self::{back_off::BackOff, counting::Census};
+use super::{
+    claiming::{claim, suitors},
+    expectations::Expectations,
+};
+use crate::{
+    api::{ApiError, Id, Job, Kind, Object},
+    engine::{Change, Context, Controller, Queue},
+};
+
+/// Changes to pods and to a Job's status are gathered for this long (upstream: `SyncJobBatchPeriod`).
+const BATCH: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Default)]
+pub struct Jobs {
+    expectations: Expectations,
+    back_offs: FxHashMap<Id, BackOff>,
+    /// For each Job, the pods that still run or have yet to be counted.
+    open: FxHashMap<Id, BTreeSet<Id>>,
+    /// The Jobs that may have a pod to adopt or release.
+    unclaimed: FxHashSet<Id>,
+}
+
+impl Controller for Jobs {
+    fn name(&self) -> &'static str {
+        "job-controller"
+    }
+
+    fn watches(&self) -> &'static [&'static str] {
+        &["Job", "Pod"]
+    }
+
+    fn observe(&mut self, change: &Change, queue: &mut Queue) {
+        match change.object.class() {
+            Kind::Job => self.observe_job(change, queue),
+            _ => self.observe_pod(change, queue),
+        }
+    }
+
+    fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
+        let Some(object) = cx.view().get(key) else { return Ok(()) };
+        match object.job() {
+            Some(job) if job.status.ending().is_none() => self.sync(cx, object, job),
+            Some(_) => Ok(()),
+            None => counting::release_orphan(cx, object),
+        }
+    }
+}
+
+impl Jobs {
+    fn observe_job(&mut self, change: &Change, queue: &mut Queue) {
+        let id = change.object.id;
+        self.expectations.observe(change);
+        if change.removed || change.object.job().is_some_and(|job| job.status.ending().is_some()) {
+            self.back_offs.remove(&id);
+            self.open.remove(&id).into_iter().flatten().for_each(|pod| queue.wake(pod));
+        } else if change.alters(|it| it.meta.generation) {
+            self.unclaimed.insert(id);
+            queue.wake(id);
+        } else {
+            queue.wake_after(id, BATCH);
+        }
+    }
+
+    fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
+        let pod = change.object;
+        let job_of = |pod: &Object| pod.meta.controller().filter(|owner| owner.kind == "Job").and_then(|it| it.id);
+        let (earlier, job) = (change.before.and_then(job_of), job_of(pod));
+        let tracked = counting::is_tracked(pod);
+        if let Some(earlier) = earlier {
+            self.open.entry(earlier).or_default().remove(&pod.id);
+            queue.wake_after(earlier, BATCH);
+        }
+        if let Some(job) = job {
+            self.expectations.observe(change);
+            if !change.removed && (tracked || pod.pod().is_some_and(|pod| !pod.is_finished())) {
+                self.open.entry(job).or_default().insert(pod.id);
+            }
+            if change.before.is_some_and(|before| before.meta.labels != pod.meta.labels) {
+                self.unclaimed.insert(job);
+            }
+            queue.wake_after(job, BATCH);
+        }
+        for suitor in suitors(change, queue, Kind::Job) {
+            self.unclaimed.insert(suitor.id);
+            queue.wake_after(suitor.id, BATCH);
+        }
+        if tracked && counting::is_orphan(queue.view, pod) {
+            queue.wake(pod.id);
+        }
+    }
+
+    /// Upstream: `syncJob`.
+    fn sync(&mut self, cx: &mut Context, object: &Object, job: &Job) -> Result<(), ApiError> {
+        // Counters that are out of date would make it run pods that are not needed.
+        if cx.server().store().get(object.id).is_none_or(|it| it.meta.resource_version != object.meta.resource_version)
+        {
+            cx.requeue_after(BATCH);
+            return Ok(());
+        }
+        let pods = self.pods(cx, object)?;
+        let mut census = Census::take(cx, job, pods);
+        let back_off = self.back_offs.get(&object.id).copied().unwrap_or_default().after(&census);
+        let mut status = job.status.clone();
+        if !job.spec.suspend {
+            status.start_time.get_or_insert(cx.now().stored());
+        }
+        status.active = census.active.len() as i64;
+
+        let mut verdict = ending::early_verdict(cx, job, &status, &census);
+        let mut managed = Ok(());
+        if let Some(verdict) = &verdict {
+            managing::stop_all(cx, &mut self.expectations, object, verdict, &mut census)?;
+            status.active = 0;
+        } else {
+            let manages = self.expectations.are_met(object.id, cx.now()) && !object.meta.is_deleting();
+            if manages {
+                managed = managing::manage(cx, &mut self.expectations, object, job, back_off, &mut census, &mut status);
+            }
+            verdict = ending::success(cx, job, &status, &census);
+            if manages && verdict.is_none() {
+                ending::note_suspension(cx, object.id, job, &mut status);
+            }
+        }
+        counting::record(cx, object, status, &census, verdict)?;
+        self.back_offs.insert(object.id, back_off);
+        managed
+    }
+
+    fn pods(&mut self, cx: &mut Context, job: &Object) -> Result<Vec<Arc<Object>>, ApiError> {
+        if self.unclaimed.contains(&job.id) {
+            let claimed = claim(cx, job, Kind::Pod)?;
+            self.unclaimed.remove(&job.id);
+            return Ok(claimed);
+        }
+        Ok(self.open.get(&job.id).into_iter().flatten().filter_map(|&pod| cx.view().get(pod).cloned()).collect())
+    }
+}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{claiming::unless_gone, expectations::Expectations};
 use crate::{
-    api::{ApiError, Body, Id, Meta, Object, Pod, Template, text},
-    engine::{Context, Deletion, Named, Why, why},
+    api::{ApiError, Body, Id, Kind, Meta, Object, Pod, Template, seconds, text},
+    engine::{Change, Context, Deletion, Named, Queue, Why, why},
     math::rolling::slow_start,
 };
 
@@ -63,4 +63,17 @@ pub fn delete(cx: &mut Context, expectations: &mut Expectations, owner: Id, pod:
         }
     }
     Ok(())
+}
+
+/// If a pod has just turned ready, wakes its controller of this kind a second after it will be available.
+pub fn wake_when_available(change: &Change, queue: &mut Queue, kind: Kind) {
+    let is_ready = |object: &Object| object.pod().is_some_and(|pod| pod.status.ready);
+    if is_ready(change.object)
+        && change.before.is_some_and(|before| !is_ready(before))
+        && let Some(owner) = queue.view.controller_of(change.object)
+        && owner.class() == kind
+        && owner.min_ready_seconds() > 0
+    {
+        queue.wake_after(owner.id, seconds(owner.min_ready_seconds() + 1));
+    }
 }

@@ -1,0 +1,110 @@
+//! Which nodes should have a DaemonSet's pod, which do, and how a pod is tied to its node.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+
+use super::Sync;
+use crate::{
+    api::{
+        ApiError, DaemonSet, Effect, Kind, NOT_READY, Object, PodSpec, Taint, UNREACHABLE, UNSCHEDULABLE,
+        annotation::REVISION_HASH,
+    },
+    controllers::pods,
+    engine::View,
+};
+
+/// One node, and the set's pods that are on it or meant for it.
+pub struct Slot<'a> {
+    pub node: &'a str,
+    pub fit: Fit,
+    /// Bound before unbound, then the oldest first. Those that are both deleted and finished are left out.
+    pub pods: Vec<&'a Object>,
+}
+
+/// Upstream: `NodeShouldRunDaemonPod`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    Eligible,
+    /// It has a NoSchedule taint: a pod may stay, and none is added.
+    Closed,
+    Ineligible,
+    Missing,
+}
+
+pub fn slots<'a>(view: &'a View, set: &DaemonSet, pods: &'a [Arc<Object>]) -> Vec<Slot<'a>> {
+    let slot =
+        |node: &'a Arc<Object>| Slot { node: node.name(), fit: fit(&set.spec.template.spec, node), pods: Vec::new() };
+    let mut slots: Vec<Slot> = view.all(Kind::Node).map(slot).collect();
+    let mut places: FxHashMap<&str, usize> = slots.iter().zip(0..).map(|(slot, place)| (slot.node, place)).collect();
+    for (object, pod) in pods.iter().filter_map(|it| Some((it, it.pod()?))) {
+        let node = if pod.is_scheduled() { Some(&pod.node) } else { pod.spec.only_node() };
+        let Some(node) = node.filter(|_| !(object.meta.is_deleting() && pod.is_finished())) else { continue };
+        let place = *places.entry(node).or_insert_with(|| {
+            slots.push(Slot { node, fit: Fit::Missing, pods: Vec::new() });
+            slots.len() - 1
+        });
+        slots[place].pods.push(object);
+        slots[place].pods.sort_by_key(|it| (!is_bound(it), it.seniority()));
+    }
+    slots
+}
+
+pub fn is_bound(pod: &Object) -> bool {
+    pod.pod().is_some_and(|pod| pod.is_scheduled())
+}
+
+fn fit(spec: &PodSpec, node: &Object) -> Fit {
+    let tolerated = |taint: &Taint| {
+        spec.toleration_of(taint).is_some() || added_tolerations(spec).any(|added| added == (&taint.key, taint.effect))
+    };
+    let taints = node.node().map_or(&[][..], |node| &node.spec.taints);
+    let barred = |effect| taints.iter().any(|taint| taint.effect == effect && !tolerated(taint));
+    let named = spec.node_name.is_empty() || spec.node_name == node.name();
+    if !named || !spec.accepts_node(node.name(), &node.meta.labels) || barred(Effect::NoExecute) {
+        Fit::Ineligible
+    } else if barred(Effect::NoSchedule) {
+        Fit::Closed
+    } else {
+        Fit::Eligible
+    }
+}
+
+/// A daemon's pod goes to a cordoned node, and is never evicted from a dead one (upstream: `AddOrUpdateDaemonPodTolerations`).
+fn added_tolerations(spec: &PodSpec) -> impl Iterator<Item = (&'static str, Effect)> {
+    let always = [
+        (NOT_READY, Effect::NoExecute),
+        (UNREACHABLE, Effect::NoExecute),
+        ("node.kubernetes.io/disk-pressure", Effect::NoSchedule),
+        ("node.kubernetes.io/memory-pressure", Effect::NoSchedule),
+        ("node.kubernetes.io/pid-pressure", Effect::NoSchedule),
+        (UNSCHEDULABLE, Effect::NoSchedule),
+    ];
+    always
+        .into_iter()
+        .chain(spec.host_network.then_some(("node.kubernetes.io/network-unavailable", Effect::NoSchedule)))
+}
+
+impl Sync<'_> {
+    /// It goes through the scheduler, with an affinity for its one node.
+    pub(super) fn new_pod(&self, node: &str) -> Result<Object, ApiError> {
+        let template = &self.set.spec.template;
+        let added = || {
+            added_tolerations(&template.spec)
+                .map(|(key, effect)| json!({"key": key, "operator": "Exists", "effect": effect}))
+        };
+        let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
+        let spec = template.spec.edited(|spec| {
+            let replaced = |own: &Value| added().any(|it| it["key"] == own["key"] && it["effect"] == own["effect"]);
+            let own = spec["tolerations"].as_array().into_iter().flatten().filter(|own| !replaced(own));
+            let tolerations: Value = own.cloned().chain(added()).collect();
+            let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}});
+            json_patch::merge(spec, &json!({"tolerations": tolerations, "affinity": {"nodeAffinity": required}}));
+        });
+        let mut pod = pods::from_template(self.object, template);
+        pod.set_pod_spec(spec.map_err(|error| ApiError::new("Invalid", error))?);
+        pod.meta.labels.set(REVISION_HASH, self.hash);
+        Ok(pod)
+    }
+}

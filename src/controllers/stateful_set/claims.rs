@@ -1,0 +1,99 @@
+//! The claims of `volumeClaimTemplates`. They outlive their pods unless the retention policy gives them an owner.
+
+use super::Sync;
+use crate::{
+    api::{
+        ApiError, Body, Claim, ClaimStatus, ClaimTemplate, Meta, Object, OwnerRef, Retention, Text,
+        annotation::CLAIM_PROTECTION, text,
+    },
+    controllers::claiming::unless_gone,
+    engine::{Context, Named, why},
+};
+
+impl Sync<'_> {
+    pub(super) fn claim_name(&self, template: &ClaimTemplate, ordinal: i64) -> Text {
+        text!("{}-{}", template.metadata.name, self.pod_name(ordinal))
+    }
+
+    /// Makes those of one ordinal that are absent (upstream: `createPersistentVolumeClaims`).
+    pub(super) fn create_claims(&self, cx: &mut Context, ordinal: i64) -> Result<(), ApiError> {
+        for template in &self.set.spec.volume_claim_templates {
+            let name = self.claim_name(template, ordinal);
+            match cx.view().find("PersistentVolumeClaim", &self.object.meta.namespace, &name) {
+                Some(claim) if !self.pods.contains_key(&ordinal) && is_doomed(claim) => {
+                    return Err(ApiError::new("Forbidden", format!("pvc {name} is being deleted")));
+                }
+                Some(_) => {}
+                None => self.create_claim(cx, template, name, ordinal)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn create_claim(
+        &self,
+        cx: &mut Context,
+        template: &ClaimTemplate,
+        name: Text,
+        ordinal: i64,
+    ) -> Result<(), ApiError> {
+        let (id, pod) = (self.object.id, self.pod_name(ordinal));
+        let selected = self.object.selector().into_iter().flat_map(|selector| selector.match_labels.iter());
+        let mut meta = Meta {
+            labels: template.metadata.labels.iter().chain(selected).collect(),
+            owners: self.claim_owner(ordinal).into_iter().collect(),
+            ..Meta::named(&self.object.meta.namespace, name.clone())
+        };
+        meta.set_finalizer(CLAIM_PROTECTION, true);
+        let claim = Claim { spec: template.spec.clone(), status: ClaimStatus { phase: "Bound".into() } };
+        let why = why!("{} has a volumeClaimTemplate, and ordinal {} has no claim from it", id, ordinal);
+        match cx.post(Object::new(meta, Body::Claim(claim)), why) {
+            Ok(_) => {
+                let message = why!("create Claim {} Pod {} in StatefulSet {} success", &name, &pod, Named(id));
+                cx.event(id, "SuccessfulCreate", message);
+                Ok(())
+            }
+            Err(error) if error.is_already_exists() => Ok(()),
+            Err(error) => {
+                let rule = "create Claim {} for Pod {} in StatefulSet {} failed error: {}";
+                cx.warn(id, "FailedCreate", why!(rule, &name, &pod, Named(id), error.to_string()));
+                Err(error)
+            }
+        }
+    }
+
+    /// Gives each pod's claims the owner with which they should go (upstream: `UpdatePodClaimForRetentionPolicy`).
+    pub(super) fn settle_claim_owners(&self, cx: &mut Context) -> Result<(), ApiError> {
+        for template in &self.set.spec.volume_claim_templates {
+            for (&ordinal, pod) in &self.pods {
+                let name = self.claim_name(template, ordinal);
+                let Some(claim) = cx.view().find("PersistentVolumeClaim", &pod.meta.namespace, &name) else { continue };
+                let is_ours = |owner: &OwnerRef| owner.uid == self.object.meta.uid || owner.uid == pod.meta.uid;
+                let wanted = self.claim_owner(ordinal);
+                let present = claim.meta.owners.iter().filter(|it| is_ours(it)).map(|it| it.uid);
+                if claim.meta.controller().is_none_or(is_ours) && !present.eq(wanted.iter().map(|it| it.uid)) {
+                    let why =
+                        why!("the persistentVolumeClaimRetentionPolicy of {} says what it goes with", self.object.id);
+                    unless_gone(cx.patch(claim.id, why, |it| {
+                        it.meta.owners =
+                            it.meta.owners.iter().filter(|it| !is_ours(it)).cloned().chain(wanted).collect();
+                    }))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn claim_owner(&self, ordinal: i64) -> Option<OwnerRef> {
+        let policy = &self.set.spec.retention;
+        if policy.when_scaled == Retention::Delete && !self.ordinals().contains(&ordinal) {
+            return self.pods.get(&ordinal).map(|pod| pod.as_controller());
+        }
+        (policy.when_deleted == Retention::Delete).then(|| self.object.as_controller())
+    }
+}
+
+/// Deleted, or about to be for belonging to an earlier pod (upstream: `PodClaimIsStale`).
+fn is_doomed(claim: &Object) -> bool {
+    claim.meta.is_deleting() || claim.meta.controller().is_some_and(|owner| owner.kind == "Pod")
+}

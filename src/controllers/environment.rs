@@ -119,18 +119,21 @@ pub struct Load {
 
 impl Environment {
     pub fn behaviour(&self, image: &str, labels: &Labels) -> Behaviour {
-        self.images.iter().filter(|rule| rule.labels.within(labels) && rule.pattern.matches(image)).fold(Behaviour::default(), |earlier, rule| {
-            let later = rule.behaviour;
-            Behaviour {
-                starts_in: later.starts_in.or(earlier.starts_in),
-                ready_in: later.ready_in.or(earlier.ready_in),
-                ready_for: later.ready_for.or(earlier.ready_for),
-                exits_in: later.exits_in.or(earlier.exits_in),
-                stops_in: later.stops_in.or(earlier.stops_in),
-                exit_code: later.exit_code.or(earlier.exit_code),
-                stuck: later.stuck.or(earlier.stuck),
-            }
-        })
+        self.images.iter().filter(|rule| rule.labels.within(labels) && rule.pattern.matches(image)).fold(
+            Behaviour::default(),
+            |earlier, rule| {
+                let later = rule.behaviour;
+                Behaviour {
+                    starts_in: later.starts_in.or(earlier.starts_in),
+                    ready_in: later.ready_in.or(earlier.ready_in),
+                    ready_for: later.ready_for.or(earlier.ready_for),
+                    exits_in: later.exits_in.or(earlier.exits_in),
+                    stops_in: later.stops_in.or(earlier.stops_in),
+                    exit_code: later.exit_code.or(earlier.exit_code),
+                    stuck: later.stuck.or(earlier.stuck),
+                }
+            },
+        )
     }
 }
 

@@ -1,11 +1,36 @@
 //! The controllers around a rollout: those that hold it up or interfere with it, and those of the other workloads.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use super::{environment::Environment, scheduler::Scheduler, volumes::Volumes};
-use crate::engine::{Cluster, Tuning};
+use super::{
+    autoscaler::Autoscalers,
+    daemon_set::DaemonSets,
+    disruption::Disruptions,
+    environment::Environment,
+    job::{Jobs, TimeToLive},
+    node_lifecycle::NodeLifecycle,
+    resource_quota::ResourceQuotas,
+    scheduler::Scheduler,
+    stateful_set::StatefulSets,
+    volumes::Volumes,
+};
+use crate::engine::{Cluster, Timers, Tuning};
 
 pub(super) fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
-    cluster.add(Scheduler::new(environment), Tuning::default());
-    cluster.add(Volumes::new(environment), Tuning::default());
+    let usual = Tuning::default();
+    // A timer that was set in answer to a kubelet's report runs out just after the reports of its own second.
+    let late = Tuning { timers: Timers::Last, ..usual };
+    cluster.add(Scheduler::new(environment), usual);
+    cluster.add(Volumes::new(environment), usual);
+    cluster.add(StatefulSets, usual);
+    cluster.add(DaemonSets::default(), usual);
+    cluster.add(
+        Jobs::default(),
+        Tuning { first_retry: Duration::from_secs(1), longest_retry: Duration::from_secs(60), ..late },
+    );
+    cluster.add(TimeToLive, usual);
+    cluster.add(Disruptions::default(), usual);
+    cluster.add(Autoscalers::new(environment), late);
+    cluster.add(ResourceQuotas, usual);
+    cluster.add(NodeLifecycle::default(), usual);
 }

@@ -1,0 +1,39 @@
+//! The quota controller. Admission keeps the books; this publishes them as each ResourceQuota's status.
+
+use crate::{
+    api::{ApiError, Id, Kind, QuotaStatus},
+    engine::{Change, Context, Controller, Queue, why},
+};
+
+#[derive(Clone)]
+pub struct ResourceQuotas;
+
+impl Controller for ResourceQuotas {
+    fn name(&self) -> &'static str {
+        "resourcequota-controller"
+    }
+
+    fn watches(&self) -> &'static [&'static str] {
+        &["ResourceQuota", "*"]
+    }
+
+    fn observe(&mut self, change: &Change, queue: &mut Queue) {
+        if queue.view.count(Kind::Quota) > 0 && change.alters(|it| (it.quota(), it.pod().map(|pod| pod.is_finished())))
+        {
+            let quotas = queue.view.all(Kind::Quota).filter(|it| it.meta.namespace == change.object.meta.namespace);
+            quotas.for_each(|quota| queue.wake(quota.id));
+        }
+    }
+
+    fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
+        let Some((object, quota)) = cx.view().get(key).and_then(|it| Some((it, it.quota()?))) else { return Ok(()) };
+        let Some(used) = cx.server().quota_used(key).cloned() else { return Ok(()) };
+        let status = QuotaStatus { hard: quota.spec.hard.clone(), used };
+        if status != quota.status {
+            cx.put_status(object, why!("what its namespace uses was counted again"), |it| {
+                it.edit_quota(|quota| quota.status = status);
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -31,6 +31,11 @@ impl ApiError {
         Self(Box::new(Refusal { reason, message: message.into(), fields: Vec::new() }))
     }
 
+    /// A refusal that these fields are to blame for.
+    pub(crate) fn about(reason: &'static str, message: String, fields: Vec<FieldError>) -> Self {
+        Self(Box::new(Refusal { reason, message, fields }))
+    }
+
     /// `resource` is as in `deployments.apps`.
     pub(crate) fn not_found(resource: &str, name: &str) -> Self {
         Self::new("NotFound", format!("{resource} {name:?} not found"))

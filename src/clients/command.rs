@@ -1,0 +1,210 @@
+//! The verbs, and a command line parsed into one of them.
+
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::{
+    Task, Tools, apply,
+    call::{Call, Outcome},
+    delete, describe, drain, generate, get, helm,
+    line::Line,
+    marks, openshift, patch, rollout, rollout_status, set, wait,
+};
+use crate::{
+    api::{
+        Text,
+        fields::nearest,
+        manifest::Manifest,
+        source::{Error, Source},
+    },
+    engine::Client,
+};
+
+/// Where the files that a command names come from.
+pub trait Files {
+    /// The file at `path`; or for a folder its files, sorted (with `recursive` at any depth, and then of any
+    /// extension), each with its path relative to the folder ("" for a plain file).
+    fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error>;
+}
+
+/// One verb with its flags.
+pub(super) trait Action: Send + Sync {
+    /// Reads its files, and checks whatever needs no cluster.
+    fn prepare(&mut self, _files: &dyn Files) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn manifests(&self) -> &[Manifest] {
+        &[]
+    }
+
+    fn run(&self, call: &mut Call) -> Outcome;
+}
+
+type Verb = (&'static str, fn(&Line, &str, &dyn Files) -> Result<Arc<dyn Action>, Error>);
+
+const KUBECTL: &[Verb] = &[
+    ("annotate", verb::<marks::Annotate>),
+    ("apply", verb::<apply::Apply>),
+    ("autoscale", verb::<generate::Autoscale>),
+    ("cordon", verb::<drain::Cordon<true>>),
+    ("create", verb::<apply::Create>),
+    ("create configmap", verb::<generate::Data<false>>),
+    ("create deployment", verb::<generate::Deployment>),
+    ("create job", verb::<generate::Job>),
+    ("create namespace", verb::<generate::Namespace>),
+    ("create poddisruptionbudget", verb::<generate::Budget>),
+    ("create resourcequota", verb::<generate::Quota>),
+    ("create secret generic", verb::<generate::Data<true>>),
+    ("delete", verb::<delete::Delete>),
+    ("describe", verb::<describe::Describe>),
+    ("drain", verb::<drain::Drain>),
+    ("expose", verb::<generate::Expose>),
+    ("get", verb::<get::Get>),
+    ("label", verb::<marks::Label>),
+    ("patch", verb::<patch::Patch>),
+    ("replace", verb::<apply::Replace>),
+    ("rollout history", verb::<rollout::History>),
+    ("rollout pause", verb::<rollout::Pause<true>>),
+    ("rollout restart", verb::<rollout::Restart>),
+    ("rollout resume", verb::<rollout::Pause<false>>),
+    ("rollout status", verb::<rollout_status::Status>),
+    ("rollout undo", verb::<rollout::Undo>),
+    ("run", verb::<generate::Run>),
+    ("scale", verb::<patch::Scale>),
+    ("set env", verb::<set::Env>),
+    ("set image", verb::<set::Image>),
+    ("set resources", verb::<set::Needs>),
+    ("taint", verb::<marks::Taints>),
+    ("uncordon", verb::<drain::Cordon<false>>),
+    ("wait", verb::<wait::WaitFor>),
+];
+
+/// What oc has on top of kubectl's verbs.
+const OC: &[Verb] = &[
+    ("rollback", verb::<openshift::Rollback>),
+    ("rollout cancel", verb::<openshift::Cancel>),
+    ("rollout latest", verb::<openshift::Latest>),
+    ("rollout retry", verb::<openshift::Retry>),
+    ("tag", verb::<openshift::Tag>),
+];
+
+const HELM: &[Verb] = &[
+    ("history", verb::<helm::History>),
+    ("install", verb::<helm::Install>),
+    ("list", verb::<helm::List>),
+    ("rollback", verb::<helm::Rollback>),
+    ("uninstall", verb::<helm::Uninstall>),
+    ("upgrade", verb::<helm::Upgrade>),
+];
+
+/// Only the flags of the verb at hand are ever built, which keeps parsing cheap.
+fn verb<A: Action + Args + 'static>(line: &Line, name: &str, files: &dyn Files) -> Result<Arc<dyn Action>, Error> {
+    let mut action: A = line.flags(name)?;
+    action.prepare(files)?;
+    Ok(Arc::new(action))
+}
+
+fn verbs_of(program: &str) -> impl Iterator<Item = &'static Verb> + use<> {
+    let tables: &[&[Verb]] = match program {
+        "helm" => &[HELM],
+        "oc" => &[KUBECTL, OC],
+        _ => &[KUBECTL],
+    };
+    tables.iter().copied().flatten()
+}
+
+/// Every verb and sub-verb, for completion.
+pub fn words() -> Vec<String> {
+    let verbs = [KUBECTL, OC, HELM].into_iter().flatten();
+    let mut words: Vec<String> = verbs.flat_map(|(name, _)| name.split(' ')).map(String::from).collect();
+    words.sort();
+    words.dedup();
+    words
+}
+
+/// The way in which manifests are put into a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum How {
+    Apply,
+    /// `kubectl replace`, except that it creates what is missing.
+    Replace,
+    /// `helm upgrade --install` of one release, hooks included.
+    Helm,
+}
+
+/// A command line that has been understood, with its files read.
+#[derive(Clone)]
+pub struct Command {
+    line: Arc<str>,
+    program: &'static str,
+    namespace: Option<Text>,
+    action: Arc<dyn Action>,
+}
+
+impl Command {
+    /// Whatever is not understood is an error here, before anything runs.
+    pub fn parse(text: &str, files: &dyn Files) -> Result<Self, Error> {
+        let line = Line::split(text)?;
+        let found = verbs_of(line.program).filter(|(name, _)| line.begins_with(name)).max_by_key(|it| it.0.len());
+        let (name, parse) =
+            found.filter(|it| it.0 != "create" || !line.has_sub_verb()).ok_or_else(|| unknown(&line))?;
+        let action = parse(&line, name, files)?;
+        Ok(Self { line: line.printable(text).into(), program: line.program, namespace: line.namespace, action })
+    }
+
+    /// A command that writes manifests which have been read already. `line` is only what it is called.
+    pub fn applying(line: &str, manifests: Vec<Manifest>, how: How) -> Self {
+        let (program, action): (_, Arc<dyn Action>) = match how {
+            How::Apply => ("kubectl", Arc::new(apply::Apply::of(manifests))),
+            How::Replace => ("kubectl", Arc::new(apply::Replace::of(manifests))),
+            How::Helm => ("helm", Arc::new(helm::Upgrade::of(manifests))),
+        };
+        Self { line: line.into(), program, namespace: None, action }
+    }
+
+    /// The line as it was typed, but for the values of a Secret.
+    pub fn line(&self) -> &str {
+        &self.line
+    }
+
+    /// `kubectl`, `oc` or `helm`.
+    pub fn program(&self) -> &'static str {
+        self.program
+    }
+
+    /// What it would write, if that comes from files.
+    pub fn manifests(&self) -> &[Manifest] {
+        self.action.manifests()
+    }
+
+    /// Does all that needs no waiting.
+    pub fn start(&self, client: &mut Client, tools: &mut Tools) -> Task {
+        Task::start(self.action.as_ref(), self.namespace.clone(), client, tools)
+    }
+}
+
+fn unknown(line: &Line) -> Error {
+    let program = line.program;
+    let first = line.words.first().map_or("", String::as_str);
+    let names = || verbs_of(program).map(|(name, _)| *name);
+    let mut known: Vec<&str> = names().filter_map(|name| name.strip_prefix(first)?.strip_prefix(' ')).collect();
+    let (parent, word) = if known.is_empty() {
+        known = names().filter_map(|name| name.split(' ').next()).collect();
+        (program.to_string(), first)
+    } else {
+        (format!("{program} {first}"), line.words.get(1).map_or("", String::as_str))
+    };
+    known.sort_unstable();
+    known.dedup();
+    let typed = format!("{parent} {word}");
+    Error::new(match nearest(word, known.iter().copied()) {
+        _ if word.is_empty() => format!("`{parent}` needs one of: {}", known.join(", ")),
+        _ if program == "kubectl" && OC.iter().any(|(name, _)| line.begins_with(name)) => {
+            format!("`{typed}` does not exist: it is a command of oc")
+        }
+        Some(meant) => format!("unknown command `{typed}`: did you mean `{parent} {meant}`?"),
+        None => format!("`{typed}` is not simulated; `{parent}` takes: {}", known.join(", ")),
+    })
+}

@@ -1,0 +1,291 @@
+//! Helm 3: its verbs, and the releases that it remembers.
+
+mod chart;
+mod operation;
+mod resources;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use clap::Args;
+
+use self::{
+    chart::Chart,
+    operation::{Operation, Purpose},
+};
+use super::{
+    Files,
+    call::{Call, Failure, Outcome},
+    command::Action,
+    describe::Date,
+    line::duration,
+};
+use crate::api::{Id, Text, Time, manifest::Manifest, source::Error};
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Pending(Purpose),
+    Deployed,
+    Superseded,
+    Failed,
+}
+
+impl State {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Pending(Purpose::Install) => "pending-install",
+            Self::Pending(Purpose::Upgrade) => "pending-upgrade",
+            Self::Pending(Purpose::Rollback) => "pending-rollback",
+            Self::Pending(Purpose::Uninstall) => "uninstalling",
+            Self::Deployed => "deployed",
+            Self::Superseded => "superseded",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// One revision of a release.
+#[derive(Clone)]
+pub struct Revision {
+    chart: Arc<Chart>,
+    state: State,
+    updated: Time,
+    description: String,
+}
+
+/// What the real Helm keeps in Secrets.
+#[derive(Clone, Default)]
+pub struct Releases {
+    /// By namespace and name. Revision 1 comes first.
+    histories: BTreeMap<(Text, Text), Vec<Revision>>,
+    /// The release that made each hook object.
+    pub hooks: BTreeMap<Id, Text>,
+}
+
+impl Releases {
+    pub fn history(&self, namespace: &str, name: &str) -> &[Revision] {
+        self.histories.get(&(namespace.into(), name.into())).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// `Error: …`, as Helm starts its errors.
+fn error(message: impl std::fmt::Display) -> Failure {
+    Failure(format!("Error: {message}"))
+}
+
+/// The flags of every verb that changes a release.
+#[derive(Args, Clone, Copy)]
+struct Pace {
+    #[arg(long)]
+    wait: bool,
+    /// For each wait separately.
+    #[arg(long, value_parser = duration, default_value = "5m")]
+    timeout: Duration,
+    #[arg(long)]
+    no_hooks: bool,
+}
+
+#[derive(Args)]
+pub struct Install {
+    name: String,
+    path: String,
+    #[command(flatten)]
+    pace: Pace,
+    #[arg(long)]
+    wait_for_jobs: bool,
+    #[arg(long)]
+    atomic: bool,
+    #[arg(long)]
+    create_namespace: bool,
+    #[arg(long)]
+    take_ownership: bool,
+    #[arg(skip)]
+    chart: Arc<Chart>,
+}
+
+impl Install {
+    fn begin(&self, call: &mut Call, purpose: Purpose, prefix: &'static str) -> Outcome {
+        let mut operation =
+            Operation::new(&self.name, purpose, Pace { wait: self.pace.wait || self.atomic, ..self.pace });
+        (operation.atomic, operation.waits_for_jobs, operation.prefix) = (self.atomic, self.wait_for_jobs, prefix);
+        resources::check(call, &self.chart, &self.name, purpose, self.take_ownership)
+            .map_err(|problem| error(format!("{prefix}{problem}")))?;
+        if purpose == Purpose::Install {
+            resources::lay_ground(call, &self.chart, self.create_namespace);
+        }
+        operation.deploy(call, self.chart.clone());
+        call.wait(operation);
+        Ok(())
+    }
+}
+
+impl Action for Install {
+    fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
+        self.chart = Arc::new(Chart::read(&self.path, files)?);
+        Ok(())
+    }
+
+    fn manifests(&self) -> &[Manifest] {
+        &self.chart.manifests
+    }
+
+    fn run(&self, call: &mut Call) -> Outcome {
+        if call.tools.has_release(call.namespace(), &self.name) {
+            return Err(error("INSTALLATION FAILED: cannot re-use a name that is still in use"));
+        }
+        self.begin(call, Purpose::Install, "INSTALLATION FAILED: ")
+    }
+}
+
+#[derive(Args)]
+pub struct Upgrade {
+    #[command(flatten)]
+    release: Install,
+    #[arg(short, long)]
+    install: bool,
+}
+
+impl Upgrade {
+    /// `upgrade --install` of manifests that have been read already, taking over whatever is in the way.
+    pub fn of(manifests: Vec<Manifest>) -> Self {
+        let release = Install {
+            name: "release".into(),
+            path: String::new(),
+            pace: Pace { wait: false, timeout: Duration::from_mins(5), no_hooks: false },
+            wait_for_jobs: false,
+            atomic: false,
+            create_namespace: false,
+            take_ownership: true,
+            chart: Arc::new(Chart::rendered("release", manifests)),
+        };
+        Self { release, install: true }
+    }
+}
+
+impl Action for Upgrade {
+    fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
+        self.release.prepare(files)
+    }
+
+    fn manifests(&self) -> &[Manifest] {
+        self.release.manifests()
+    }
+
+    fn run(&self, call: &mut Call) -> Outcome {
+        let name = &self.release.name;
+        match call.tools.releases.history(call.namespace(), name).last().map(|latest| latest.state) {
+            None if self.install => {
+                call.say(format_args!("Release {name:?} does not exist. Installing it now."));
+                self.release.begin(call, Purpose::Install, "")
+            }
+            None => Err(error(format!("UPGRADE FAILED: {name:?} has no deployed releases"))),
+            Some(State::Pending(_)) => {
+                Err(error("UPGRADE FAILED: another operation (install/upgrade/rollback) is in progress"))
+            }
+            Some(_) => self.release.begin(call, Purpose::Upgrade, "UPGRADE FAILED: "),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    name: String,
+    /// 0 is the one before the latest.
+    #[arg(default_value_t = 0)]
+    revision: usize,
+    #[command(flatten)]
+    pace: Pace,
+}
+
+impl Action for Rollback {
+    fn run(&self, call: &mut Call) -> Outcome {
+        let count = history_of(call, &self.name)?.len();
+        let mut operation = Operation::new(&self.name, Purpose::Rollback, self.pace);
+        operation.roll_back(call, if self.revision == 0 { count - 1 } else { self.revision }).map_err(error)?;
+        call.wait(operation);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Uninstall {
+    name: String,
+    #[command(flatten)]
+    pace: Pace,
+    #[arg(long)]
+    ignore_not_found: bool,
+}
+
+impl Action for Uninstall {
+    fn run(&self, call: &mut Call) -> Outcome {
+        let name = &self.name;
+        if !call.tools.has_release(call.namespace(), name) && !self.ignore_not_found {
+            return Err(error(format!("uninstall: Release not loaded: {name}: release: not found")));
+        }
+        let mut operation = Operation::new(name, Purpose::Uninstall, self.pace);
+        operation.uninstall(call);
+        call.wait(operation);
+        Ok(())
+    }
+}
+
+fn history_of<'a>(call: &'a Call, name: &str) -> Result<&'a [Revision], Failure> {
+    let history = call.tools.releases.history(call.namespace(), name);
+    if history.is_empty() { Err(error("release: not found")) } else { Ok(history) }
+}
+
+#[derive(Args)]
+pub struct History {
+    name: String,
+}
+
+impl Action for History {
+    fn run(&self, call: &mut Call) -> Outcome {
+        let rows = history_of(call, &self.name)?.iter().zip(1..).map(|(it, number)| {
+            let (updated, chart) = (Date::of(it.updated).ansic(), &it.chart);
+            format!(
+                "{number}\t{updated}\t{}\t{}\t{}\t{}",
+                it.state.name(),
+                chart.title(),
+                chart.app_version,
+                it.description
+            )
+        });
+        let text = table("REVISION\tUPDATED\tSTATUS\tCHART\tAPP VERSION\tDESCRIPTION", rows);
+        call.task.stdout += &text;
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct List {
+    /// Also the releases on which an operation is under way.
+    #[arg(short, long)]
+    all: bool,
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+}
+
+impl Action for List {
+    fn run(&self, call: &mut Call) -> Outcome {
+        let rows = call.tools.releases.histories.iter().filter_map(|((namespace, name), history)| {
+            let it = history.last().filter(|it| self.all || !matches!(it.state, State::Pending(_)))?;
+            let (number, updated, state) = (history.len(), Date::of(it.updated).numeric(), it.state.name());
+            let (chart, app_version) = (it.chart.title(), &it.chart.app_version);
+            (self.all_namespaces || namespace == call.namespace())
+                .then(|| format!("{name}\t{namespace}\t{number}\t{updated}\t{state}\t{chart}\t{app_version}"))
+        });
+        let text = table("NAME\tNAMESPACE\tREVISION\tUPDATED\tSTATUS\tCHART\tAPP VERSION", rows);
+        call.task.stdout += &text;
+        Ok(())
+    }
+}
+
+/// Pads every cell with spaces, and keeps the tabs between them. Of a long error only the first line is shown.
+fn table(titles: &str, rows: impl Iterator<Item = String>) -> String {
+    let lines: Vec<String> = [titles.into()].into_iter().chain(rows).collect();
+    let cells = |line: &'_ String| line.lines().next().unwrap_or_default().split('\t').map(String::from).collect();
+    let rows: Vec<Vec<String>> = lines.iter().map(cells).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(String::len).max().unwrap_or(0);
+    let padded = |(column, cell): (usize, &String)| cell.clone() + &" ".repeat(width(column) - cell.len());
+    rows.iter().map(|row| row.iter().enumerate().map(padded).collect::<Vec<_>>().join("\t") + "\n").collect()
+}

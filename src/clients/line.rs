@@ -1,0 +1,183 @@
+//! A command line split into words, and its flags read in the manner of Go's tools.
+
+use std::time::Duration;
+
+use clap::{
+    Args,
+    error::{ContextKind, ErrorKind},
+};
+
+use crate::api::{Text, catalog, fields::nearest, parse_duration, source::Error};
+
+/// Flags that would change the answer and are not simulated, each with what to do instead.
+const REFUSED: [(&[&str], &str); 5] = [
+    (&["--server-side", "--force-conflicts"], "only client-side apply is"),
+    (&["--prune"], "delete what should go in a step of its own"),
+    (&["-k", "--kustomize"], "give the output of `kustomize build` to -f"),
+    (&["--set", "--set-string", "--set-json", "--values"], "give the output of `helm template` as the chart"),
+    (&["--context", "--kube-context", "--kubeconfig"], "there is one cluster"),
+];
+
+pub struct Line {
+    pub program: &'static str,
+    pub namespace: Option<Text>,
+    /// What follows the program, without `-n` and with aliases spelt out.
+    pub words: Vec<String>,
+}
+
+impl Line {
+    pub fn split(text: &str) -> Result<Self, Error> {
+        if let Some(sign) = shell_syntax(text.trim()) {
+            return Err(Error::new(format!(
+                "{sign:?} is shell syntax, and no shell is run: write one plain command, or put it in single quotes"
+            )));
+        }
+        let mut rest = shlex::split(text).ok_or_else(|| Error::new("a quote is not closed"))?.into_iter();
+        let first = rest.next().unwrap_or_default();
+        const PROGRAMS: [&str; 3] = ["kubectl", "oc", "helm"];
+        let program = PROGRAMS.into_iter().find(|it| *it == first).ok_or_else(|| {
+            let hint = suggestion(&first, PROGRAMS);
+            Error::new(format!("a command starts with kubectl, oc or helm, not {first:?}{hint}"))
+        })?;
+        let mut line = Self { program, namespace: None, words: Vec::new() };
+        while let Some(word) = rest.next() {
+            let attached = word.strip_prefix("--namespace=").or(word.strip_prefix("-n=")).or(word.strip_prefix("-n"));
+            match attached {
+                _ if word == "--" => line.words.extend([word].into_iter().chain(rest.by_ref())),
+                _ if word == "-n" || word == "--namespace" => {
+                    let name = rest.next().ok_or_else(|| Error::new(format!("flag needs an argument: {word}")))?;
+                    line.namespace = Some(name.into());
+                }
+                Some(name) => line.namespace = Some(name.into()),
+                None => line.words.push(word),
+            }
+        }
+        line.namespace.take_if(|name| name.is_empty());
+        line.spell_out();
+        Ok(line)
+    }
+
+    fn spell_out(&mut self) {
+        if self.program == "oc"
+            && ["adm cordon", "adm uncordon", "adm drain", "adm taint"].iter().any(|it| self.begins_with(it))
+        {
+            self.words.remove(0);
+        }
+        match (self.program, &mut self.words[..]) {
+            ("helm", [verb, ..]) if ["delete", "del", "un"].contains(&verb.as_str()) => *verb = "uninstall".into(),
+            ("helm", [verb, ..]) if verb == "ls" => *verb = "list".into(),
+            (_, [verb, kind, ..]) if verb == "create" => {
+                if let Some(entry) = catalog::by_spelling(kind) {
+                    *kind = entry.name.to_lowercase();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn begins_with(&self, verb: &str) -> bool {
+        let mut words = self.words.iter();
+        verb.split(' ').all(|part| words.next().is_some_and(|word| word == part))
+    }
+
+    pub fn has_sub_verb(&self) -> bool {
+        self.words.get(1).is_some_and(|word| !word.starts_with('-'))
+    }
+
+    /// The line as it may be shown: as typed, unless it holds the values of a Secret.
+    pub fn printable(&self, typed: &str) -> String {
+        let is_secret = |word: &String| {
+            word.split(['/', ',']).any(|kind| catalog::by_spelling(kind).is_some_and(|entry| entry.name == "Secret"))
+        };
+        if !(self.begins_with("create secret") || self.begins_with("patch") && self.words.iter().any(is_secret)) {
+            return typed.into();
+        }
+        let (mut shown, mut previous) = (self.program.to_string(), "");
+        for word in &self.words {
+            let literal =
+                if previous == "--from-literal" { Some(word.as_str()) } else { word.strip_prefix("--from-literal=") };
+            let kept = match literal {
+                Some(pair) => Some(word.len() - pair.split_once('=').map_or(pair, |(_, value)| value).len()),
+                None if previous == "-p" || previous == "--patch" => Some(0),
+                None => ["--patch=", "-p"].iter().find(|it| word.starts_with(**it) && word != *it).map(|it| it.len()),
+            };
+            shown += &kept.and_then(|at| word.get(..at)).map_or(format!(" {word}"), |kept| format!(" {kept}(hidden)"));
+            previous = word;
+        }
+        shown + &self.namespace.as_ref().map_or(String::new(), |name| format!(" -n {name}"))
+    }
+
+    /// Reads what follows the verb.
+    pub fn flags<A: Args>(&self, verb: &str) -> Result<A, Error> {
+        let bare =
+            clap::Command::new(self.program).no_binary_name(true).disable_help_flag(true).args_override_self(true);
+        let mut parser = A::augment_args(bare);
+        let is_switch = |flag: &str| {
+            let named =
+                parser.get_arguments().find(|it| it.get_long().is_some() && it.get_long() == flag.strip_prefix("--"));
+            named.is_some_and(|it| !it.get_action().takes_values())
+        };
+        // Go lets any switch be written as `--switch=true` or `--switch=false`.
+        let words = self.words.iter().skip(verb.split(' ').count()).filter_map(|word| match word.split_once('=') {
+            Some((flag, value @ ("true" | "false"))) if is_switch(flag) => (value == "true").then_some(flag),
+            _ => Some(word.as_str()),
+        });
+        let words: Vec<&str> = words.collect();
+        let parsed = parser.try_get_matches_from_mut(words).and_then(|mut found| A::from_arg_matches_mut(&mut found));
+        parsed.map_err(|error| Error::new(self.complaint(verb, &parser, &error)))
+    }
+
+    fn complaint(&self, verb: &str, parser: &clap::Command, error: &clap::Error) -> String {
+        let command = format!("{} {verb}", self.program);
+        let word = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+        if error.kind() != ErrorKind::UnknownArgument {
+            let text = error.to_string();
+            let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            return format!("`{command}`: {}", cause.split_whitespace().collect::<Vec<_>>().join(" "));
+        }
+        let flag = word.split('=').next().unwrap_or_default();
+        let meaning = if self.program == "helm" && flag == "-f" { "--values" } else { flag };
+        let longs = parser.get_arguments().filter_map(|it| it.get_long()).chain(["namespace"]);
+        let known: Vec<String> = longs.map(|long| format!("--{long}")).collect();
+        match (REFUSED.iter().find(|it| it.0.contains(&meaning)), nearest(flag, known.iter().map(String::as_str))) {
+            _ if !flag.starts_with('-') => format!("`{command}` does not expect the argument {flag:?}"),
+            (Some((_, instead)), _) => format!("`{command} {flag}` is not simulated: {instead}"),
+            (None, Some(meant)) => format!("unknown flag {flag} for `{command}`: did you mean `{meant}`?"),
+            (None, None) => {
+                format!("`{command} {flag}` is unknown or not simulated; its flags are {}", known.join(", "))
+            }
+        }
+    }
+}
+
+/// The first character that a shell would act on.
+fn shell_syntax(text: &str) -> Option<char> {
+    let (mut quote, mut escaped) = (None, false);
+    text.chars().find(|&sign| {
+        match (quote, sign) {
+            _ if escaped => escaped = false,
+            (Some(open), _) if sign == open => quote = None,
+            (Some('\''), _) => {}
+            (_, '\\') => escaped = true,
+            (None, '\'' | '"') => quote = Some(sign),
+            (_, '$' | '`') | (None, '|' | '&' | ';' | '<' | '>' | '\n') => return true,
+            _ => {}
+        }
+        false
+    })
+}
+
+/// ": did you mean …?", or nothing.
+pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, known).map_or(String::new(), |meant| format!(": did you mean `{meant}`?"))
+}
+
+/// A duration as Go reads it: zero needs no unit.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    if text == "0" { Ok(Duration::ZERO) } else { parse_duration(text) }
+}
+
+pub fn pair(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}

@@ -1,0 +1,154 @@
+//! A command that has been started, and what outlives it.
+
+use std::collections::BTreeMap;
+
+use super::{
+    call::{Call, Failure},
+    command::Action,
+    helm::Releases,
+};
+use crate::{
+    api::{ApiError, Id, Text, Time, manifest::Manifest},
+    engine::Client,
+};
+
+/// What the tools remember from one command to the next.
+#[derive(Clone, Default)]
+pub struct Tools {
+    /// The server's minor version. `None` accepts retired APIs, with their own defaults and a note.
+    pub kubernetes: Option<u32>,
+    /// The manifest from which each object was last written.
+    pub origins: BTreeMap<Id, Manifest>,
+    /// Remarks of rollsim's own, which the real tools would not make.
+    pub notes: Vec<String>,
+    pub(super) releases: Releases,
+}
+
+impl Tools {
+    pub fn new(kubernetes: Option<u32>) -> Self {
+        Self { kubernetes, ..Self::default() }
+    }
+
+    pub fn has_release(&self, namespace: &str, name: &str) -> bool {
+        !self.releases.history(namespace, name).is_empty()
+    }
+
+    /// The release that made this object as a hook, even if it has been uninstalled since.
+    pub fn release_of_hook(&self, id: Id) -> Option<&str> {
+        self.releases.hooks.get(&id).map(Text::as_str)
+    }
+
+    pub(super) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Progress {
+    Waiting,
+    Done,
+}
+
+/// The part of a command that waits for the cluster.
+pub(super) trait Waiter: Duplicate + Send + Sync {
+    fn poll(&mut self, call: &mut Call) -> Result<Progress, Failure>;
+
+    fn alarm(&self) -> Option<Time>;
+
+    fn waits_for(&self) -> Option<String>;
+
+    fn watches(&self, _id: Id) -> bool {
+        false
+    }
+
+    fn is_periodic(&self) -> bool {
+        false
+    }
+
+    fn blocked_by_budget(&self) -> Option<(Id, Id)> {
+        None
+    }
+}
+
+/// `Clone` for a boxed [`Waiter`], so that a whole run can be forked.
+pub(super) trait Duplicate {
+    fn duplicate(&self) -> Box<dyn Waiter>;
+}
+
+impl<W: Waiter + Clone + 'static> Duplicate for W {
+    fn duplicate(&self) -> Box<dyn Waiter> {
+        Box::new(self.clone())
+    }
+}
+
+impl Clone for Box<dyn Waiter> {
+    fn clone(&self) -> Self {
+        self.as_ref().duplicate()
+    }
+}
+
+/// One run of a command.
+#[derive(Clone, Default)]
+pub struct Task {
+    pub stdout: String,
+    pub stderr: String,
+    /// `None` while it waits.
+    pub exit: Option<i32>,
+    /// The manifests that the server refused.
+    pub refusals: Vec<(Manifest, ApiError)>,
+    /// As given with `-n`.
+    pub(super) namespace: Option<Text>,
+    /// It has reported an error and gone on.
+    pub(super) failed: bool,
+    pub(super) waiter: Option<Box<dyn Waiter>>,
+}
+
+impl Task {
+    pub(super) fn start(action: &dyn Action, namespace: Option<Text>, client: &mut Client, tools: &mut Tools) -> Self {
+        let mut task = Self { namespace, ..Self::default() };
+        let mut call = Call { client, tools, task: &mut task };
+        let outcome = action.run(&mut call);
+        call.report(outcome);
+        task.poll(client, tools);
+        task
+    }
+
+    /// Goes on as far as the cluster allows. Polling again before anything has changed does nothing.
+    pub fn poll(&mut self, client: &mut Client, tools: &mut Tools) {
+        if let Some(mut waiter) = self.waiter.take() {
+            let mut call = Call { client, tools, task: self };
+            match waiter.poll(&mut call) {
+                Ok(Progress::Waiting) => return self.waiter = Some(waiter),
+                ended => call.report(ended.map(drop)),
+            }
+        }
+        self.exit = Some(self.failed.into());
+    }
+
+    /// Whether it must see every version of this object, and not only those in which the cluster settles.
+    pub fn watches(&self, id: Id) -> bool {
+        self.waiter.as_ref().is_some_and(|waiter| waiter.watches(id))
+    }
+
+    /// Its next retry or timeout.
+    pub fn alarm(&self) -> Option<Time> {
+        self.waiter.as_ref()?.alarm()
+    }
+
+    /// Whether its alarm is a retry that may go on for ever.
+    pub fn is_periodic(&self) -> bool {
+        self.waiter.as_ref().is_some_and(|waiter| waiter.is_periodic())
+    }
+
+    /// One clause, such as "pod/web-1 to go".
+    pub fn waits_for(&self) -> Option<String> {
+        self.waiter.as_ref()?.waits_for()
+    }
+
+    /// A pod that it wants to evict, and the budget that does not allow it.
+    pub fn blocked_by_budget(&self) -> Option<(Id, Id)> {
+        self.waiter.as_ref()?.blocked_by_budget()
+    }
+}

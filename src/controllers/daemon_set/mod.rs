@@ -2,12 +2,15 @@
 
 mod placing;
 mod rolling;
+mod roster;
 mod status;
 mod upkeep;
 
 use std::{sync::Arc, time::Duration};
 
-use self::{placing::Slot, upkeep::BackOffs};
+use rustc_hash::FxHashMap;
+
+use self::{roster::Roster, upkeep::BackOffs};
 use super::{
     claiming::{claim, suitors},
     expectations::Expectations,
@@ -16,7 +19,7 @@ use super::{
 };
 use crate::{
     api::{ApiError, DaemonSet, Id, Kind, Object, StrategyType, Text, Time, annotation::REVISION_HASH, seconds},
-    engine::{Change, Context, Controller, Queue, Why},
+    engine::{Change, Context, Controller, Queue, View, Why},
 };
 
 /// The most pods that one step creates, and the most that it deletes.
@@ -26,15 +29,15 @@ const BURST: usize = 250;
 pub struct DaemonSets {
     expectations: Expectations,
     back_offs: BackOffs,
+    /// A set has none after a change that may bear on all its nodes, or on which pods are its own.
+    rosters: FxHashMap<Id, Roster>,
 }
 
 /// What one sync knows.
 struct Sync<'a> {
     object: &'a Object,
     set: &'a DaemonSet,
-    /// That of the newest template.
-    hash: &'a str,
-    slots: Vec<Slot<'a>>,
+    roster: &'a Roster,
     now: Time,
 }
 
@@ -56,36 +59,71 @@ impl Controller for DaemonSets {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
+        let object = change.object;
         if queue.view.count(Kind::DaemonSet) == 0 {
-            return;
+            return self.rosters.clear();
         }
-        if change.object.class() != Kind::Node {
-            self.expectations.observe(change);
-            queue.wake_self_or_controller(change, "DaemonSet");
-            pods::wake_when_available(change, queue, Kind::DaemonSet);
-            suitors(change, queue, Kind::DaemonSet).for_each(|set| queue.wake(set.id));
-        } else if change.alters(|it| (&it.meta.labels, it.node().map(|node| &node.spec.taints))) {
-            queue.view.all(Kind::DaemonSet).for_each(|set| queue.wake(set.id));
+        match object.class() {
+            Kind::Node => return self.observe_node(change, queue),
+            Kind::Pod => self.observe_pod(change, queue),
+            Kind::DaemonSet if change.alters(|it| it.meta.generation) => drop(self.rosters.remove(&object.id)),
+            _ => {}
+        }
+        self.expectations.observe(change);
+        queue.wake_self_or_controller(change, "DaemonSet");
+        for set in suitors(change, queue, Kind::DaemonSet) {
+            self.rosters.remove(&set.id);
+            queue.wake(set.id);
         }
     }
 
     /// Upstream: `syncDaemonSet`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let object = cx.view().get(key).filter(|it| !it.meta.is_deleting());
+        let view = cx.view();
+        let object = view.get(key).filter(|it| !it.meta.is_deleting());
         let Some((object, set)) = object.and_then(|it| Some((it, it.daemon_set()?))) else { return Ok(()) };
-        let pods = claim(cx, object, Kind::Pod)?;
-        let history = History::sync(cx, object, &set.spec.template, || reported_hash(object, set, &pods))?;
+        let history = History::sync(cx, object, &set.spec.template, || reported_hash(view, object, set))?;
         let hash = history.newest.meta.labels.get(REVISION_HASH).unwrap_or(history::hash_of(&history.newest));
-        let sync = Sync { object, set, hash, slots: placing::slots(cx.view(), set, &pods), now: cx.now() };
-        if !self.expectations.are_met(key, sync.now) {
-            return sync.write_status(cx, set.status.observed_generation);
-        }
-        let acted = self.act(cx, &sync).and_then(|()| prune(cx, &sync, &history, &pods));
-        acted.and(sync.write_status(cx, object.meta.generation))
+        let mut roster = match self.rosters.remove(&key).filter(|roster| roster.hash == hash) {
+            Some(roster) => roster,
+            None => Roster::new(view, hash, claim(cx, object, Kind::Pod)?),
+        };
+        roster.review(view, &set.spec.template.spec, set.spec.min_ready_seconds, cx.now());
+        let sync = Sync { object, set, roster: &roster, now: cx.now() };
+        let result = if self.expectations.are_met(key, sync.now) {
+            let acted = self.act(cx, &sync).and_then(|()| prune(cx, &sync, &history));
+            acted.and(sync.write_status(cx, object.meta.generation))
+        } else {
+            sync.write_status(cx, set.status.observed_generation)
+        };
+        self.rosters.insert(key, roster);
+        result
     }
 }
 
 impl DaemonSets {
+    fn observe_node(&mut self, change: &Change, queue: &mut Queue) {
+        if change.alters(|it| (&it.meta.labels, it.node().map(|node| &node.spec.taints))) {
+            for set in queue.view.all(Kind::DaemonSet) {
+                self.rosters.get_mut(&set.id).into_iter().for_each(|it| it.disturb(&change.object.meta.name));
+                queue.wake(set.id);
+            }
+        }
+    }
+
+    fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
+        let (earlier, pod) = (change.before.unwrap_or(change.object), change.object);
+        if (&earlier.meta.labels, earlier.meta.controller_id()) != (&pod.meta.labels, pod.meta.controller_id()) {
+            [earlier, pod]
+                .iter()
+                .filter_map(|it| it.meta.controller_id())
+                .for_each(|set| drop(self.rosters.remove(&set)));
+        } else if let Some(roster) = pod.meta.controller_id().and_then(|set| self.rosters.get_mut(&set)) {
+            roster.follow(earlier, queue.view.get(pod.id));
+        }
+        pods::wake_when_available(change, queue, Kind::DaemonSet);
+    }
+
     fn act(&mut self, cx: &mut Context, sync: &Sync) -> Result<(), ApiError> {
         let upkeep = sync.upkeep(cx, &mut self.back_offs);
         self.carry_out(cx, sync, upkeep)?;
@@ -116,7 +154,7 @@ impl DaemonSets {
 
 impl Sync<'_> {
     fn is_new(&self, pod: &Object) -> bool {
-        history::label_of(pod) == self.hash
+        history::label_of(pod) == self.roster.hash
     }
 
     fn min_ready(&self) -> Duration {
@@ -134,23 +172,24 @@ impl Sync<'_> {
 }
 
 /// Revisions that pods use count toward the limit, but are passed over (upstream: `cleanupHistory`).
-fn prune(cx: &mut Context, sync: &Sync, history: &History, pods: &[Arc<Object>]) -> Result<(), ApiError> {
+fn prune(cx: &mut Context, sync: &Sync, history: &History) -> Result<(), ApiError> {
     let limit = sync.set.spec.revision_history_limit;
     let excess = history.older().len().saturating_sub(limit.max(0) as usize);
-    let unused =
-        history.older().iter().filter(|it| pods.iter().all(|pod| history::label_of(pod) != history::hash_of(it)));
+    let view = cx.view();
+    let in_use = |hash: &str| view.controlled(sync.object.id, Kind::Pod).any(|pod| history::label_of(pod) == hash);
+    let unused = history.older().iter().filter(|it| !in_use(history::hash_of(it)));
     history::prune(cx, sync.object, limit, unused.take(excess))
 }
 
 /// The hash on the pods that were made from the present template, if the status says that there are any.
-fn reported_hash(object: &Object, set: &DaemonSet, pods: &[Arc<Object>]) -> Option<Text> {
+fn reported_hash(view: &View, object: &Object, set: &DaemonSet) -> Option<Text> {
     let generation = object.meta.annotations.get("deprecated.daemonset.template.generation");
     let images = set.spec.template.spec.images();
     let fits = |pod: &&Arc<Object>| match (generation, pod.meta.labels.get("pod-template-generation")) {
         (Some(wanted), Some(has)) if wanted == has => true,
         _ => set.status.updated_number_scheduled > 0 && pod.pod_spec().is_some_and(|spec| spec.images() == images),
     };
-    let newest = pods.iter().filter(fits).max_by_key(|pod| pod.meta.created)?;
+    let newest = view.controlled(object.id, Kind::Pod).filter(fits).max_by_key(|pod| pod.meta.created)?;
     newest
         .meta
         .labels

@@ -1,26 +1,20 @@
-//! Which nodes should have a DaemonSet's pod, which do, and how a pod is tied to its node.
+//! Which nodes should have a DaemonSet's pod, and how a pod is tied to its node.
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::Sync;
 use crate::{
-    api::{
-        ApiError, DaemonSet, Effect, Kind, NOT_READY, Object, PodSpec, Taint, UNREACHABLE, UNSCHEDULABLE,
-        annotation::REVISION_HASH,
-    },
+    api::{ApiError, Effect, NOT_READY, Object, PodSpec, Taint, UNREACHABLE, UNSCHEDULABLE, annotation::REVISION_HASH},
     controllers::pods,
-    engine::View,
 };
 
 /// One node, and the set's pods that are on it or meant for it.
 pub struct Slot<'a> {
     pub node: &'a str,
     pub fit: Fit,
-    /// Bound before unbound, then the oldest first. Those that are both deleted and finished are left out.
-    pub pods: Vec<&'a Object>,
+    pub pods: &'a [Arc<Object>],
 }
 
 /// Upstream: `NodeShouldRunDaemonPod`.
@@ -33,29 +27,11 @@ pub enum Fit {
     Missing,
 }
 
-pub fn slots<'a>(view: &'a View, set: &DaemonSet, pods: &'a [Arc<Object>]) -> Vec<Slot<'a>> {
-    let slot =
-        |node: &'a Arc<Object>| Slot { node: node.name(), fit: fit(&set.spec.template.spec, node), pods: Vec::new() };
-    let mut slots: Vec<Slot> = view.all(Kind::Node).map(slot).collect();
-    let mut places: FxHashMap<&str, usize> = slots.iter().zip(0..).map(|(slot, place)| (slot.node, place)).collect();
-    for (object, pod) in pods.iter().filter_map(|it| Some((it, it.pod()?))) {
-        let node = if pod.is_scheduled() { Some(&pod.node) } else { pod.spec.only_node() };
-        let Some(node) = node.filter(|_| !(object.meta.is_deleting() && pod.is_finished())) else { continue };
-        let place = *places.entry(node).or_insert_with(|| {
-            slots.push(Slot { node, fit: Fit::Missing, pods: Vec::new() });
-            slots.len() - 1
-        });
-        slots[place].pods.push(object);
-        slots[place].pods.sort_by_key(|it| (!is_bound(it), it.seniority()));
-    }
-    slots
-}
-
 pub fn is_bound(pod: &Object) -> bool {
     pod.pod().is_some_and(|pod| pod.is_scheduled())
 }
 
-fn fit(spec: &PodSpec, node: &Object) -> Fit {
+pub fn fit(spec: &PodSpec, node: &Object) -> Fit {
     let tolerated = |taint: &Taint| {
         spec.toleration_of(taint).is_some() || added_tolerations(spec).any(|added| added == (&taint.key, taint.effect))
     };
@@ -104,7 +80,7 @@ impl Sync<'_> {
         });
         let mut pod = pods::from_template(self.object, template);
         pod.set_pod_spec(spec.map_err(|error| ApiError::new("Invalid", error))?);
-        pod.meta.labels.set(REVISION_HASH, self.hash);
+        pod.meta.labels.set(REVISION_HASH, &self.roster.hash);
         Ok(pod)
     }
 }

@@ -24,7 +24,8 @@ enum Holding<'a> {
 impl<'a> Sync<'a> {
     /// Both percentages round up, unlike a Deployment's: 25% of 10 nodes is 3 (upstream: `rollingUpdate`).
     pub(super) fn roll(&self, cx: &mut Context) -> Plan<'a> {
-        let eligible = self.slots.iter().filter(|slot| slot.fit == Fit::Eligible).count() as i64;
+        let eligible =
+            self.roster.resting() + self.roster.busy().filter(|slot| slot.fit == Fit::Eligible).count() as i64;
         let (surge, unavailable) = self.set.spec.update_strategy.limits();
         match (surge.of(eligible, Rounding::Up), unavailable.of(eligible, Rounding::Up)) {
             (..=0, unavailable) => self.replace(cx, unavailable.max(1)),
@@ -32,10 +33,10 @@ impl<'a> Sync<'a> {
         }
     }
 
-    /// The nodes that have a pod or should have one.
-    fn holdings(&self) -> impl Iterator<Item = (&Slot<'a>, Holding<'a>)> {
-        self.slots.iter().filter(|slot| slot.fit == Fit::Eligible || !slot.pods.is_empty()).map(|slot| {
-            let mut pods = slot.pods.iter().copied().filter(|pod| !pod.meta.is_deleting());
+    /// What each node has that is not at rest.
+    fn holdings(&self) -> impl Iterator<Item = (Slot<'a>, Holding<'a>)> {
+        self.roster.busy().map(|slot| {
+            let mut pods = slot.pods.iter().filter(|pod| !pod.meta.is_deleting());
             let holding = match (pods.next(), pods.next()) {
                 (None, _) => Holding::Nothing,
                 (Some(pod), None) if self.is_new(pod) => Holding::New(pod),
@@ -48,10 +49,10 @@ impl<'a> Sync<'a> {
 
     /// Deletes old pods, for upkeep to replace: all that are unavailable anyway, and as many more as the limit allows.
     fn replace(&self, cx: &mut Context, max_unavailable: i64) -> Plan<'a> {
-        let (id, mut plan, mut candidates, mut down) = (self.object.id, Plan::default(), Vec::new(), 0);
+        let (id, mut plan, mut others, mut down) = (self.object.id, Plan::default(), Vec::new(), 0);
         for (_, holding) in self.holdings() {
             match holding {
-                Holding::Old(pod) if self.is_available(pod) => candidates.push(pod.id),
+                Holding::Old(pod) if self.is_available(pod) => others.push(pod.id),
                 Holding::New(pod) if self.is_available(pod) => {}
                 Holding::Old(pod) => {
                     plan.delete.push((pod.id, why!("{} has a newer template, and this pod is unavailable anyway", id)));
@@ -60,27 +61,29 @@ impl<'a> Sync<'a> {
                 _ => down += 1,
             }
         }
-        if down >= max_unavailable && !candidates.is_empty() {
+        let (room, left) = (max_unavailable - down, self.roster.outdated() + others.len() as i64);
+        if room <= 0 && left > 0 {
             let rule = "{} nodes have no available pod and maxUnavailable is {}, so {} old pods stay";
-            cx.waits(why!(rule, down, max_unavailable, candidates.len()));
+            cx.waits(why!(rule, down, max_unavailable, left));
         }
         let why =
             why!("{} has a newer template; {} nodes have no available pod, and {} may", id, down, max_unavailable);
-        let tie = candidates.len() as i64 > max_unavailable - down;
-        let why = if tie { why.chosen(ARBITRARY, true) } else { why };
-        plan.delete.extend(draw(cx, candidates, max_unavailable - down).map(|pod| (pod, why.clone())));
+        let why = if left > room { why.chosen(ARBITRARY, true) } else { why };
+        let candidates = self.roster.next_to_update().map(|(_, pod)| pod).chain(others);
+        plan.delete.extend(candidates.take(room.max(0) as usize).map(|pod| (pod, why.clone())));
         plan
     }
 
     /// Puts new pods beside old ones. Upkeep deletes each old one when its successor is available.
     fn surge(&self, cx: &mut Context, max_surge: i64, eligible: i64) -> Plan<'a> {
         let (id, mut plan) = (self.object.id, Plan::default());
-        let (mut candidates, mut misplaced, mut doubled, mut available) = (Vec::new(), Vec::new(), 0, 0);
+        let (mut others, mut misplaced, mut doubled, mut available) =
+            (Vec::new(), Vec::new(), 0, self.roster.resting());
         for (slot, holding) in self.holdings() {
             available += i64::from(matches!(holding, Holding::Old(pod) | Holding::New(pod) if self.is_available(pod)));
             match holding {
                 Holding::Old(pod) => match (slot.fit == Fit::Eligible, self.is_available(pod)) {
-                    (true, true) => candidates.push(slot.node),
+                    (true, true) => others.push(slot.node),
                     (true, false) => plan.create.push((slot.node, why!("{} is old, and unavailable anyway", pod.id))),
                     (false, true) => misplaced.push(pod.id),
                     (false, false) => {}
@@ -89,22 +92,20 @@ impl<'a> Sync<'a> {
                 Holding::New(_) | Holding::Nothing => {}
             }
         }
-        if doubled >= max_surge {
-            let rule = "{} nodes wait for their new pod to be available and maxSurge is {}, so {} more have not begun";
-            cx.waits(why!(rule, doubled, max_surge, candidates.len()));
+        let (room, left) = (max_surge - doubled, self.roster.outdated() + others.len() as i64);
+        if room <= 0 {
+            let rule = "{} nodes wait for their new pod to be available and maxSurge is {}; {} more have not begun";
+            cx.waits(why!(rule, doubled, max_surge, left));
         }
         let why = why!("{} has a newer template; {} nodes have two pods, and {} may", id, doubled, max_surge);
-        let tie = candidates.len() as i64 > max_surge - doubled;
-        let why = if tie { why.chosen(ARBITRARY, true) } else { why };
-        plan.create.extend(draw(cx, candidates, max_surge - doubled).map(|node| (node, why.clone())));
+        let why = if left > room { why.chosen(ARBITRARY, true) } else { why };
+        let candidates = self.roster.next_to_update().map(|(node, _)| node).chain(others);
+        plan.create.extend(candidates.take(room.max(0) as usize).map(|node| (node, why.clone())));
+
         let why =
             why!("it is old and its node is no longer eligible; {} has {} available of {}", id, available, eligible);
-        plan.delete.extend(draw(cx, misplaced, available - eligible).map(|pod| (pod, why.clone())));
+        plan.delete
+            .extend(misplaced.into_iter().take((available - eligible).max(0) as usize).map(|pod| (pod, why.clone())));
         plan
     }
-}
-
-/// Up to `count` of the candidates, as the seed picks them.
-fn draw<T>(cx: &mut Context, mut candidates: Vec<T>, count: i64) -> impl Iterator<Item = T> {
-    (0..count.min(candidates.len() as i64)).map(move |_| candidates.swap_remove(cx.pick(candidates.len())))
 }

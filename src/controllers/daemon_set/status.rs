@@ -9,8 +9,17 @@ use crate::{
 impl Sync<'_> {
     /// Each node is judged by its first pod, even a terminating one (upstream: `updateDaemonSetStatus`).
     pub(super) fn write_status(&self, cx: &mut Context, observed_generation: i64) -> Result<(), ApiError> {
-        let mut status = DaemonSetStatus { observed_generation, ..DaemonSetStatus::default() };
-        for slot in self.slots.iter().filter(|slot| slot.fit != Fit::Missing) {
+        let resting = self.roster.resting();
+        let mut status = DaemonSetStatus {
+            desired_number_scheduled: resting,
+            current_number_scheduled: resting,
+            number_ready: resting,
+            number_available: resting,
+            updated_number_scheduled: resting - self.roster.outdated(),
+            observed_generation,
+            ..DaemonSetStatus::default()
+        };
+        for slot in self.roster.busy().filter(|slot| slot.fit != Fit::Missing) {
             status.desired_number_scheduled += i64::from(slot.fit == Fit::Eligible);
             match slot.pods.first() {
                 Some(pod) if slot.fit == Fit::Eligible => {

@@ -19,8 +19,8 @@ impl<'a> Sync<'a> {
     /// Upstream: `manage` and `podsShouldBeOnNode`.
     pub(super) fn upkeep(&self, cx: &mut Context, back_offs: &mut BackOffs) -> Plan<'a> {
         let (id, mut plan) = (self.object.id, Plan::default());
-        for slot in &self.slots {
-            let staying = || slot.pods.iter().copied().filter(|pod| !pod.meta.is_deleting());
+        for slot in self.roster.busy() {
+            let staying = || slot.pods.iter().filter(|pod| !pod.meta.is_deleting());
             match slot.fit {
                 Fit::Missing => plan.delete.extend(
                     staying()
@@ -34,9 +34,9 @@ impl<'a> Sync<'a> {
                     })),
                 Fit::Eligible | Fit::Closed => {
                     for ended in staying().filter(|pod| !pod.is_active_pod()) {
-                        self.clear_away(cx, back_offs, slot, ended, &mut plan);
+                        self.clear_away(cx, back_offs, &slot, ended, &mut plan);
                     }
-                    self.remove_extras(slot, &mut plan);
+                    self.remove_extras(&slot, &mut plan);
                     // Without surge, a terminating pod keeps its node.
                     let vacant = slot.pods.iter().all(|pod| self.surges() && !pod.is_active_pod());
                     if vacant && slot.fit == Fit::Eligible {
@@ -50,7 +50,7 @@ impl<'a> Sync<'a> {
 
     /// A node keeps its first pod; with surge, its first old and first new one until the new one can take over.
     fn remove_extras(&self, slot: &Slot, plan: &mut Plan) {
-        let active = || slot.pods.iter().copied().filter(|pod| pod.is_active_pod());
+        let active = || slot.pods.iter().filter(|pod| pod.is_active_pod());
         if active().nth(1).is_none() {
             return;
         }

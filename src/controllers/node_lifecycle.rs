@@ -147,7 +147,7 @@ fn mark_pods_unready(cx: &mut Context, node: &Object) -> Result<(), ApiError> {
     let now = cx.now().stored();
     for (object, _) in pods_on(cx.view(), node.name()).filter(|(_, pod)| pod.status.ready) {
         unless_gone(cx.patch(object.id, why!("{} is not ready", node.id), |it| {
-            it.edit_pod(|pod| (pod.status.ready, pod.status.ready_since, pod.status.given) = (false, now, None));
+            it.edit_pod(|pod| pod.status.set_ready(false, now));
         }))?;
         cx.warn(object.id, "NodeNotReady", why!("Node is not ready"));
     }

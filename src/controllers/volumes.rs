@@ -133,11 +133,16 @@ impl Volumes {
 
     /// When a volume is on the pod's node, unless another node still has it.
     fn attach(&mut self, cx: &mut Context, object: &Object, pod: &Pod, volume: &Volume) -> Option<Time> {
-        let (now, environment) = (cx.now(), &self.environment);
+        let (now, environment, exclusive) = (cx.now(), &self.environment, volume.is_exclusive(cx.view(), &pod.spec));
         let usage = self.usage.entry(volume.clone()).or_default();
-        usage.attachments.retain(|node, it| !it.pods.is_empty() || it.detached_at(cx, node, environment) > now);
-        let rival = usage.attachments.iter_mut().find(|(node, _)| **node != pod.node);
-        if let Some((node, rival)) = rival.filter(|_| volume.is_exclusive(cx.view(), &pod.spec)) {
+        let mut lingers =
+            |node: &Text, it: &mut Attachment| !it.pods.is_empty() || it.detached_at(cx, node, environment) > now;
+        if exclusive {
+            usage.attachments.retain(lingers);
+        } else if usage.attachments.get_mut(&pod.node).is_some_and(|own| !lingers(&pod.node, own)) {
+            usage.attachments.remove(&pod.node);
+        }
+        if exclusive && let Some((node, rival)) = usage.attachments.iter_mut().find(|(node, _)| **node != pod.node) {
             if usage.waiting.insert(object.id) {
                 warn_of_multi_attach(cx, object.id, volume, rival);
             }

@@ -79,6 +79,18 @@ pub fn release_orphan(cx: &mut Context, pod: &Object) -> Result<(), ApiError> {
     Ok(())
 }
 
+/// Gives the finalizer to running pods that lack it, such as those just adopted.
+pub fn track(cx: &mut Context, job: &Object, pods: &[Arc<Object>]) -> Result<(), ApiError> {
+    for pod in pods.iter().filter(|_| !job.meta.is_deleting()) {
+        if cx.server().store().get(pod.id).is_some_and(|it| it.is_active_pod() && !is_tracked(it)) {
+            cx.patch(pod.id, why!("{} must count it when it ends", job.id), |it| {
+                it.meta.set_finalizer(JOB_TRACKING, true)
+            })?;
+        }
+    }
+    Ok(())
+}
+
 pub fn untrack(cx: &mut Context, pod: Id, why: Why) -> Result<(), ApiError> {
     unless_gone(cx.patch(pod, why, |it| it.meta.set_finalizer(JOB_TRACKING, false))).map(drop)
 }

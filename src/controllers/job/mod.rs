@@ -145,6 +145,7 @@ impl Jobs {
     fn pods(&mut self, cx: &mut Context, job: &Object) -> Result<Vec<Arc<Object>>, ApiError> {
         if self.unclaimed.contains(&job.id) {
             let claimed = claim(cx, job, Kind::Pod)?;
+            counting::track(cx, job, &claimed)?;
             self.unclaimed.remove(&job.id);
             return Ok(claimed);
         }

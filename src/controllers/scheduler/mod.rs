@@ -134,7 +134,7 @@ impl Scheduler {
             next.into_iter().for_each(|next| cx.wake_after(next, Default::default()));
             let now = cx.now().stored();
             unless_gone(cx.patch(object.id, why, |it| {
-                it.edit_pod(|pod| (pod.status.containers, pod.status.since, pod.status.given) = (verdict, now, None));
+                it.edit_pod(|pod| pod.status.enter(verdict, now));
             }))?;
         }
         Ok(())

@@ -22,7 +22,7 @@ pub(super) fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
     let late = Tuning { timers: Timers::Last, ..usual };
     cluster.add(Scheduler::new(environment), usual);
     cluster.add(Volumes::new(environment), usual);
-    cluster.add(StatefulSets, usual);
+    cluster.add(StatefulSets::default(), usual);
     cluster.add(DaemonSets::default(), usual);
     cluster.add(
         Jobs::default(),

@@ -20,7 +20,7 @@ impl Sync<'_> {
         for template in &self.set.spec.volume_claim_templates {
             let name = self.claim_name(template, ordinal);
             match cx.view().find("PersistentVolumeClaim", &self.object.meta.namespace, &name) {
-                Some(claim) if !self.pods.contains_key(&ordinal) && is_doomed(claim) => {
+                Some(claim) if !self.roster.pods.contains_key(&ordinal) && is_doomed(claim) => {
                     return Err(ApiError::new("Forbidden", format!("pvc {name} is being deleted")));
                 }
                 Some(_) => {}
@@ -64,8 +64,13 @@ impl Sync<'_> {
 
     /// Gives each pod's claims the owner with which they should go (upstream: `UpdatePodClaimForRetentionPolicy`).
     pub(super) fn settle_claim_owners(&self, cx: &mut Context) -> Result<(), ApiError> {
-        for template in &self.set.spec.volume_claim_templates {
-            for (&ordinal, pod) in &self.pods {
+        let (policy, pods) = (&self.set.spec.retention, &self.roster.pods);
+        let retains = policy.when_deleted == Retention::Retain && policy.when_scaled == Retention::Retain;
+        if retains && self.set.status.observed_generation == self.object.meta.generation {
+            return Ok(());
+        }
+        for (&ordinal, pod) in pods {
+            for template in &self.set.spec.volume_claim_templates {
                 let name = self.claim_name(template, ordinal);
                 let Some(claim) = cx.view().find("PersistentVolumeClaim", &pod.meta.namespace, &name) else { continue };
                 let is_ours = |owner: &OwnerRef| owner.uid == self.object.meta.uid || owner.uid == pod.meta.uid;
@@ -87,7 +92,7 @@ impl Sync<'_> {
     fn claim_owner(&self, ordinal: i64) -> Option<OwnerRef> {
         let policy = &self.set.spec.retention;
         if policy.when_scaled == Retention::Delete && !self.ordinals().contains(&ordinal) {
-            return self.pods.get(&ordinal).map(|pod| pod.as_controller());
+            return self.roster.pods.get(&ordinal).map(|pod| pod.as_controller());
         }
         (policy.when_deleted == Retention::Delete).then(|| self.object.as_controller())
     }

@@ -2,11 +2,15 @@
 
 mod claims;
 mod members;
+mod roster;
 mod status;
 mod steps;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{ops::Range, time::Duration};
 
+use rustc_hash::FxHashMap;
+
+use self::roster::Roster;
 use super::{
     claiming::{claim_where, suitors},
     history::{self, History},
@@ -17,16 +21,18 @@ use crate::{
     engine::{Change, Context, Controller, Queue},
 };
 
-#[derive(Clone)]
-pub struct StatefulSets;
+#[derive(Clone, Default)]
+pub struct StatefulSets {
+    /// A set has none after a change to its spec, or to which pods are its own.
+    rosters: FxHashMap<Id, Roster>,
+}
 
 /// What one sync knows.
 struct Sync<'a> {
     object: &'a Object,
     set: &'a StatefulSet,
     history: History,
-    /// By ordinal.
-    pods: BTreeMap<i64, Arc<Object>>,
+    roster: &'a Roster,
     now: Time,
 }
 
@@ -49,11 +55,15 @@ impl Controller for StatefulSets {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        if queue.view.count(Kind::StatefulSet) > 0 {
-            queue.wake_self_or_controller(change, "StatefulSet");
-            pods::wake_when_available(change, queue, Kind::StatefulSet);
-            suitors(change, queue, Kind::StatefulSet).for_each(|set| queue.wake(set.id));
+        if queue.view.count(Kind::StatefulSet) == 0 {
+            return self.rosters.clear();
         }
+        if change.object.class() == Kind::Pod {
+            self.observe_pod(change, queue);
+        } else if change.alters(|it| it.meta.generation) {
+            self.rosters.remove(&change.object.id);
+        }
+        queue.wake_self_or_controller(change, "StatefulSet");
     }
 
     /// Upstream: `UpdateStatefulSet`.
@@ -61,21 +71,64 @@ impl Controller for StatefulSets {
         let Some((object, set)) = cx.view().get(key).and_then(|it| Some((it, it.stateful_set()?))) else {
             return Ok(());
         };
-        let ordinal = |pod: &Object| members::ordinal(object, pod);
-        let pods = claim_where(cx, object, Kind::Pod, |pod| object.selects(pod) && ordinal(pod).is_some())?;
-        let pods = pods.into_iter().filter_map(|pod| Some((ordinal(&pod)?, pod))).collect();
         let history = History::sync(cx, object, &set.spec.template, || reported_hash(object, set))?;
-        let sync = Sync { object, set, history, pods, now: cx.now() };
-
-        let flow = sync.act(cx);
-        let status = sync.write_status(cx, flow == Ok(Flow::Replaced));
-        flow?;
-        sync.poll(cx, &status?);
-        sync.prune(cx)
+        let mut roster = self.rosters.remove(&key).map_or_else(|| muster(cx, object, set), Ok)?;
+        roster.review(seconds(set.spec.min_ready_seconds), cx.now());
+        let result = Sync { object, set, history, roster: &roster, now: cx.now() }.run(cx);
+        self.rosters.insert(key, roster);
+        result
     }
 }
 
+impl StatefulSets {
+    fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
+        let (earlier, pod) = (change.before.unwrap_or(change.object), change.object);
+        let set = queue.view.controller_of(pod).filter(|set| set.selects(pod));
+        if let Some((set, ordinal)) = set.and_then(|set| Some((set.id, members::ordinal(set, pod)?)))
+            && earlier.meta.controller_id() == Some(set)
+        {
+            // A cache that is being refilled may hear of a pod's end after meeting its successor.
+            let present = queue.view.find("Pod", &pod.meta.namespace, pod.name());
+            let present = present.filter(|it| it.meta.controller_id() == Some(set));
+            self.rosters.get_mut(&set).into_iter().for_each(|roster| roster.set(ordinal, present));
+        } else {
+            [earlier, pod]
+                .iter()
+                .filter_map(|it| it.meta.controller_id())
+                .for_each(|set| drop(self.rosters.remove(&set)));
+        }
+        for set in suitors(change, queue, Kind::StatefulSet) {
+            self.rosters.remove(&set.id);
+            queue.wake(set.id);
+        }
+        pods::wake_when_available(change, queue, Kind::StatefulSet);
+    }
+}
+
+/// Claims the pods that match a set's selector and are named after it.
+fn muster(cx: &mut Context, object: &Object, set: &StatefulSet) -> Result<Roster, ApiError> {
+    let mut roster = Roster::new(ordinals(set));
+    for pod in claim_where(cx, object, Kind::Pod, |pod| object.selects(pod) && members::ordinal(object, pod).is_some())?
+    {
+        members::ordinal(object, &pod).into_iter().for_each(|ordinal| roster.set(ordinal, Some(&pod)));
+    }
+    Ok(roster)
+}
+
+fn ordinals(set: &StatefulSet) -> Range<i64> {
+    set.spec.ordinals.start..set.spec.ordinals.start.saturating_add(set.spec.replicas.max(0))
+}
+
 impl Sync<'_> {
+    /// The status is written even if a step fails.
+    fn run(&self, cx: &mut Context) -> Result<(), ApiError> {
+        let flow = self.act(cx);
+        let status = self.write_status(cx, flow == Ok(Flow::Replaced));
+        flow?;
+        self.poll(cx, &status?);
+        self.prune(cx)
+    }
+
     /// Scaling up comes before scaling down, and both before updating (upstream: `updateStatefulSet`).
     fn act(&self, cx: &mut Context) -> Result<Flow, ApiError> {
         if self.object.meta.is_deleting() {
@@ -106,14 +159,13 @@ impl Sync<'_> {
             return Ok(());
         }
         let in_use =
-            |name| name == self.current_revision() || self.pods.values().any(|it| history::label_of(it) == name);
+            |name| name == self.current_revision() || self.roster.pods.values().any(|it| history::label_of(it) == name);
         let unused = self.history.older().iter().filter(|it| !in_use(it.name()));
         history::prune(cx, self.object, limit, unused.rev().skip(limit.max(0) as usize))
     }
 
-    fn ordinals(&self) -> std::ops::Range<i64> {
-        let start = self.set.spec.ordinals.start;
-        start..start.saturating_add(self.set.spec.replicas.max(0))
+    fn ordinals(&self) -> Range<i64> {
+        ordinals(self.set)
     }
 
     fn min_ready(&self) -> Duration {

@@ -3,28 +3,25 @@
 use super::Sync;
 use crate::{
     api::{ApiError, StatefulSetStatus, StrategyType},
-    controllers::history::label_of,
     engine::{Context, why},
 };
 
 impl Sync<'_> {
     /// Counts the pods that the sync began with, but for one that it has `replaced` (upstream: `computeReplicaStatus`).
     pub(super) fn write_status(&self, cx: &mut Context, replaced: bool) -> Result<StatefulSetStatus, ApiError> {
+        let roster = self.roster;
+        let down = || roster.down.iter().filter_map(|ordinal| roster.pods.get(ordinal)?.pod());
+        let up = roster.pods.len() - roster.down.len();
         let mut status = StatefulSetStatus {
+            replicas: roster.pods.len() as i64,
+            ready_replicas: (up + down().filter(|pod| pod.status.ready).count()) as i64,
+            available_replicas: (up + down().filter(|pod| pod.is_available(self.min_ready(), self.now)).count()) as i64,
+            current_replicas: (roster.count_on(self.current_revision()) - i64::from(replaced)).max(0),
+            updated_replicas: roster.count_on(self.update_revision()),
             observed_generation: self.object.meta.generation,
             current_revision: self.current_revision().into(),
             update_revision: self.update_revision().into(),
-            ..StatefulSetStatus::default()
         };
-        for (object, pod) in self.pods.values().filter_map(|it| Some((it, it.pod()?))) {
-            let revision = (!object.meta.is_deleting()).then(|| label_of(object));
-            status.replicas += 1;
-            status.ready_replicas += i64::from(pod.status.ready);
-            status.available_replicas += i64::from(pod.is_available(self.min_ready(), self.now));
-            status.current_replicas += i64::from(revision == Some(&status.current_revision));
-            status.updated_replicas += i64::from(revision == Some(&status.update_revision));
-        }
-        status.current_replicas = (status.current_replicas - i64::from(replaced)).max(0);
         let wanted = self.set.spec.replicas;
         if self.set.spec.update_strategy.kind == StrategyType::RollingUpdate
             && [status.updated_replicas, status.ready_replicas, status.replicas] == [wanted; 3]

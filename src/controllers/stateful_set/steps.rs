@@ -8,40 +8,31 @@ use crate::{
     math::rolling::slow_start,
 };
 
-/// A sync creates no more pods than this. Their arrival wakes the next.
-const MOST_CREATED: usize = 5000;
-
 impl Sync<'_> {
     fn is_ordered(&self) -> bool {
         self.set.spec.pod_management_policy == PodManagement::OrderedReady
     }
 
-    /// Terminating, or not available (upstream: `isUnavailable`).
-    fn is_down(&self, object: &Object) -> bool {
-        object.meta.is_deleting() || !object.pod().is_some_and(|pod| pod.is_available(self.min_ready(), self.now))
-    }
-
-    /// Lowest first. `OrderedReady` stops at the first ordinal that is down (upstream: `processReplica`).
+    /// Lowest first. `OrderedReady` stops at the first ordinal that is vacant or down (upstream: `processReplica`).
     pub(super) fn fill_ordinals(&self, cx: &mut Context) -> Result<Flow, ApiError> {
+        let (vacant, mut down) = (&self.roster.vacant, self.roster.down.range(self.ordinals()));
         if self.is_ordered() {
-            let first_down = self.ordinals().find(|ordinal| self.pods.get(ordinal).is_none_or(|pod| self.is_down(pod)));
-            return first_down.map_or(Ok(Flow::Proceed), |ordinal| self.fill(cx, ordinal).map(|()| Flow::Stop));
+            let first = vacant.first().into_iter().chain(down.next()).min();
+            return first.map_or(Ok(Flow::Proceed), |&ordinal| self.fill(cx, ordinal).map(|()| Flow::Stop));
         }
-        let mut ordinals = self.ordinals().take(self.pods.len() + MOST_CREATED);
-        for batch in slow_start(self.set.spec.replicas) {
-            let results: Vec<_> =
-                ordinals.by_ref().take(batch as usize).map(|ordinal| self.fill(cx, ordinal)).collect();
-            results.into_iter().collect::<Result<(), _>>()?;
+        down.try_for_each(|&ordinal| self.fill(cx, ordinal))?;
+        let mut ordinals = vacant.iter();
+        for batch in slow_start(vacant.len() as i64) {
+            let created = ordinals.by_ref().take(batch as usize).map(|&ordinal| self.create_pod(cx, ordinal));
+            created.fold(Ok(()), Result::and)?;
         }
         Ok(Flow::Proceed)
     }
 
     fn fill(&self, cx: &mut Context, ordinal: i64) -> Result<(), ApiError> {
-        let Some(object) = self.pods.get(&ordinal) else { return self.create_pod(cx, ordinal) };
+        let Some(object) = self.roster.pods.get(&ordinal) else { return self.create_pod(cx, ordinal) };
         let phase = object.pod().map(|pod| pod.status.phase).unwrap_or_default();
-        if self.is_down(object) {
-            cx.waits(self.waiting_for(object));
-        }
+        cx.waits(self.waiting_for(object));
         match phase {
             _ if object.meta.is_deleting() => Ok(()),
             Phase::Succeeded | Phase::Failed => {
@@ -55,13 +46,14 @@ impl Sync<'_> {
     /// Highest first. `OrderedReady` lets each be gone before the next (upstream: `processCondemned`).
     pub(super) fn remove_surplus(&self, cx: &mut Context) -> Result<Flow, ApiError> {
         let range = self.ordinals();
-        let mut surplus = self.pods.range(..range.start).chain(self.pods.range(range.end..)).rev();
-        while let Some((&ordinal, pod)) = surplus.next() {
+        let (pods, down) = (&self.roster.pods, &self.roster.down);
+        let lowest_down = down.range(..range.start).chain(down.range(range.end..)).next().and_then(|it| pods.get(it));
+        for (&ordinal, pod) in pods.range(..range.start).chain(pods.range(range.end..)).rev() {
             if pod.meta.is_deleting() {
                 cx.waits(self.waiting_for(pod));
             } else if self.is_ordered()
-                && self.is_down(pod)
-                && let Some((_, lower)) = surplus.rfind(|(_, lower)| self.is_down(lower))
+                && down.contains(&ordinal)
+                && let Some(lower) = lowest_down.filter(|lower| lower.id != pod.id)
             {
                 cx.waits(self.waiting_for(lower));
             } else {
@@ -75,33 +67,33 @@ impl Sync<'_> {
         Ok(Flow::Proceed)
     }
 
-    /// Walks down to the partition, and deletes the first pod that is out of date, healthy or not.
+    /// Walks down to the partition, as far as the first pod that is out of date, missing or down.
+    /// One that is out of date is deleted, healthy or not.
     pub(super) fn update_one(&self, cx: &mut Context) -> Result<Flow, ApiError> {
-        let (strategy, range) = (&self.set.spec.update_strategy, self.ordinals());
+        let (roster, strategy, range) = (self.roster, &self.set.spec.update_strategy, self.ordinals());
         let rolling = strategy.kind == StrategyType::RollingUpdate;
-        for ordinal in (range.start.saturating_add(strategy.partition())..range.end).rev().take_while(|_| rolling) {
-            let Some(pod) = self.pods.get(&ordinal) else { return Ok(Flow::Stop) };
-            if self.is_outdated(pod) && !pod.meta.is_deleting() {
+        let lowest = range.start.saturating_add(strategy.partition());
+        let obstacles = roster.not_on(self.update_revision()).chain([&roster.down, &roster.vacant]);
+        let highest = obstacles.filter_map(|ordinals| ordinals.range(range.clone()).next_back()).max();
+        match highest.filter(|&&ordinal| rolling && ordinal >= lowest).map(|ordinal| roster.pods.get(ordinal)) {
+            Some(Some(pod)) if self.is_outdated(pod) && !pod.meta.is_deleting() => {
                 cx.blame_template();
                 let why =
                     why!("{} updates one pod at a time, and this is not on {}", self.object.id, self.history.newest.id);
                 self.delete_pod(cx, pod, why.chosen("it has the highest ordinal of those left", false))?;
                 return Ok(Flow::Replaced);
             }
-            if self.is_down(pod) {
-                cx.waits(self.waiting_for(pod));
-                return Ok(Flow::Stop);
-            }
+            Some(Some(pod)) => cx.waits(self.waiting_for(pod)),
+            Some(None) => {}
+            None => match roster.not_on(self.update_revision()).map(|ordinals| ordinals.len()).sum::<usize>() {
+                0 => {}
+                old if rolling => {
+                    cx.waits(why!("partition {} keeps {} pods on an old revision", strategy.partition(), old))
+                }
+                old => cx.waits(why!("under OnDelete, {} pods keep an old revision until they are deleted", old)),
+            },
         }
-        let outdated = self.pods.range(range).filter(|(_, pod)| self.is_outdated(pod)).count();
-        match outdated {
-            0 => {}
-            _ if rolling => {
-                cx.waits(why!("partition {} keeps {} pods on an old revision", strategy.partition(), outdated))
-            }
-            _ => cx.waits(why!("under OnDelete, {} pods keep an old revision until they are deleted", outdated)),
-        }
-        Ok(Flow::Proceed)
+        Ok(Flow::Stop)
     }
 
     fn is_outdated(&self, pod: &Object) -> bool {

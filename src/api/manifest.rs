@@ -81,7 +81,7 @@ pub fn parse(source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
     })?;
     let mut manifests = Vec::new();
     for (document, json) in documents.into_iter().enumerate() {
-        let origin = Origin { source: source.clone(), document, prefix: String::new() };
+        let origin = Origin { source: source.clone(), document, prefix: String::new(), finder: None };
         flatten(Manifest { json, origin }, &mut manifests)
             .map_err(|error| mistaken_for_manifest(&source).unwrap_or(error))?;
     }

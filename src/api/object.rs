@@ -280,6 +280,17 @@ impl Object {
         }
     }
 
+    /// How many of its pods its status counts as of the latest version.
+    pub(crate) fn updated_replicas(&self) -> Option<i64> {
+        match &self.body {
+            Body::Deployment(deployment) => Some(deployment.status.updated_replicas),
+            Body::DeploymentConfig(config) => Some(config.status.updated_replicas),
+            Body::StatefulSet(set) => Some(set.status.updated_replicas),
+            Body::DaemonSet(set) => Some(set.status.updated_number_scheduled),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_paused(&self) -> bool {
         self.deployment().is_some_and(|it| it.spec.paused) || self.config().is_some_and(|it| it.spec.paused)
     }

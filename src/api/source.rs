@@ -117,23 +117,47 @@ impl Source {
     }
 }
 
+/// Finds the line of a field in a file that is not YAML.
+type Finder = dyn Fn(&Source, &str) -> usize + Send + Sync;
+
 /// Where an object was read.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Origin {
     pub source: Arc<Source>,
     pub document: usize,
     /// The path to the object inside its document, as in `items[2].`.
     pub prefix: String,
+    pub finder: Option<Arc<Finder>>,
 }
 
 impl Origin {
+    /// For an object that a file describes in a form of its own.
+    pub fn elsewhere(source: Arc<Source>, finder: impl Fn(&Source, &str) -> usize + Send + Sync + 'static) -> Self {
+        Self { source, document: 0, prefix: String::new(), finder: Some(Arc::new(finder)) }
+    }
+
     /// The line of a field such as `spec.containers[0].image`, or of the nearest enclosing one that is written out.
     pub fn line(&self, field: &str) -> usize {
+        if let Some(finder) = &self.finder {
+            return finder(&self.source, field);
+        }
         let outlines = self.source.outlines.get_or_init(|| yaml::outlines(&self.source.text));
         outlines.get(self.document).map_or(1, |outline| outline.line(&format!("{}{field}", self.prefix)))
     }
 
+    /// The same as `web.yaml:12`.
+    pub fn place(&self, field: &str) -> String {
+        let (name, line) = self.source.place(self.line(field));
+        format!("{name}:{line}")
+    }
+
     pub fn error(&self, field: &str, message: impl fmt::Display) -> Error {
         self.source.error_on(self.line(field), message)
+    }
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.source.name)
     }
 }

@@ -41,8 +41,8 @@ impl<T> Agenda<T> {
         Some(item)
     }
 
-    /// The longest period, if only periodic entries are left.
-    pub fn only_periodic(&self) -> Option<Duration> {
-        (self.one_off == 0).then(|| self.entries.values().filter_map(|(_, period)| *period).max().unwrap_or_default())
+    /// If only periodic entries are left: whether all their periods are shorter than `lull`.
+    pub fn only_periodic(&self, lull: Duration) -> Option<bool> {
+        (self.one_off == 0).then(|| self.entries.values().rev().all(|(_, period)| *period < Some(lull)))
     }
 }

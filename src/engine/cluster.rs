@@ -132,6 +132,12 @@ impl Cluster {
         self.server.chooser.pick(Purpose::Faults, options)
     }
 
+    /// Makes this moment the start: what happened before is nobody's doing.
+    pub fn begin(&mut self) {
+        self.server.forget();
+        self.server.last_activity = self.server.now;
+    }
+
     /// Drops the journal, the events and the pods that have gone.
     pub fn forget(&mut self) {
         self.server.forget();
@@ -196,9 +202,9 @@ impl Cluster {
         self.agenda.next_time()
     }
 
-    /// The longest period among the timers, if all of them belong to something that goes on for ever.
-    pub fn only_periodic(&self) -> Option<Duration> {
-        self.agenda.only_periodic()
+    /// If every timer belongs to something that goes on for ever: whether all their periods are shorter than `lull`.
+    pub fn only_periodic(&self, lull: Duration) -> Option<bool> {
+        self.agenda.only_periodic(lull)
     }
 
     /// When something was last created, deleted or given another spec.

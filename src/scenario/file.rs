@@ -1,0 +1,455 @@
+//! The scenario file as it is written. The doc comments here are the descriptions in its JSON Schema.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr, time::Duration};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+
+use crate::{
+    api::{
+        Quantity,
+        fields::nearest,
+        human_duration, is_zero, parse_duration,
+        source::{Error, Source},
+    },
+    controllers::environment::{Placement, Stuck, Wait},
+    engine::Span,
+    math::Amount,
+};
+
+/// The newest version of the format.
+pub const VERSION: u32 = 1;
+
+/// Defines tables in which an unknown key is an error.
+macro_rules! tables {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        $item
+    )*};
+}
+
+/// Defines sets of words.
+macro_rules! words {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        $item
+    )*};
+}
+
+tables! {
+    /// A rollsim scenario.
+    #[serde(default)]
+    pub struct File {
+        /// The version of the format: 1.
+        pub version: Option<u32>,
+        /// A title.
+        pub name: Option<String>,
+        /// The run ends just before this time. Without it, it ends when nothing more will happen.
+        pub until: Option<Written<Length>>,
+        /// The seed to use when `--seed` gives none.
+        pub seed: Option<u64>,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub cluster: Cluster,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub start: Start,
+        /// How late each controller sees changes, by the controller's name or `*`.
+        #[serde(skip_serializing_if = "is_zero")]
+        pub latency: BTreeMap<String, Written<Span>>,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub node: Vec<Node>,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub image: Vec<Image>,
+        /// Deployments that are running and available at the start.
+        #[serde(skip_serializing_if = "is_zero")]
+        pub deployment: Vec<Workload>,
+        /// DeploymentConfigs that are running and available at the start.
+        #[serde(skip_serializing_if = "is_zero")]
+        pub deployment_config: Vec<Workload>,
+        /// Files that steps name. Others are looked for beside the scenario.
+        #[serde(skip_serializing_if = "is_zero")]
+        pub files: BTreeMap<String, String>,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub place: Vec<Place>,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub load: Vec<Load>,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub step: Vec<Step>,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub fault: Vec<Fault>,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub pin: Vec<Pin>,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub expect: Vec<Expect>,
+    }
+
+    pub struct Cluster {
+        /// Decides which API versions are served, as in "1.34".
+        pub kubernetes: Option<Written<Minor>>,
+        /// Which node a pod goes to when several would do.
+        pub placement: Option<Placement>,
+        /// The order in which controllers work within one instant.
+        pub order: Option<Order>,
+        /// How long a volume takes to attach to a node.
+        pub attach_in: Option<Written<Span>>,
+        /// How long a volume takes to detach.
+        pub detach_in: Option<Written<Span>>,
+    }
+
+    /// What exists at the start.
+    pub struct Start {
+        /// Manifests, which are running and available at the start, or dumps, which are taken as they are.
+        pub files: Vec<String>,
+        /// The moment at which a dump was taken. By default, its newest timestamp.
+        pub now: Option<String>,
+    }
+
+    pub struct Node {
+        pub name: String,
+        /// Makes this many nodes, named NAME-1, NAME-2 and so on.
+        pub count: Option<u32>,
+        pub cpu: Option<Written<Quantity>>,
+        pub memory: Option<Written<Quantity>>,
+        pub pods: Option<Written<Quantity>>,
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub labels: BTreeMap<String, String>,
+        /// As kubectl writes them: "key=value:NoSchedule".
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub taints: Vec<String>,
+    }
+
+    /// How the pods of some images behave. For each key, the last entry that matches wins.
+    pub struct Image {
+        /// A pattern with `*`, `?` and `[…]`.
+        pub name: String,
+        /// Limits the entry to pods with these labels.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub labels: BTreeMap<String, String>,
+        /// From being bound to a node until running. By default 2s.
+        pub starts_in: Option<Written<Wait>>,
+        /// From running until ready, or "never". By default what its probes imply, or else 0s.
+        pub ready_in: Option<Written<Wait>>,
+        /// From being ready until it turns unready.
+        pub ready_for: Option<Written<Wait>>,
+        /// From running until it exits.
+        pub exits_in: Option<Written<Wait>>,
+        pub exit_code: Option<i32>,
+        /// From deletion until gone, at most the grace period. By default 1s plus a preStop sleep.
+        pub stops_in: Option<Written<Wait>>,
+        /// A state that it never gets out of.
+        pub stuck: Option<Stuck>,
+    }
+
+    /// A workload with one container, named as it is, and the label `app`.
+    pub struct Workload {
+        pub name: String,
+        pub image: String,
+        pub namespace: Option<String>,
+        /// By default 1.
+        pub replicas: Option<i64>,
+        pub strategy: Option<Strategy>,
+        pub max_surge: Option<Written<Amount>>,
+        pub max_unavailable: Option<Written<Amount>>,
+        pub min_ready_seconds: Option<i64>,
+        /// For a DeploymentConfig, its `timeoutSeconds`.
+        pub progress_deadline_seconds: Option<i64>,
+        pub revision_history_limit: Option<i64>,
+        pub termination_grace_period_seconds: Option<i64>,
+        /// What each pod requests.
+        pub cpu: Option<Written<Quantity>>,
+        pub memory: Option<Written<Quantity>>,
+    }
+
+    /// Sends some pods to one node, if they fit there.
+    pub struct Place {
+        /// A pattern for the pods' names. By default all.
+        pub pods: Option<String>,
+        /// A pattern for their first image. By default all.
+        pub image: Option<String>,
+        pub node: String,
+    }
+
+    /// The CPU that a workload's ready pods use between them, from some time on. Autoscalers go by it.
+    pub struct Load {
+        #[serde(default)]
+        pub at: Written<Length>,
+        /// As in "deployment/web".
+        pub object: String,
+        pub namespace: Option<String>,
+        pub cpu: Written<Quantity>,
+    }
+
+    pub struct Step {
+        /// By default the time of the step before, or 0s.
+        pub at: Option<Written<Length>>,
+        /// A kubectl, oc or helm command line.
+        pub run: String,
+        /// The command is expected to exit with an error.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub fails: bool,
+        /// Repeats the step. It needs a `count` or an `until`, here or at the top.
+        pub every: Option<Written<Length>>,
+        /// How many times it runs in all.
+        pub count: Option<u32>,
+        pub until: Option<Written<Length>>,
+    }
+
+    pub struct Fault {
+        pub kind: FaultKind,
+        #[serde(default)]
+        pub at: Written<Length>,
+        /// How long it lasts. By default for ever.
+        #[serde(rename = "for")]
+        pub lasts: Option<Written<Length>>,
+        /// The controller that suffers it, or `*`.
+        pub controller: Option<String>,
+        /// The node, or the pod or workload, that suffers it. By default the seed draws one.
+        pub object: Option<String>,
+        pub namespace: Option<String>,
+        /// For `stale-cache` and `reorder`: how late changes arrive.
+        pub delay: Option<Written<Span>>,
+        /// For faults in writes: the percentage of writes that are hit. By default 100, and 20 for `restart`.
+        pub percent: Option<u8>,
+    }
+
+    /// Decides one race: at one turn of one instant, this piece of work goes first.
+    pub struct Pin {
+        pub at: Written<Length>,
+        /// Counts the moments of this instant at which there is a choice, from 1.
+        pub turn: u32,
+        /// The controller that works, or whose own cache is updated. Without it, the shared cache is.
+        pub controller: Option<String>,
+        /// What the controller reconciles, as in "rc/web-1". Without it, its cache is updated.
+        pub object: Option<String>,
+    }
+
+    /// Something that must hold: one of `that`, `condition`, `event` and `output`.
+    pub struct Expect {
+        /// "always", "end" or a time. By default "end".
+        #[serde(default)]
+        pub when: Written<When>,
+        /// As in "deployment/web" or "rs/web@old".
+        pub object: Option<String>,
+        pub namespace: Option<String>,
+        /// A comparison such as "available >= 3" or "outcome == complete", or "exists" or "gone".
+        pub that: Option<String>,
+        /// As in "Available=True" or "Progressing=False:ProgressDeadlineExceeded".
+        pub condition: Option<String>,
+        /// The reason of an event about the object.
+        pub event: Option<String>,
+        /// Text that the event's message holds.
+        pub message: Option<String>,
+        /// The step, counted from 1, whose `output` is meant.
+        pub step: Option<u32>,
+        /// Text that the step prints.
+        pub output: Option<String>,
+    }
+}
+
+words! {
+    #[serde(rename_all = "kebab-case")]
+    pub enum Order {
+        /// First in, first out, which reproduces the recordings.
+        #[default]
+        Fifo,
+        /// As the seed draws.
+        Shuffled,
+    }
+
+    pub enum Strategy {
+        #[default]
+        #[serde(alias = "Rolling")]
+        RollingUpdate,
+        Recreate,
+    }
+
+    #[serde(rename_all = "kebab-case")]
+    pub enum FaultKind {
+        /// A controller does no work.
+        #[default]
+        Stop,
+        /// A controller sees changes late.
+        StaleCache,
+        /// The same, and changes to different kinds overtake each other.
+        Reorder,
+        /// A controller sees no changes, and afterwards lists everything afresh.
+        MissedEvents,
+        /// Its updates are refused as conflicts.
+        Conflict,
+        /// Its writes fail.
+        WriteFailure,
+        /// Its writes happen, and are reported as failed.
+        LostReply,
+        /// It dies before a write, and starts again with nothing in memory.
+        Restart,
+        /// A ready pod turns unready.
+        Flap,
+        /// A pod is deleted with no grace.
+        KillPod,
+        /// A node stops reporting.
+        NodeFailure,
+    }
+}
+
+impl File {
+    pub fn parse(source: &Source) -> Result<Self, Error> {
+        toml::from_str(&source.text).map_err(|error| {
+            let newer = toml::from_str::<toml::Table>(&source.text).ok().and_then(|table| table.get("version")?.as_integer());
+            match error.span() {
+                _ if newer > Some(VERSION.into()) => too_new(source),
+                _ if source.text.lines().any(|line| line.starts_with("apiVersion:")) && !source.name.ends_with(".toml") => {
+                    let name = &source.name;
+                    Error::new(format!("{name} holds Kubernetes objects, not a scenario: give manifests to `rollsim plan`, and a dump to `rollsim diagnose`"))
+                }
+                span => source.error_at(span.unwrap_or_default(), with_suggestion(error.message())),
+            }
+        })
+    }
+
+    pub fn to_toml(&self) -> String {
+        toml::to_string_pretty(self).unwrap_or_default()
+    }
+}
+
+pub fn too_new(source: &Source) -> Error {
+    let line = source.text.lines().position(|line| line.starts_with("version")).unwrap_or(0) + 1;
+    source.error_on(line, format!("this rollsim reads scenarios of version {VERSION} only"))
+}
+
+/// Rewords serde's complaint about an unknown key or word, with the nearest known one.
+pub fn with_suggestion(message: &str) -> String {
+    let words: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    let what = if message.starts_with("unknown field") { "key" } else { "value" };
+    match words.split_first() {
+        Some((word, known)) if message.starts_with("unknown ") => match nearest(word, known.iter().copied()) {
+            Some(meant) => format!("unknown {what} `{word}`: did you mean `{meant}`?"),
+            None => format!("unknown {what} `{word}`: the known ones are {}", known.join(", ")),
+        },
+        _ => message.trim_end().replace("missing field", "missing key"),
+    }
+}
+
+/// A value that is written as text, or as a number where that is natural.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Written<T>(pub T);
+
+impl<T: fmt::Display> Serialize for Written<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let text = self.0.to_string();
+        if let Ok(number) = text.parse() { serializer.serialize_i64(number) } else { serializer.serialize_str(&text) }
+    }
+}
+
+impl<'de, T: FromStr<Err = String>> Deserialize<'de> for Written<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse).map(Self).map_err(D::Error::custom)
+    }
+}
+
+impl<T> JsonSchema for Written<T> {
+    fn schema_name() -> Cow<'static, str> {
+        "Written".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "number"]})
+    }
+}
+
+/// An exact duration, or a time counted from the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Length(pub Duration);
+
+impl FromStr for Length {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse_duration(text).map(Self)
+    }
+}
+
+impl fmt::Display for Length {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&human_duration(self.0))
+    }
+}
+
+impl From<Duration> for Written<Length> {
+    fn from(duration: Duration) -> Self {
+        Self(Length(duration))
+    }
+}
+
+impl Written<Length> {
+    pub fn get(self) -> Duration {
+        self.0.0
+    }
+}
+
+impl FromStr for Wait {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "never" { Ok(Self::Never) } else { text.parse().map(Self::For) }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Self::For(span) = self { span.fmt(f) } else { f.write_str("never") }
+    }
+}
+
+/// The minor version of Kubernetes 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Minor(pub u32);
+
+impl FromStr for Minor {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let minor = text.trim_start_matches('v').strip_prefix("1.").and_then(|rest| rest.split('.').next()?.parse().ok());
+        minor.map(Self).ok_or_else(|| format!("{text:?} is not a Kubernetes version such as \"1.34\""))
+    }
+}
+
+impl fmt::Display for Minor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "1.{}", self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum When {
+    Always,
+    #[default]
+    End,
+    At(Duration),
+}
+
+impl FromStr for When {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "always" => Ok(Self::Always),
+            "end" => Ok(Self::End),
+            _ => parse_duration(text).map(Self::At).map_err(|_| format!("{text:?} is not \"always\", \"end\" or a time such as \"30s\"")),
+        }
+    }
+}
+
+impl fmt::Display for When {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Always => f.write_str("always"),
+            Self::End => f.write_str("end"),
+            Self::At(time) => Length(*time).fmt(f),
+        }
+    }
+}

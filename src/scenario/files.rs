@@ -1,0 +1,103 @@
+//! Finding the files that a scenario names: in its `[files]`, or else beside it.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::Setting;
+use crate::{
+    api::{
+        manifest::{Manifest, is_manifest_name},
+        source::{Error, Source},
+    },
+    clients::Files,
+};
+
+/// What a scenario brings with it from outside its own text.
+#[derive(Clone, Default)]
+pub struct Folder {
+    /// Where other files are. A built-in scenario has no such place.
+    path: Option<PathBuf>,
+    /// Objects that exist at the start, beside those of `[start]`.
+    pub manifests: Vec<Manifest>,
+    /// They are a dump, whether or not they look like one.
+    pub all_dumped: bool,
+    /// Changes to make to every manifest that is read.
+    pub settings: Vec<Setting>,
+    /// How long the pods of Jobs run, where no rule says. By default for ever.
+    pub tasks_run_for: Option<std::time::Duration>,
+}
+
+impl Folder {
+    pub fn beside(scenario: &Path) -> Self {
+        Self { path: Some(scenario.parent().unwrap_or(Path::new("")).into()), ..Self::default() }
+    }
+}
+
+/// A scenario's own files in front of its folder.
+pub struct Shelf<'a> {
+    inline: BTreeMap<String, Arc<Source>>,
+    folder: &'a Folder,
+}
+
+fn tidy(path: &str) -> String {
+    path.split('/').filter(|part| !part.is_empty() && *part != ".").collect::<Vec<_>>().join("/")
+}
+
+impl<'a> Shelf<'a> {
+    pub fn new(files: &BTreeMap<String, String>, scenario: Option<&Source>, folder: &'a Folder) -> Self {
+        let source = |(name, text): (&String, &String)| {
+            let mut source = Source::new(name, text.replace("\r\n", "\n"));
+            let place = |scenario: &Source| Some((scenario.name.clone(), scenario.line_of(scenario.text.find(&source.text)?) - 1));
+            source.within = scenario.and_then(place);
+            (tidy(name), Arc::new(source))
+        };
+        Self { inline: files.iter().map(source).collect(), folder }
+    }
+}
+
+impl Files for Shelf<'_> {
+    fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error> {
+        let wanted = tidy(path);
+        if let Some(source) = self.inline.get(&wanted) {
+            return Ok(vec![(String::new(), source.clone())]);
+        }
+        let listed = |name: &str| recursive || !name.contains('/') && is_manifest_name(name);
+        let prefix = if wanted.is_empty() { wanted } else { wanted + "/" };
+        let inside = self.inline.iter().filter_map(|(name, source)| Some((name.strip_prefix(&prefix)?.to_string(), source.clone())));
+        let inside: Vec<_> = inside.filter(|(name, _)| listed(name)).collect();
+        match &self.folder.path {
+            _ if !inside.is_empty() => Ok(inside),
+            _ if path == "-" => Err(Error::new("a step has no standard input: put the text in [files] and name that")),
+            Some(folder) => {
+                let mut found = Vec::new();
+                from_disk(&folder.join(path), String::new(), &listed, &mut found)?;
+                Ok(found)
+            }
+            None => Err(Error::new(format!("there is no file {path:?} in [files]"))),
+        }
+    }
+}
+
+fn from_disk(path: &Path, name: String, listed: &dyn Fn(&str) -> bool, found: &mut Vec<(String, Arc<Source>)>) -> Result<(), Error> {
+    if !path.is_dir() {
+        // A chart may hold pictures and archives, which nothing reads.
+        let matters = [".yaml", ".yml", ".json", ".tpl"].iter().any(|ending| name.ends_with(ending));
+        if name.is_empty() || listed(&name) && matters {
+            found.push((name, Arc::new(Source::read(path)?)));
+        }
+        return Ok(());
+    }
+    let entries = std::fs::read_dir(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
+    let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    for part in names.iter().filter(|part| !part.starts_with('.')) {
+        let (path, name) = (path.join(part), tidy(&format!("{name}/{part}")));
+        if !path.is_dir() || listed(&format!("{name}/")) && !path.is_symlink() {
+            from_disk(&path, name, listed, found)?;
+        }
+    }
+    Ok(())
+}

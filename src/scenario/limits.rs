@@ -1,0 +1,49 @@
+//! The limits on one run.
+
+use crate::{api::Time, engine::Cluster};
+
+/// The most pods that may exist, or be asked for by one workload: over three times what Kubernetes supports.
+pub const MAX_PODS: usize = 500_000;
+/// The most writes and events that are kept.
+const MAX_RECORDS: usize = 6_000_000;
+const MAX_WORK: u64 = 30_000_000;
+
+/// Stops a run that would take all the memory, or never end.
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    work: u64,
+    /// The present instant, and the work that had been done when it began.
+    instant: (Time, u64),
+    seen: usize,
+    most_objects: usize,
+}
+
+impl Limits {
+    pub fn check(&mut self, cluster: &Cluster) -> Result<(), String> {
+        let server = cluster.server();
+        self.work += 1;
+        if self.instant.0 != server.now() {
+            (self.instant, self.most_objects) = ((server.now(), self.work), 0);
+        }
+        for entry in server.journal().since(std::mem::replace(&mut self.seen, server.journal().len())) {
+            if let Some(object) = server.known(entry.object).filter(|_| entry.replicas.1 > MAX_PODS as i32) {
+                return Err(format!("{} asks for {} replicas, and the limit is {MAX_PODS} pods", object.path(), entry.replicas.1));
+            }
+        }
+        self.most_objects = self.most_objects.max(server.store().len());
+        let busiest = || {
+            let last = server.journal().all().last();
+            let writer = last.and_then(|entry| Some((cluster.actor_name(entry.actor), server.known(entry.object)?.path())));
+            writer.map(|(actor, object)| format!("; the last write was by {actor}, to {object}")).unwrap_or_default()
+        };
+        if self.most_objects > MAX_PODS + MAX_PODS / 10 {
+            Err(format!("the cluster has grown past the limit of {MAX_PODS} pods{}", busiest()))
+        } else if self.work - self.instant.1 > 100_000 + 300 * self.most_objects as u64 {
+            Err(format!("the controllers keep each other busy for ever, with no time passing{}", busiest()))
+        } else if self.work > MAX_WORK || server.journal().all().len() + server.occurrences().len() > MAX_RECORDS {
+            Err(format!("the run is past the limit of {MAX_RECORDS} writes and events, or {MAX_WORK} reconciles and deliveries: give it an earlier `until`{}", busiest()))
+        } else {
+            Ok(())
+        }
+    }
+}

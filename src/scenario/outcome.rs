@@ -1,0 +1,87 @@
+//! How a workload stands at the end of a run.
+
+use std::fmt;
+
+use super::Simulation;
+use crate::api::{Body, Id, Kind, RolloutPhase, StrategyType};
+
+/// How a workload stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It has what it asks for, or as a Job has finished.
+    Complete,
+    /// It has not got there yet, and will if it is left alone.
+    Progressing,
+    /// It is paused.
+    Paused,
+    /// It has not got there, and never will if it is left alone.
+    Stuck,
+    /// A Job or a DeploymentConfig's rollout has given up.
+    Failed,
+    /// It has been deleted.
+    Deleted,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Simulation {
+    /// How a workload stands now, unless it is still on its way: whether that leads anywhere takes a look ahead.
+    pub(crate) fn standing(&self, id: Id) -> Option<Outcome> {
+        let store = self.cluster.store();
+        let Some(object) = store.get(id).filter(|object| !object.meta.is_deleting()) else { return Some(Outcome::Deleted) };
+        let counts = self.counts_of(object);
+        let full = counts.available == counts.wanted && counts.pods == counts.wanted;
+        let complete = match &object.body {
+            _ if object.is_paused() => return Some(Outcome::Paused),
+            Body::Job(job) if job.spec.suspend => return Some(Outcome::Paused),
+            Body::Job(job) if job.status.ending()?.name == "Failed" => return Some(Outcome::Failed),
+            Body::Job(_) => true,
+            Body::Deployment(it) => full && it.status.is_complete(it.spec.replicas, object.meta.generation),
+            Body::DeploymentConfig(it) => {
+                let latest = store.controlled(id, Kind::ReplicationController).find(|rc| rc.rollout_version() == it.status.latest_version);
+                match latest?.rollout_phase() {
+                    RolloutPhase::Failed => return Some(Outcome::Failed),
+                    phase => phase == RolloutPhase::Complete && (full || it.spec.test),
+                }
+            }
+            Body::StatefulSet(it) => {
+                let strategy = &it.spec.update_strategy;
+                full && (strategy.kind == StrategyType::OnDelete || it.status.updated_replicas >= it.spec.replicas - strategy.partition())
+            }
+            Body::DaemonSet(it) => {
+                let updated = it.spec.update_strategy.kind == StrategyType::OnDelete || it.status.updated_number_scheduled >= counts.wanted;
+                updated && counts.available >= counts.wanted
+            }
+            _ => full,
+        };
+        complete.then_some(Outcome::Complete)
+    }
+
+    /// The cluster as it will be if it is left alone: no more steps, and faults only run their course.
+    pub(crate) fn future(&self) -> Self {
+        let mut future = self.clone();
+        future.leave_alone();
+        future.run_to_end();
+        future
+    }
+
+    /// The outcome of a workload, given the [future](Self::future).
+    pub(crate) fn outcome_in(&self, future: &Self, id: Id) -> Outcome {
+        self.standing(id).unwrap_or_else(|| match future.standing(id) {
+            None if !future.is_running_job(id) => Outcome::Stuck,
+            _ => Outcome::Progressing,
+        })
+    }
+
+    /// A Job whose pods all run is at work, however long that takes.
+    fn is_running_job(&self, id: Id) -> bool {
+        let pods = self.cluster.store().tally(id);
+        self.cluster.store().get(id).is_some_and(|it| it.class() == Kind::Job) && pods.active > 0 && pods.ready == pods.active
+    }
+}

@@ -3,15 +3,46 @@
 mod autoscaler;
 mod claiming;
 mod daemon_set;
+mod deployer;
+mod deployment;
+mod deployment_config;
 mod disruption;
 pub mod environment;
 mod expectations;
+mod garbage_collector;
 mod history;
 mod job;
+mod kubelet;
 mod neighbours;
 mod node_lifecycle;
 mod pods;
+mod replicas;
 mod resource_quota;
 mod scheduler;
 mod stateful_set;
 mod volumes;
+
+use std::sync::Arc;
+
+use environment::Environment;
+
+use crate::{
+    api::Kind,
+    engine::{Cluster, Timers, Tuning},
+};
+
+/// Adds every built-in controller. When one write wakes several, they are queued in this order.
+pub fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
+    let usual = Tuning::default();
+    let gives_up = Tuning { retries: Some(15), ..usual };
+    cluster.add(replicas::ReplicasController::new(Kind::ReplicaSet), usual);
+    cluster.add(replicas::ReplicasController::new(Kind::ReplicationController), usual);
+    cluster.add(deployment::DeploymentController, gives_up);
+    cluster.add(deployment_config::ConfigController, gives_up);
+    cluster.add(deployment_config::ImageTriggerController, usual);
+    cluster.add(deployer::DeployerController::default(), gives_up);
+    cluster.add(deployer::Deployers::default(), Tuning { timers: Timers::Last, ..usual });
+    cluster.add(garbage_collector::GarbageCollector, usual);
+    neighbours::install(cluster, environment);
+    cluster.add(kubelet::Kubelet::new(environment), Tuning { timers: Timers::First, ..usual });
+}

@@ -111,7 +111,7 @@ impl<'a> Context<'a> {
     }
 
     fn record(&mut self, object: Id, warning: bool, reason: &'static str, message: Why) {
-        let occurrence = Occurrence { time: self.now(), object, warning, reason, source: self.name, message };
+        let occurrence = Occurrence { time: self.now(), object, warning, reason, source: self.name, message, step: self.goal().step, writes: self.server.journal.len() as u32 };
         self.server.occurrences.push(occurrence);
     }
 
@@ -151,6 +151,10 @@ impl<'a> Context<'a> {
         self.send(why, |server, cause| server.delete(id, deletion, cause))
     }
 
+    fn goal(&self) -> Goal {
+        self.goal.or_else(|| self.server.disturbance(self.key)).unwrap_or(self.server.goal(self.key))
+    }
+
     /// Makes one request, through whatever faults this controller suffers.
     fn send(&mut self, why: Why, request: impl FnOnce(&mut Server, Cause) -> Written) -> Result<Arc<Object>, ApiError> {
         let chooser = &mut self.server.chooser;
@@ -159,7 +163,7 @@ impl<'a> Context<'a> {
             return Err(ApiError::new("InternalError", "Internal error occurred: injected failure"));
         }
         let unanswered = chooser.happens(self.troubles.lost_replies);
-        let goal = self.goal.or_else(|| self.server.disturbance(self.key)).unwrap_or(self.server.goal(self.key));
+        let goal = self.goal();
         let written =
             request(self.server, Cause { actor: self.actor, author: Some(self.key), why, goal, trigger: self.trigger });
         if unanswered {

@@ -20,6 +20,10 @@ pub struct Occurrence {
     pub reason: &'static str,
     pub source: &'static str,
     pub message: Why,
+    /// The command that the controller was working for.
+    pub step: Option<std::num::NonZeroU32>,
+    /// How many writes there had been.
+    pub writes: u32,
 }
 
 /// An Event object.

@@ -72,6 +72,16 @@ impl Simulation {
         }
     }
 
+    /// The command of a step, counted from 1.
+    pub(crate) fn command_of(&self, step: u32) -> &Command {
+        &self.steps[step as usize - 1].command
+    }
+
+    /// The controller or the program that made a write.
+    pub(crate) fn actor_of(&self, entry: &crate::engine::Entry) -> &'static str {
+        if let Actor::Step(step) = entry.actor { self.command_of(step).program() } else { self.cluster.actor_name(entry.actor) }
+    }
+
     /// The commands that have not ended.
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = &Run> {
         self.waiting.iter().map(|&index| &self.runs[index])

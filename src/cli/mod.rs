@@ -1,0 +1,55 @@
+//! The command line: one module for each command, with its arguments, a library call and a report.
+
+mod output;
+mod scenarios;
+mod simulate;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use output::{Exit, Outcome, Streams};
+
+/// Replays Kubernetes and OpenShift rollouts with no cluster, and gives the reason for every pod.
+#[derive(Parser)]
+#[command(name = "rollsim", version, after_help = "Start with: rollsim simulate single-replica")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Simulate(simulate::Simulate),
+    Scenarios(scenarios::Scenarios),
+    /// Print a shell's completion script.
+    #[command(after_help = "Examples:\n  source <(rollsim completions bash)\n  rollsim completions zsh > ~/.zfunc/_rollsim")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of scenario files, for an editor.
+    #[command(after_help = "Example:\n  rollsim schema > scenario.schema.json")]
+    Schema,
+}
+
+/// Runs the `rollsim` program with the arguments of this process.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let mut streams = Streams::new();
+    let outcome = run(Arguments::parse().command, &mut streams);
+    streams.finish(outcome)
+}
+
+fn run(command: Command, streams: &mut Streams) -> Outcome {
+    match command {
+        Command::Simulate(simulate) => simulate.run(streams),
+        Command::Scenarios(scenarios) => scenarios.run(streams),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "rollsim", &mut script);
+            streams.print(&String::from_utf8_lossy(&script))?;
+            Ok(Exit::Well)
+        }
+        Command::Schema => {
+            streams.print(&crate::report::style::json(&schemars::schema_for!(crate::scenario::file::File)))?;
+            Ok(Exit::Well)
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Standard output, standard error, files and the exit code.
+
+use std::{
+    fmt,
+    io::{self, BufWriter, Write},
+    path::Path,
+    process::ExitCode,
+};
+
+use crate::{api::source::Error, report::style::Tone};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Well = 0,
+    /// The input was understood, and the answer is bad news.
+    BadNews = 1,
+}
+
+impl Exit {
+    pub fn bad_if(bad: bool) -> Self {
+        if bad { Self::BadNews } else { Self::Well }
+    }
+}
+
+/// An error means exit code 2.
+pub type Outcome = Result<Exit, Error>;
+
+/// Results go to standard output, and all else to standard error. Both have colour only on a terminal.
+pub struct Streams {
+    out: BufWriter<anstream::Stdout>,
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn unless_closed(result: io::Result<()>) -> Result<(), Error> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(Error::new(format!("cannot write: {error}"))) })
+}
+
+impl Streams {
+    pub fn new() -> Self {
+        Self { out: BufWriter::new(anstream::stdout()) }
+    }
+
+    /// Prints text that the report modules have made safe.
+    pub fn print(&mut self, text: &str) -> Result<(), Error> {
+        unless_closed(self.out.write_all(text.as_bytes()).and_then(|()| self.out.flush()))
+    }
+
+    pub fn note(&self, text: impl fmt::Display) {
+        self.tell(Tone::Blue, "note", text);
+    }
+
+    pub fn error(&self, text: impl fmt::Display) {
+        self.tell(Tone::Red, "error", text);
+    }
+
+    fn tell(&self, tone: Tone, label: &str, text: impl fmt::Display) {
+        // With standard error closed there is nobody left to tell.
+        let _ = writeln!(anstream::stderr(), "{}: {}", tone.paint(label), Tone::Plain.paint(text));
+    }
+
+    pub fn finish(self, outcome: Outcome) -> ExitCode {
+        outcome.map_or_else(
+            |error| {
+                self.error(error);
+                ExitCode::from(2)
+            },
+            |exit| ExitCode::from(exit as u8),
+        )
+    }
+}
+
+/// Writes a file whole or not at all, so that a failure leaves an existing one as it was.
+pub fn write_file(path: &Path, content: &[u8]) -> Result<(), Error> {
+    let write = || {
+        let target = path.canonicalize().unwrap_or_else(|_| path.into());
+        if target.exists() && !target.is_file() {
+            return std::fs::write(path, content);
+        }
+        let draft = target.with_extension(format!("{}.part", std::process::id()));
+        let written = std::fs::write(&draft, content).and_then(|()| std::fs::rename(&draft, &target));
+        written.inspect_err(|_| drop(std::fs::remove_file(&draft)))
+    };
+    write().map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))
+}

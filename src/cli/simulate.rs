@@ -1,0 +1,83 @@
+//! `rollsim simulate`.
+
+use std::{io::Write, path::PathBuf};
+
+use super::output::{Exit, Outcome, Streams, unless_closed};
+use crate::{
+    api::source::Error,
+    report::{text, timeline, watch},
+    scenario::{Scenario, Setting, Simulation},
+};
+
+/// Which scenario to run, and how.
+#[derive(clap::Args)]
+pub struct Choice {
+    /// A scenario file, `-` for standard input, or a built-in scenario's name
+    pub scenario: PathBuf,
+    /// Draws names, ties and ranges [default: the scenario's, or 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Changes one setting, such as maxSurge=2, deployment/web.replicas=5 or image.web:2.ready_in=never
+    #[arg(long, value_name = "PATH=VALUE")]
+    pub set: Vec<Setting>,
+}
+
+impl Choice {
+    pub fn load(&self) -> Result<Scenario, Error> {
+        let scenario = Scenario::find(&self.scenario)?.with_settings(&self.set)?;
+        Ok(self.seed.map_or(scenario.clone(), |seed| scenario.with_seed(seed)))
+    }
+}
+
+/// Replay a scenario, and tell what happened and why.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  rollsim simulate single-replica\n  rollsim simulate web.toml --set maxUnavailable=0 --output summary\n  rollsim simulate web.toml --output watch | jq .cause")]
+pub struct Simulate {
+    #[command(flatten)]
+    choice: Choice,
+    /// What to print
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    /// Show the whole of a long timeline
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// The timeline with a reason on each line, then the summary
+    #[default]
+    Text,
+    /// The summary alone
+    Summary,
+    /// The summary as one JSON object
+    Json,
+    /// Every change as JSON Lines, as a watch on an API server gives it
+    Watch,
+}
+
+impl Simulate {
+    pub fn run(self, streams: &mut Streams) -> Outcome {
+        let scenario = self.choice.load()?;
+        let mut simulation = scenario.start()?;
+        if self.output == Format::Watch {
+            let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+            unless_closed(watch::stream(&mut simulation, &mut out).and_then(|()| out.flush()))?;
+        } else {
+            simulation.run_to_end();
+        }
+        simulation.within_limits()?;
+        if self.output == Format::Text {
+            streams.print(&text::headings(&simulation))?;
+            streams.print(&text::timeline(&simulation, &timeline::all(&simulation), self.all))?;
+        }
+        Ok(conclude(&simulation, streams))
+    }
+}
+
+/// Tells a run's notes and failures.
+fn conclude(simulation: &Simulation, streams: &Streams) -> Exit {
+    simulation.tools.notes.iter().for_each(|note| streams.note(note));
+    simulation.failures().iter().for_each(|failure| streams.error(failure));
+    Exit::bad_if(!simulation.failures().is_empty())
+}

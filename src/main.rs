@@ -1,0 +1,5 @@
+//! The `rollsim` program.
+
+fn main() -> std::process::ExitCode {
+    rollsim::main()
+}

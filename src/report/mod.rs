@@ -1,0 +1,7 @@
+//! What a run looks like from outside: text, JSON and pictures, all read off the journal.
+
+pub mod style;
+pub mod summary;
+pub mod text;
+pub mod timeline;
+pub mod watch;

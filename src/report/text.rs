@@ -1,0 +1,106 @@
+//! The timeline as text.
+
+use std::fmt::Write;
+
+use super::{
+    style::{Tone, count},
+    timeline::{Line, Mark},
+};
+use crate::{
+    api::{Kind, Object, human_duration},
+    scenario::Simulation,
+};
+
+/// A longer timeline keeps its beginning and its end.
+const LONGEST: usize = 200;
+
+/// One line for each workload: its settings, and what they come to.
+pub fn headings(simulation: &Simulation) -> String {
+    const MOST: usize = 12;
+    let lines: Vec<String> = simulation.workloads().filter_map(|(workload, _)| heading(workload)).collect();
+    let more = lines.len().checked_sub(MOST + 1).map(|more| format!("and {}\n", count(more + 1, "more workload")));
+    lines.into_iter().take(MOST).chain(more).collect()
+}
+
+fn heading(workload: &Object) -> Option<String> {
+    let name = Tone::Bold.paint(workload.short_path());
+    let Some(bounds) = workload.bounds() else {
+        return workload.is_recreated().then(|| format!("{name}  replicas {}, Recreate\n", workload.replicas().unwrap_or(0)));
+    };
+    let size = if workload.class() == Kind::DaemonSet { count(bounds.replicas, "node") } else { format!("replicas {}", bounds.replicas) };
+    let limits = workload.limits().map_or(", one at a time".into(), |(surge, unavailable)| format!(", maxSurge {surge}, maxUnavailable {unavailable}"));
+    Some(format!("{name}  {size}{limits} → at most {}, at least {} available\n", count(bounds.max_pods(), "pod"), bounds.min_available()))
+}
+
+/// The lines under a header. Unless `whole`, the middle of a long run is left out.
+pub fn timeline(simulation: &Simulation, lines: &[Line], whole: bool) -> String {
+    if lines.is_empty() {
+        return "Nothing happens.\n".into();
+    }
+    let (head, tail) = if whole || lines.len() <= LONGEST { (lines, &[][..]) } else { (&lines[..LONGEST / 2], &lines[lines.len() - LONGEST / 4..]) };
+    let layout = Layout::of(simulation, head.iter().chain(tail));
+    let mut text = Tone::Dim.paint(format!("{:>1$}  available", "time", layout.time)) + "\n" + &layout.rows(head);
+    if !tail.is_empty() {
+        text += &Tone::Dim.paint(format!("{:1$}  … {2} more lines; --all shows them", "", layout.time, lines.len() - head.len() - tail.len()));
+        text += &("\n".to_string() + &layout.rows(tail));
+    }
+    text
+}
+
+/// The widths of the columns.
+pub struct Layout<'a> {
+    simulation: &'a Simulation,
+    time: usize,
+    counts: usize,
+    subject: usize,
+}
+
+fn availability(line: &Line) -> String {
+    let scalable = line.workload.filter(|(_, counts)| counts.wanted > 0);
+    scalable.map(|(_, counts)| format!("{}/{}", counts.available, counts.wanted)).unwrap_or_default()
+}
+
+impl<'a> Layout<'a> {
+    pub fn of<'l>(simulation: &'a Simulation, lines: impl Iterator<Item = &'l Line>) -> Self {
+        const WIDEST_SUBJECT: usize = 52;
+        let mut layout = Self { simulation, time: 4, counts: 3, subject: 0 };
+        for line in lines {
+            layout.time = layout.time.max(layout.clock(line).len());
+            layout.counts = layout.counts.max(availability(line).len());
+            if !matches!(line.mark, Mark::Command | Mark::Reply) {
+                layout.subject = layout.subject.max(line.subject.chars().count().min(WIDEST_SUBJECT));
+            }
+        }
+        layout
+    }
+
+    fn clock(&self, line: &Line) -> String {
+        human_duration(line.time - self.simulation.start())
+    }
+
+    pub fn rows(&self, lines: &[Line]) -> String {
+        let mut text = String::new();
+        for (index, line) in lines.iter().enumerate() {
+            let time = if index > 0 && lines[index - 1].time == line.time { String::new() } else { self.clock(line) };
+            let is_down = line.workload.is_some_and(|(_, counts)| counts.available == 0);
+            let counts = if is_down { Tone::Red } else { Tone::Plain }.paint(format!("{:>1$}", availability(line), self.counts));
+            let (tone, width) = match line.mark {
+                Mark::Command | Mark::Reply => (Tone::Bold, 0),
+                Mark::Up | Mark::Created => (Tone::Blue, self.subject),
+                Mark::Down | Mark::Deleted => (Tone::Yellow, self.subject),
+                Mark::Ready => (Tone::Green, self.subject),
+                Mark::Trouble => (Tone::Red, self.subject),
+                Mark::Gone | Mark::Changed => (Tone::Dim, self.subject),
+            };
+            let subject = tone.paint(format!("{} {:width$}", line.mark.sign(), line.subject));
+            let reason = if width == 0 && !line.reason.is_empty() { format!("({})", line.reason) } else { line.reason.clone() };
+            let row = format!("{time:>0$}  {counts}  {subject}  {1}", self.time, Tone::Plain.paint(reason));
+            let _ = writeln!(text, "{}", row.trim_end());
+            for printed in line.output.lines() {
+                let row = format!("{:1$}{2}", "", self.time + self.counts + 6, Tone::Dim.paint(printed.trim_end()));
+                let _ = writeln!(text, "{}", row.trim_end());
+            }
+        }
+        text
+    }
+}

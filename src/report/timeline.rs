@@ -1,0 +1,183 @@
+//! The decisions of a run, one to a line, with the noise left out and repeats folded.
+
+use rustc_hash::FxHashSet;
+
+use super::style::count;
+use crate::{
+    api::{Id, Kind, Object, Time},
+    engine::{Actor, Deed, Entry, Server},
+    scenario::{Counts, Run, Simulation, workload_of},
+};
+
+/// What sort of thing a line tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mark {
+    Command,
+    /// A command that waited has ended.
+    Reply,
+    Up,
+    Down,
+    Created,
+    Deleted,
+    Ready,
+    Gone,
+    Changed,
+    Trouble,
+}
+
+impl Mark {
+    pub fn sign(self) -> char {
+        ['$', '$', '↑', '↓', '+', '−', '✓', '·', '~', '!'][self as usize]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub time: Time,
+    /// How many writes had been made when it was over.
+    pub writes: usize,
+    pub mark: Mark,
+    pub subject: String,
+    pub reason: String,
+    /// What a command printed.
+    pub output: String,
+    /// The workload that it is about, and that workload's counts afterwards.
+    pub workload: Option<(Id, Counts)>,
+    /// The objects that it is about: several if it is folded.
+    pub objects: Vec<Id>,
+}
+
+/// The lines of a run so far, from after the first `writes` writes and `runs` commands.
+pub fn since(simulation: &Simulation, writes: usize, runs: usize) -> Vec<Line> {
+    let server = simulation.cluster.server();
+    let mut others: Vec<Line> = simulation.runs.iter().enumerate().flat_map(|(index, run)| command_lines(run, index >= runs, writes)).collect();
+    others.extend(fault_lines(simulation).chain(warning_lines(server)).filter(|line| line.writes > writes || writes + runs == 0));
+    others.sort_by_key(|line| (line.time, line.writes));
+    let mut others = others.into_iter().peekable();
+    let (mut lines, mut group): (Vec<Line>, Vec<&Entry>) = (Vec::new(), Vec::new());
+    let told = server.journal().since(writes).iter().filter_map(|entry| Some((entry, server.known(entry.object)?))).filter(|(entry, it)| is_told(server, entry, it));
+    for (entry, _) in told {
+        let before = |line: &Line| (line.time, line.writes) < (entry.time, entry.id.number());
+        if others.peek().is_some_and(before) || group.last().is_some_and(|last| !are_alike(server, last, entry)) {
+            lines.extend(line_of(simulation, &std::mem::take(&mut group)));
+        }
+        lines.extend(std::iter::from_fn(|| others.next_if(before)));
+        group.push(entry);
+    }
+    lines.extend(line_of(simulation, &group));
+    lines.extend(others);
+    lines
+}
+
+pub fn all(simulation: &Simulation) -> Vec<Line> {
+    since(simulation, 0, 0)
+}
+
+fn plain(time: Time, writes: usize, mark: Mark, subject: String) -> Line {
+    Line { time, writes, mark, subject, reason: String::new(), output: String::new(), workload: None, objects: Vec::new() }
+}
+
+/// A command, and what it printed: with it if it ended at once, or else when it did.
+fn command_lines(run: &Run, is_new: bool, writes: usize) -> impl Iterator<Item = Line> {
+    let output = || {
+        let warnings = |line: &&str| !line.starts_with("Warning: ") || !line.contains(" is deprecated in v");
+        run.task.stdout.lines().chain(run.task.stderr.lines().filter(warnings)).collect::<Vec<_>>().join("\n")
+    };
+    let exit = run.task.exit.filter(|&code| code != 0).map(|code| format!("exit {code}")).unwrap_or_default();
+    let mut start = plain(run.started, run.writes_before, Mark::Command, run.command.line().into());
+    let end = match run.ended {
+        Some((time, after)) if time > run.started => {
+            let reason = if exit.is_empty() { "ended".into() } else { format!("ended, {exit}") };
+            Some(Line { reason, output: output(), time, writes: after, mark: Mark::Reply, ..start.clone() })
+        }
+        _ => {
+            (start.output, start.reason) = (output(), exit);
+            None
+        }
+    };
+    is_new.then_some(start).into_iter().chain(end.filter(|end| is_new || end.writes > writes))
+}
+
+fn fault_lines(simulation: &Simulation) -> impl Iterator<Item = Line> {
+    simulation.fault_log.iter().map(|&(time, writes, index, began)| {
+        let fault = &simulation.plan.file.fault[index];
+        let reason = format!("fault `{}` {}", fault.kind.name(), if began { "begins" } else { "ends" });
+        let subject = fault.controller.clone().filter(|name| name != "*").unwrap_or("every controller".into());
+        Line { reason, ..plain(time, writes, Mark::Trouble, subject) }
+    })
+}
+
+/// Refusals change nothing, so only their events tell of them. The first of each sort is enough.
+fn warning_lines(server: &Server) -> impl Iterator<Item = Line> {
+    let mut seen = FxHashSet::default();
+    let told_otherwise = ["FailedScheduling", "BackOff", "Unhealthy"];
+    let warnings = server.occurrences().iter().filter(move |it| it.warning && !told_otherwise.contains(&it.reason));
+    warnings.filter_map(move |it| {
+        let object = server.known(it.object).filter(|object| it.reason != "Failed" || object.pod().is_none())?;
+        let group = object.meta.controller_id().filter(|_| object.pod().is_some()).unwrap_or(object.id);
+        seen.insert((group, it.reason)).then(|| Line {
+            reason: format!("{}: {}", it.reason, it.message.words(server)),
+            objects: vec![it.object],
+            ..plain(it.time, it.writes as usize, Mark::Trouble, object.short_path())
+        })
+    })
+}
+
+fn is_told(server: &Server, entry: &Entry, object: &Object) -> bool {
+    let is_pod = object.pod().is_some();
+    let ever = |test: fn(&Entry) -> bool| server.journal().chain(entry.previous, |it| it.previous).take(20).any(test);
+    match entry.deed {
+        _ if entry.why.notable => true,
+        _ if matches!(entry.actor, Actor::Step(_)) => is_pod && entry.deed.is_deletion(),
+        _ if object.class() == Kind::ControllerRevision => false,
+        Deed::Unschedulable => !ever(|it| it.deed == Deed::Unschedulable),
+        Deed::Bound => ever(|it| it.deed == Deed::Unschedulable),
+        Deed::Ready => !object.is_deployer_pod(),
+        Deed::Finished => !ever(|it| it.deed.is_deletion()),
+        Deed::Started | Deed::Relabelled | Deed::Status => false,
+        _ => true,
+    }
+}
+
+fn are_alike(server: &Server, a: &Entry, b: &Entry) -> bool {
+    let family = |entry: &Entry| server.known(entry.object).filter(|it| it.pod().is_some()).map(|it| it.meta.controller_id());
+    (a.time, a.deed, a.actor) == (b.time, b.deed, b.actor) && family(a).is_some() && family(a) == family(b)
+}
+
+fn line_of(simulation: &Simulation, group: &[&Entry]) -> Option<Line> {
+    let (server, first, last) = (simulation.cluster.server(), group.first()?, group.last()?);
+    let object = server.known(first.object)?;
+    let (from, to) = first.replicas;
+    let subject = match server.known(object.meta.controller_id().unwrap_or(object.id)) {
+        Some(owner) if group.len() > 1 && owner.id != object.id => format!("{} of {}", count(group.len(), "pod"), owner.short_path()),
+        _ if group.len() > 1 => count(group.len(), "pod"),
+        _ => object.short_path(),
+    };
+    let state = |state: &str| format!("{subject} {state}");
+    let (mark, subject) = match first.deed {
+        Deed::Created if object.replicas().is_some() => (Mark::Created, format!("{subject} at {to}")),
+        Deed::Created => (Mark::Created, subject),
+        Deed::Scaled => (if to > from { Mark::Up } else { Mark::Down }, format!("{subject} {from} → {to}")),
+        Deed::Deleted { .. } => (Mark::Deleted, subject),
+        Deed::Removed => (Mark::Gone, state("gone")),
+        Deed::Ready => (Mark::Ready, state("ready")),
+        Deed::Unready => (Mark::Trouble, state("not ready")),
+        Deed::Unschedulable => (Mark::Trouble, state("pending")),
+        Deed::Finished if object.pod_status_column() == "Completed" => (Mark::Ready, state("completed")),
+        Deed::Finished => (Mark::Trouble, state("failed")),
+        Deed::Adopted => (Mark::Changed, state("adopted")),
+        Deed::Released => (Mark::Changed, state("released")),
+        Deed::Bound => (Mark::Changed, state("scheduled")),
+        _ if first.why.notable => (Mark::Trouble, subject),
+        _ => (Mark::Changed, subject),
+    };
+    let reason = match (first.actor, last.why.sentence(server)) {
+        (Actor::Step(step), why) if why.is_empty() => format!("deleted by step {step}"),
+        (Actor::Step(step), why) => format!("{why} by step {step}"),
+        (_, why) => why,
+    };
+    let top = workload_of(server, object.id).or_else(|| workload_of(server, object.meta.owners.first()?.id?));
+    let workload = top.and_then(|top| Some((top.id, simulation.gauges.get(top.id)?.counts_after(last.id.number()))));
+    Some(Line { reason, workload, objects: group.iter().map(|entry| entry.object).collect(), ..plain(first.time, last.id.number(), mark, subject) })
+}

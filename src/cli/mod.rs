@@ -22,8 +22,12 @@ enum Command {
     Simulate(simulate::Simulate),
     Scenarios(scenarios::Scenarios),
     /// Print a shell's completion script.
-    #[command(after_help = "Examples:\n  source <(rollsim completions bash)\n  rollsim completions zsh > ~/.zfunc/_rollsim")]
-    Completions { shell: clap_complete::Shell },
+    #[command(
+        after_help = "Examples:\n  source <(rollsim completions bash)\n  rollsim completions zsh > ~/.zfunc/_rollsim"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
     /// Print the JSON Schema of scenario files, for an editor.
     #[command(after_help = "Example:\n  rollsim schema > scenario.schema.json")]
     Schema,

@@ -32,7 +32,13 @@ pub struct Streams {
 
 /// A reader that has gone away, as `head` does, is no error.
 pub fn unless_closed(result: io::Result<()>) -> Result<(), Error> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(Error::new(format!("cannot write: {error}"))) })
+    result.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(Error::new(format!("cannot write: {error}")))
+        }
+    })
 }
 
 impl Streams {

@@ -20,7 +20,9 @@ impl Scenarios {
         let text = match &self.name {
             Some(name) => built_in_text(name)?.into(),
             None => {
-                let row = |(name, text): (&str, &str)| Ok(vec![name.into(), File::parse(&Source::new(name, text))?.name.unwrap_or_default()]);
+                let row = |(name, text): (&str, &str)| {
+                    Ok(vec![name.into(), File::parse(&Source::new(name, text))?.name.unwrap_or_default()])
+                };
                 table(&built_ins().map(row).collect::<Result<Vec<_>, _>>()?)
             }
         };

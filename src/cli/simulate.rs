@@ -31,7 +31,9 @@ impl Choice {
 
 /// Replay a scenario, and tell what happened and why.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  rollsim simulate single-replica\n  rollsim simulate web.toml --set maxUnavailable=0 --output summary\n  rollsim simulate web.toml --output watch | jq .cause")]
+#[command(
+    after_help = "Examples:\n  rollsim simulate single-replica\n  rollsim simulate web.toml --set maxUnavailable=0 --output summary\n  rollsim simulate web.toml --output watch | jq .cause"
+)]
 pub struct Simulate {
     #[command(flatten)]
     choice: Choice,

@@ -26,6 +26,11 @@ pub trait Files {
     /// The file at `path`; or for a folder its files, sorted (with `recursive` at any depth, and then of any
     /// extension), each with its path relative to the folder ("" for a plain file).
     fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error>;
+
+    /// The objects in a file that has been read.
+    fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
+        crate::api::manifest::parse(source)
+    }
 }
 
 /// One verb with its flags.

@@ -54,7 +54,7 @@ impl Inputs {
                     _ if manifest::is_manifest_name(&within) => format!("{}/{within}", path.trim_end_matches('/')),
                     _ => continue,
                 };
-                self.manifests.extend(manifest::parse(source)?);
+                self.manifests.extend(files.manifests(source)?);
                 self.paths.resize(self.manifests.len(), path);
             }
         }

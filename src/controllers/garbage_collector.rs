@@ -39,7 +39,9 @@ impl Controller for GarbageCollector {
         if change.removed || change.before.is_none_or(|before| !Arc::ptr_eq(&before.meta.owners, &object.meta.owners)) {
             for owner in change.before.into_iter().chain([object]).flat_map(|it| it.meta.owners.iter()) {
                 match owner.id.and_then(|id| view.get(id)) {
-                    Some(owner) if is_held_by(owner, FOREGROUND) => [object.id, owner.id].into_iter().for_each(|id| queue.wake(id)),
+                    Some(owner) if is_held_by(owner, FOREGROUND) => {
+                        [object.id, owner.id].into_iter().for_each(|id| queue.wake(id))
+                    }
                     None if !change.removed => queue.wake(object.id),
                     _ => {}
                 }
@@ -59,10 +61,14 @@ impl Controller for GarbageCollector {
 
 fn orphan_dependents(cx: &mut Context, owner: &Object) -> Result<(), ApiError> {
     for dependent in cx.view().dependents(owner.id) {
-        let why = why!("{} was deleted with --cascade=orphan, which removes the reference to it and nothing else", owner.id);
+        let why =
+            why!("{} was deleted with --cascade=orphan, which removes the reference to it and nothing else", owner.id);
         unless_gone(cx.patch(dependent.id, why, |it| it.meta.retain_owners(|it| it.uid != owner.meta.uid)))?;
     }
-    unless_gone(cx.patch(owner.id, why!("its dependents have been orphaned"), |it| it.meta.set_finalizer(ORPHAN, false))).map(drop)
+    unless_gone(
+        cx.patch(owner.id, why!("its dependents have been orphaned"), |it| it.meta.set_finalizer(ORPHAN, false)),
+    )
+    .map(drop)
 }
 
 fn finish_foreground(cx: &mut Context, owner: &Object) -> Result<(), ApiError> {

@@ -111,7 +111,16 @@ impl<'a> Context<'a> {
     }
 
     fn record(&mut self, object: Id, warning: bool, reason: &'static str, message: Why) {
-        let occurrence = Occurrence { time: self.now(), object, warning, reason, source: self.name, message, step: self.goal().step, writes: self.server.journal.len() as u32 };
+        let occurrence = Occurrence {
+            time: self.now(),
+            object,
+            warning,
+            reason,
+            source: self.name,
+            message,
+            step: self.goal().step,
+            writes: self.server.journal.len() as u32,
+        };
         self.server.occurrences.push(occurrence);
     }
 

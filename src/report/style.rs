@@ -28,11 +28,16 @@ impl Tone {
 
 /// Spells out control characters other than newline and tab, and those that reverse the direction of text.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_harmful = |c: char| c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_harmful = |c: char| {
+        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     if !text.contains(is_harmful) {
         return text.into();
     }
-    text.chars().map(|c| if is_harmful(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect::<String>().into()
+    text.chars()
+        .map(|c| if is_harmful(c) { format!("\\u{:04x}", c as u32) } else { c.into() })
+        .collect::<String>()
+        .into()
 }
 
 /// JSON with the same characters escaped. It still parses to the same value.
@@ -48,8 +53,11 @@ pub fn count<N: fmt::Display>(number: N, noun: &str) -> String {
 
 /// Rows as columns two spaces apart.
 pub fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
     let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
-    let line = |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    let line =
+        |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
     rows.iter().map(|row| printable(line(row).trim_end()).into_owned() + "\n").collect()
 }

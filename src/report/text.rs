@@ -25,11 +25,23 @@ pub fn headings(simulation: &Simulation) -> String {
 fn heading(workload: &Object) -> Option<String> {
     let name = Tone::Bold.paint(workload.short_path());
     let Some(bounds) = workload.bounds() else {
-        return workload.is_recreated().then(|| format!("{name}  replicas {}, Recreate\n", workload.replicas().unwrap_or(0)));
+        return workload
+            .is_recreated()
+            .then(|| format!("{name}  replicas {}, Recreate\n", workload.replicas().unwrap_or(0)));
     };
-    let size = if workload.class() == Kind::DaemonSet { count(bounds.replicas, "node") } else { format!("replicas {}", bounds.replicas) };
-    let limits = workload.limits().map_or(", one at a time".into(), |(surge, unavailable)| format!(", maxSurge {surge}, maxUnavailable {unavailable}"));
-    Some(format!("{name}  {size}{limits} → at most {}, at least {} available\n", count(bounds.max_pods(), "pod"), bounds.min_available()))
+    let size = if workload.class() == Kind::DaemonSet {
+        count(bounds.replicas, "node")
+    } else {
+        format!("replicas {}", bounds.replicas)
+    };
+    let limits = workload.limits().map_or(", one at a time".into(), |(surge, unavailable)| {
+        format!(", maxSurge {surge}, maxUnavailable {unavailable}")
+    });
+    Some(format!(
+        "{name}  {size}{limits} → at most {}, at least {} available\n",
+        count(bounds.max_pods(), "pod"),
+        bounds.min_available()
+    ))
 }
 
 /// The lines under a header. Unless `whole`, the middle of a long run is left out.
@@ -37,11 +49,20 @@ pub fn timeline(simulation: &Simulation, lines: &[Line], whole: bool) -> String 
     if lines.is_empty() {
         return "Nothing happens.\n".into();
     }
-    let (head, tail) = if whole || lines.len() <= LONGEST { (lines, &[][..]) } else { (&lines[..LONGEST / 2], &lines[lines.len() - LONGEST / 4..]) };
+    let (head, tail) = if whole || lines.len() <= LONGEST {
+        (lines, &[][..])
+    } else {
+        (&lines[..LONGEST / 2], &lines[lines.len() - LONGEST / 4..])
+    };
     let layout = Layout::of(simulation, head.iter().chain(tail));
     let mut text = Tone::Dim.paint(format!("{:>1$}  available", "time", layout.time)) + "\n" + &layout.rows(head);
     if !tail.is_empty() {
-        text += &Tone::Dim.paint(format!("{:1$}  … {2} more lines; --all shows them", "", layout.time, lines.len() - head.len() - tail.len()));
+        text += &Tone::Dim.paint(format!(
+            "{:1$}  … {2} more lines; --all shows them",
+            "",
+            layout.time,
+            lines.len() - head.len() - tail.len()
+        ));
         text += &("\n".to_string() + &layout.rows(tail));
     }
     text
@@ -83,7 +104,8 @@ impl<'a> Layout<'a> {
         for (index, line) in lines.iter().enumerate() {
             let time = if index > 0 && lines[index - 1].time == line.time { String::new() } else { self.clock(line) };
             let is_down = line.workload.is_some_and(|(_, counts)| counts.available == 0);
-            let counts = if is_down { Tone::Red } else { Tone::Plain }.paint(format!("{:>1$}", availability(line), self.counts));
+            let counts =
+                if is_down { Tone::Red } else { Tone::Plain }.paint(format!("{:>1$}", availability(line), self.counts));
             let (tone, width) = match line.mark {
                 Mark::Command | Mark::Reply => (Tone::Bold, 0),
                 Mark::Up | Mark::Created => (Tone::Blue, self.subject),
@@ -93,7 +115,8 @@ impl<'a> Layout<'a> {
                 Mark::Gone | Mark::Changed => (Tone::Dim, self.subject),
             };
             let subject = tone.paint(format!("{} {:width$}", line.mark.sign(), line.subject));
-            let reason = if width == 0 && !line.reason.is_empty() { format!("({})", line.reason) } else { line.reason.clone() };
+            let reason =
+                if width == 0 && !line.reason.is_empty() { format!("({})", line.reason) } else { line.reason.clone() };
             let row = format!("{time:>0$}  {counts}  {subject}  {1}", self.time, Tone::Plain.paint(reason));
             let _ = writeln!(text, "{}", row.trim_end());
             for printed in line.output.lines() {

@@ -51,12 +51,20 @@ pub struct Line {
 /// The lines of a run so far, from after the first `writes` writes and `runs` commands.
 pub fn since(simulation: &Simulation, writes: usize, runs: usize) -> Vec<Line> {
     let server = simulation.cluster.server();
-    let mut others: Vec<Line> = simulation.runs.iter().enumerate().flat_map(|(index, run)| command_lines(run, index >= runs, writes)).collect();
-    others.extend(fault_lines(simulation).chain(warning_lines(server)).filter(|line| line.writes > writes || writes + runs == 0));
+    let mut others: Vec<Line> =
+        simulation.runs.iter().enumerate().flat_map(|(index, run)| command_lines(run, index >= runs, writes)).collect();
+    others.extend(
+        fault_lines(simulation).chain(warning_lines(server)).filter(|line| line.writes > writes || writes + runs == 0),
+    );
     others.sort_by_key(|line| (line.time, line.writes));
     let mut others = others.into_iter().peekable();
     let (mut lines, mut group): (Vec<Line>, Vec<&Entry>) = (Vec::new(), Vec::new());
-    let told = server.journal().since(writes).iter().filter_map(|entry| Some((entry, server.known(entry.object)?))).filter(|(entry, it)| is_told(server, entry, it));
+    let told = server
+        .journal()
+        .since(writes)
+        .iter()
+        .filter_map(|entry| Some((entry, server.known(entry.object)?)))
+        .filter(|(entry, it)| is_told(server, entry, it));
     for (entry, _) in told {
         let before = |line: &Line| (line.time, line.writes) < (entry.time, entry.id.number());
         if others.peek().is_some_and(before) || group.last().is_some_and(|last| !are_alike(server, last, entry)) {
@@ -75,7 +83,16 @@ pub fn all(simulation: &Simulation) -> Vec<Line> {
 }
 
 fn plain(time: Time, writes: usize, mark: Mark, subject: String) -> Line {
-    Line { time, writes, mark, subject, reason: String::new(), output: String::new(), workload: None, objects: Vec::new() }
+    Line {
+        time,
+        writes,
+        mark,
+        subject,
+        reason: String::new(),
+        output: String::new(),
+        workload: None,
+        objects: Vec::new(),
+    }
 }
 
 /// A command, and what it printed: with it if it ended at once, or else when it did.
@@ -141,7 +158,8 @@ fn is_told(server: &Server, entry: &Entry, object: &Object) -> bool {
 }
 
 fn are_alike(server: &Server, a: &Entry, b: &Entry) -> bool {
-    let family = |entry: &Entry| server.known(entry.object).filter(|it| it.pod().is_some()).map(|it| it.meta.controller_id());
+    let family =
+        |entry: &Entry| server.known(entry.object).filter(|it| it.pod().is_some()).map(|it| it.meta.controller_id());
     (a.time, a.deed, a.actor) == (b.time, b.deed, b.actor) && family(a).is_some() && family(a) == family(b)
 }
 
@@ -150,7 +168,9 @@ fn line_of(simulation: &Simulation, group: &[&Entry]) -> Option<Line> {
     let object = server.known(first.object)?;
     let (from, to) = first.replicas;
     let subject = match server.known(object.meta.controller_id().unwrap_or(object.id)) {
-        Some(owner) if group.len() > 1 && owner.id != object.id => format!("{} of {}", count(group.len(), "pod"), owner.short_path()),
+        Some(owner) if group.len() > 1 && owner.id != object.id => {
+            format!("{} of {}", count(group.len(), "pod"), owner.short_path())
+        }
         _ if group.len() > 1 => count(group.len(), "pod"),
         _ => object.short_path(),
     };
@@ -179,5 +199,10 @@ fn line_of(simulation: &Simulation, group: &[&Entry]) -> Option<Line> {
     };
     let top = workload_of(server, object.id).or_else(|| workload_of(server, object.meta.owners.first()?.id?));
     let workload = top.and_then(|top| Some((top.id, simulation.gauges.get(top.id)?.counts_after(last.id.number()))));
-    Some(Line { reason, workload, objects: group.iter().map(|entry| entry.object).collect(), ..plain(first.time, last.id.number(), mark, subject) })
+    Some(Line {
+        reason,
+        workload,
+        objects: group.iter().map(|entry| entry.object).collect(),
+        ..plain(first.time, last.id.number(), mark, subject)
+    })
 }

@@ -40,7 +40,13 @@ pub fn stream(simulation: &mut Simulation, out: &mut dyn Write) -> io::Result<()
         let writes = simulation.cluster.tap.replace(Vec::new()).unwrap_or_default();
         let server = simulation.cluster.server();
         for (write, entry) in writes.iter().filter_map(|write| Some((write, server.journal().get(write.entry)?))) {
-            let kind = if write.removed { "DELETED" } else if entry.deed == Deed::Created { "ADDED" } else { "MODIFIED" };
+            let kind = if write.removed {
+                "DELETED"
+            } else if entry.deed == Deed::Created {
+                "ADDED"
+            } else {
+                "MODIFIED"
+            };
             emit(entry.time, kind, json!({"object": write.object.to_json(), "cause": cause(simulation, entry)}))?;
         }
         for occurrence in &server.occurrences()[std::mem::replace(&mut events_shown, server.occurrences().len())..] {
@@ -48,7 +54,11 @@ pub fn stream(simulation: &mut Simulation, out: &mut dyn Write) -> io::Result<()
             correlator.record(server, occurrence, |event| events.push(event.clone()));
             for (event, about) in events.iter().filter_map(|event| Some((event, server.known(event.object)?))) {
                 let cause = json!({"actor": event.source, "text": event.message, "step": occurrence.step});
-                emit(event.last, if event.count == 1 { "ADDED" } else { "MODIFIED" }, json!({"object": event.to_json(about), "cause": cause}))?;
+                emit(
+                    event.last,
+                    if event.count == 1 { "ADDED" } else { "MODIFIED" },
+                    json!({"object": event.to_json(about), "cause": cause}),
+                )?;
             }
         }
         writes.iter().filter(|write| write.removed).for_each(|write| correlator.forget(write.object.id));

@@ -16,7 +16,7 @@ use crate::{
         manifest::Manifest,
         source::{Error, Source},
     },
-    clients::Command,
+    clients::{Command, Files},
     controllers::environment::{Behaviour, Environment, ImageRule, Load, NodePin, Pattern},
 };
 
@@ -64,16 +64,40 @@ pub(super) fn locate(source: &Source, table: &str, index: usize, key: &str) -> O
 }
 
 /// An error about one key of one entry of a list.
-pub(super) fn error_in(source: Option<&Arc<Source>>, table: &str, index: usize, key: &str, message: impl fmt::Display) -> Error {
+pub(super) fn error_in(
+    source: Option<&Arc<Source>>,
+    table: &str,
+    index: usize,
+    key: &str,
+    message: impl fmt::Display,
+) -> Error {
     match source.and_then(|source| Some((source, locate(source, table, index, key)?))) {
         Some((source, span)) => source.error_at(span, message),
         None => Error::new(format!("{table} {}: {message}", index + 1)),
     }
 }
 
+impl Files for Compiler<'_> {
+    fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error> {
+        self.shelf.read(path, recursive)
+    }
+
+    fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
+        let mut manifests = crate::api::manifest::parse(source)?;
+        manifests.iter_mut().try_for_each(|manifest| self.adjust(manifest))?;
+        Ok(manifests)
+    }
+}
+
 impl Compiler<'_> {
-    pub fn each<T, U>(&self, table: &str, entries: &[T], mut compile: impl FnMut(&T) -> Result<U, Mistake>) -> Result<Vec<U>, Error> {
-        let one = |(index, entry)| compile(entry).map_err(|(key, message)| error_in(self.source, table, index, key, message));
+    pub fn each<T, U>(
+        &self,
+        table: &str,
+        entries: &[T],
+        mut compile: impl FnMut(&T) -> Result<U, Mistake>,
+    ) -> Result<Vec<U>, Error> {
+        let one =
+            |(index, entry)| compile(entry).map_err(|(key, message)| error_in(self.source, table, index, key, message));
         entries.iter().enumerate().map(one).collect()
     }
 
@@ -89,12 +113,15 @@ impl Compiler<'_> {
         let (mut at, mut runs) = (Duration::ZERO, 0);
         self.each("step", &self.file.step, |step| {
             at = step.at.map_or(at, Written::get);
-            let command = Command::parse(&step.run, &self.shelf).and_then(|command| command.with_manifests(|it| self.adjust(it)));
+            let command = Command::parse(&step.run, self);
             let every = step.every.map_or(Duration::ZERO, Written::get);
             let until = step.until.or(self.file.until).map(Written::get);
-            let fitting = until.map(|until| until.saturating_sub(at).as_millis().div_ceil(every.as_millis().max(1)) as u64);
+            let fitting =
+                until.map(|until| until.saturating_sub(at).as_millis().div_ceil(every.as_millis().max(1)) as u64);
             let count = match (step.every, step.count.map(u64::from).into_iter().chain(fitting).min()) {
-                (None, _) if step.count.is_some() || step.until.is_some() => return Err(("run", "a step with `count` or `until` needs `every`".into())),
+                (None, _) if step.count.is_some() || step.until.is_some() => {
+                    return Err(("run", "a step with `count` or `until` needs `every`".into()));
+                }
                 (None, _) => 1,
                 (Some(_), _) if every.is_zero() => return Err(("every", "`every` must be more than 0s".into())),
                 (Some(_), None) => return Err(("every", "a step that repeats needs a `count` or an `until`".into())),
@@ -111,7 +138,8 @@ impl Compiler<'_> {
 
     fn environment(&self, start: &Start) -> Result<Environment, Error> {
         let file = self.file;
-        let pattern = |key, text: Option<&str>| text.unwrap_or("*").parse::<Pattern>().map_err(|problem| (key, problem));
+        let pattern =
+            |key, text: Option<&str>| text.unwrap_or("*").parse::<Pattern>().map_err(|problem| (key, problem));
         let mut images = start.habits.clone();
         images.extend(self.each("image", &file.image, |image| {
             let behaviour = Behaviour {
@@ -123,13 +151,21 @@ impl Compiler<'_> {
                 exit_code: image.exit_code,
                 stuck: image.stuck,
             };
-            Ok(ImageRule { pattern: pattern("name", Some(&image.name))?, labels: image.labels.clone().into_iter().collect(), behaviour })
+            Ok(ImageRule {
+                pattern: pattern("name", Some(&image.name))?,
+                labels: image.labels.clone().into_iter().collect(),
+                behaviour,
+            })
         })?);
         let pins = self.each("place", &file.place, |place| {
             if !start.has_node(&place.node) {
                 return Err(("node", format!("there is no node {:?}", place.node)));
             }
-            Ok(NodePin { pods: pattern("pods", place.pods.as_deref())?, image: pattern("image", place.image.as_deref())?, node: place.node.as_str().into() })
+            Ok(NodePin {
+                pods: pattern("pods", place.pods.as_deref())?,
+                image: pattern("image", place.image.as_deref())?,
+                node: place.node.as_str().into(),
+            })
         })?;
         let mut loads = self.each("load", &file.load, |load| {
             let Reference { kind, namespace, name } = Reference::parse(&load.object, load.namespace.as_deref())?;

@@ -61,7 +61,8 @@ impl Object {
     /// Its maxSurge and maxUnavailable as written, if it has them.
     pub(crate) fn limits(&self) -> Option<(crate::math::Amount, crate::math::Amount)> {
         let of_config = || self.config()?.spec.params().and_then(|params| params.max_surge.zip(params.max_unavailable));
-        let strategy = self.deployment().map(|it| &it.spec.strategy).or(self.daemon_set().map(|it| &it.spec.update_strategy));
+        let strategy =
+            self.deployment().map(|it| &it.spec.strategy).or(self.daemon_set().map(|it| &it.spec.update_strategy));
         strategy.filter(|it| it.rolling_update.is_some()).map(|it| it.limits()).or_else(of_config)
     }
 

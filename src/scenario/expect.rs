@@ -23,7 +23,9 @@ pub struct Reference {
 
 impl Reference {
     pub fn parse(text: &str, namespace: Option<&str>) -> Result<Self, Mistake> {
-        let (kind, name) = text.split_once('/').ok_or(("object", format!("{text:?} is not written as KIND/NAME, such as deployment/web")))?;
+        let (kind, name) = text
+            .split_once('/')
+            .ok_or(("object", format!("{text:?} is not written as KIND/NAME, such as deployment/web")))?;
         let kind = catalog::by_spelling(kind).ok_or(("object", format!("{kind:?} is not a kind of object")))?;
         Ok(Self { kind, namespace: namespace.unwrap_or("default").into(), name: name.into() })
     }
@@ -55,7 +57,8 @@ enum Claim {
     Output { step: u32, text: String },
 }
 
-const FIGURES: [&str; 10] = ["replicas", "pods", "ready", "available", "terminating", "updated", "revision", "created", "deleted", "downtime"];
+const FIGURES: [&str; 10] =
+    ["replicas", "pods", "ready", "available", "terminating", "updated", "revision", "created", "deleted", "downtime"];
 const COMPARISONS: [&str; 7] = [">=", "<=", "==", "!=", ">", "<", "="];
 
 /// A step or an expectation that did not go as the scenario says.
@@ -84,32 +87,55 @@ pub enum Verdict {
 
 impl Expectation {
     pub(super) fn compile(expect: &Expect, file: &File) -> Result<Self, Mistake> {
-        let object = expect.object.as_deref().map(|text| Reference::parse(text, expect.namespace.as_deref())).transpose()?;
+        let object =
+            expect.object.as_deref().map(|text| Reference::parse(text, expect.namespace.as_deref())).transpose()?;
         let (claim, text) = match (&expect.that, &expect.condition, &expect.event, &expect.output) {
             (Some(that), None, None, None) => (comparison(that).map_err(|problem| ("that", problem))?, that.clone()),
             (None, Some(text), None, None) => {
-                let wrong = ("condition", format!("{text:?} is not a condition such as \"Available=True\" or \"Progressing=False:ProgressDeadlineExceeded\""));
+                let wrong = (
+                    "condition",
+                    format!(
+                        "{text:?} is not a condition such as \"Available=True\" or \"Progressing=False:ProgressDeadlineExceeded\""
+                    ),
+                );
                 (condition(text).ok_or(wrong)?, text.clone())
             }
             (None, None, Some(reason), None) => {
                 let message = expect.message.clone().unwrap_or_default();
-                (Claim::Event { reason: reason.clone(), message: message.clone() }, format!("event {reason} {message}").trim_end().into())
+                (
+                    Claim::Event { reason: reason.clone(), message: message.clone() },
+                    format!("event {reason} {message}").trim_end().into(),
+                )
             }
             (None, None, None, Some(text)) => {
                 let step = expect.step.filter(|&step| (1..=file.step.len()).contains(&(step as usize)));
-                let step = step.ok_or(("step", format!("`output` needs the number of a `step`, from 1 to {}", file.step.len())))?;
+                let step = step
+                    .ok_or(("step", format!("`output` needs the number of a `step`, from 1 to {}", file.step.len())))?;
                 (Claim::Output { step, text: text.clone() }, format!("step {step} prints {text:?}"))
             }
-            _ => return Err(("", "an expectation needs exactly one of `that`, `condition`, `event` and `output`".into())),
+            _ => {
+                return Err((
+                    "",
+                    "an expectation needs exactly one of `that`, `condition`, `event` and `output`".into(),
+                ));
+            }
         };
         let is_workload = object.as_ref().is_some_and(|object| object.kind.kind.is_workload());
         let mistake = match (&claim, expect.when.0) {
-            (_, When::At(time)) if file.until.is_some_and(|until| time >= until.get()) => ("when", "this time is not before `until`, so it would never be checked"),
-            (Claim::Event { .. } | Claim::Output { .. } | Claim::Outcome { .. }, When::Always) => ("when", "an event, an output or an outcome is expected at a time or at the end, not always"),
+            (_, When::At(time)) if file.until.is_some_and(|until| time >= until.get()) => {
+                ("when", "this time is not before `until`, so it would never be checked")
+            }
+            (Claim::Event { .. } | Claim::Output { .. } | Claim::Outcome { .. }, When::Always) => {
+                ("when", "an event, an output or an outcome is expected at a time or at the end, not always")
+            }
             (Claim::Output { .. }, _) => ("", ""),
             _ if object.is_none() => ("", "this expectation needs an `object`, such as \"deployment/web\""),
-            (Claim::Count { .. } | Claim::Outcome { .. }, _) if !is_workload => ("object", "only a workload has counts and an outcome"),
-            _ if expect.step.is_some() || expect.message.is_some() && expect.event.is_none() => ("", "`step` goes with `output`, and `message` with `event`"),
+            (Claim::Count { .. } | Claim::Outcome { .. }, _) if !is_workload => {
+                ("object", "only a workload has counts and an outcome")
+            }
+            _ if expect.step.is_some() || expect.message.is_some() && expect.event.is_none() => {
+                ("", "`step` goes with `output`, and `message` with `event`")
+            }
             _ => ("", ""),
         };
         if !mistake.1.is_empty() {
@@ -120,49 +146,87 @@ impl Expectation {
     }
 
     pub fn judge(&self, simulation: &Simulation) -> Verdict {
-        let verdict = |holds: bool, seen: &dyn Fn() -> String| if holds { Verdict::Holds } else { Verdict::Fails(seen()) };
+        let verdict =
+            |holds: bool, seen: &dyn Fn() -> String| if holds { Verdict::Holds } else { Verdict::Fails(seen()) };
         let server = simulation.cluster.server();
         let live = self.object.as_ref().and_then(|reference| reference.find(server.store()));
         let former = || {
             let Reference { kind, namespace, name } = self.object.as_ref()?;
             let gauged = simulation.gauges.all().iter().filter_map(|gauge| server.known(gauge.workload));
-            gauged.into_iter().find(|it| it.kind() == kind.name && it.meta.namespace == *namespace && it.meta.name == *name).cloned()
+            gauged
+                .into_iter()
+                .find(|it| it.kind() == kind.name && it.meta.namespace == *namespace && it.meta.name == *name)
+                .cloned()
         };
         match (&self.claim, live.clone().or_else(former)) {
-            (Claim::Exists(wanted), _) => verdict(live.is_some() == *wanted, &|| if *wanted { "it does not" } else { "it exists" }.into()),
+            (Claim::Exists(wanted), _) => {
+                verdict(live.is_some() == *wanted, &|| if *wanted { "it does not" } else { "it exists" }.into())
+            }
             (Claim::Output { step, text }, _) => {
-                let printed: String = simulation.runs.iter().filter(|run| run.step == *step).map(|run| run.task.stdout.clone() + &run.task.stderr).collect();
+                let printed: String = simulation
+                    .runs
+                    .iter()
+                    .filter(|run| run.step == *step)
+                    .map(|run| run.task.stdout.clone() + &run.task.stderr)
+                    .collect();
                 verdict(printed.contains(text), &|| format!("it printed {:?}", printed.trim_end()))
             }
             (_, None) => Verdict::Early("there is no such object"),
             (&Claim::Count { figure, comparison, number }, Some(object)) => {
                 let seen = measure(simulation, &object, figure);
                 let holds = comparison.contains(match seen.cmp(&number) {
-                    _ if comparison == "!=" => if seen != number { "!" } else { "never" },
+                    _ if comparison == "!=" => {
+                        if seen != number {
+                            "!"
+                        } else {
+                            "never"
+                        }
+                    }
                     std::cmp::Ordering::Less => "<",
                     std::cmp::Ordering::Equal => "=",
                     std::cmp::Ordering::Greater => ">",
                 });
-                let starting = || super::workload_of(server, object.id).and_then(|it| simulation.gauges.get(it.id)).is_some_and(|it| it.established.is_none());
+                let starting = || {
+                    super::workload_of(server, object.id)
+                        .and_then(|it| simulation.gauges.get(it.id))
+                        .is_some_and(|it| it.established.is_none())
+                };
                 if !holds && self.when == When::Always && seen <= number && !comparison.starts_with('<') && starting() {
                     return Verdict::Early("it was never fully available");
                 }
-                verdict(holds, &|| format!("{figure} was {}", if figure == "downtime" { human_duration(Duration::from_millis(seen as u64)) } else { seen.to_string() }))
+                verdict(holds, &|| {
+                    format!(
+                        "{figure} was {}",
+                        if figure == "downtime" {
+                            human_duration(Duration::from_millis(seen as u64))
+                        } else {
+                            seen.to_string()
+                        }
+                    )
+                })
             }
             (Claim::Outcome { outcome, equal }, Some(object)) => {
-                let seen = simulation.standing(object.id).unwrap_or_else(|| simulation.outcome_in(&simulation.future(), object.id));
+                let seen = simulation
+                    .standing(object.id)
+                    .unwrap_or_else(|| simulation.outcome_in(&simulation.future(), object.id));
                 verdict((seen == *outcome) == *equal, &|| format!("it was {seen}"))
             }
             (Claim::Condition { name, status, reason }, Some(object)) => {
                 let of_pod = object.pod().filter(|_| name == "Ready").map(|pod| (pod.status.ready.into(), ""));
                 match of_pod.or_else(|| object.conditions()?.get(name).map(|it| (it.status, it.reason.as_str()))) {
-                    Some((seen, why)) => verdict(seen == *status && reason.as_ref().is_none_or(|it| it == why), &|| format!("it was {name}={seen}:{why}")),
+                    Some((seen, why)) => {
+                        verdict(seen == *status && reason.as_ref().is_none_or(|it| it == why), &|| {
+                            format!("it was {name}={seen}:{why}")
+                        })
+                    }
                     None => Verdict::Early("it has no such condition"),
                 }
             }
             (Claim::Event { reason, message }, Some(object)) => {
                 let mut events = server.occurrences().iter().filter(|it| it.object == object.id && it.reason == reason);
-                verdict(events.any(|it| it.message.words(server).contains(message)), &|| "there was no such event".into())
+                verdict(events.any(|it| it.message.words(server).contains(message)), &|| {
+                    "there was no such event".into()
+                })
             }
         }
     }
@@ -185,7 +249,9 @@ fn measure(simulation: &Simulation, object: &Object, figure: &str) -> i64 {
     let (counts, gauge) = (simulation.counts_of(object), simulation.gauges.get(object.id));
     let server = simulation.cluster.server();
     let writes = |test: fn(crate::engine::Deed) -> bool| {
-        let own = |id| server.known(id).is_some_and(|it| it.class() == Kind::Pod && it.meta.controller_id() == Some(object.id));
+        let own = |id| {
+            server.known(id).is_some_and(|it| it.class() == Kind::Pod && it.meta.controller_id() == Some(object.id))
+        };
         server.journal().all().iter().filter(|entry| test(entry.deed) && own(entry.object)).count() as i64
     };
     match figure {
@@ -195,7 +261,11 @@ fn measure(simulation: &Simulation, object: &Object, figure: &str) -> i64 {
         "available" => counts.available,
         "terminating" => counts.terminating,
         "updated" => object.updated_replicas().unwrap_or(counts.pods),
-        "revision" => object.config().map(|it| it.status.latest_version).or(object.meta.annotations.number(REVISION)).unwrap_or(object.rollout_version()),
+        "revision" => object
+            .config()
+            .map(|it| it.status.latest_version)
+            .or(object.meta.annotations.number(REVISION))
+            .unwrap_or(object.rollout_version()),
         "created" => gauge.map_or_else(|| writes(|deed| deed == crate::engine::Deed::Created), |gauge| gauge.created),
         "deleted" => gauge.map_or_else(|| writes(|deed| deed.is_deletion()), |gauge| gauge.deleted),
         _ => gauge.map_or(0, |gauge| gauge.downtime(server.now()).as_millis() as i64),
@@ -206,10 +276,14 @@ fn comparison(text: &str) -> Result<Claim, String> {
     if matches!(text.trim(), "exists" | "gone") {
         return Ok(Claim::Exists(text.trim() == "exists"));
     }
-    let split = COMPARISONS.into_iter().find_map(|sign| text.split_once(sign).map(|(left, right)| (left.trim(), sign, right.trim())));
-    let (left, comparison, right) = split.ok_or(format!("{text:?} is not a comparison such as \"available >= 3\", nor \"exists\" or \"gone\""))?;
+    let split = COMPARISONS
+        .into_iter()
+        .find_map(|sign| text.split_once(sign).map(|(left, right)| (left.trim(), sign, right.trim())));
+    let (left, comparison, right) =
+        split.ok_or(format!("{text:?} is not a comparison such as \"available >= 3\", nor \"exists\" or \"gone\""))?;
     if left == "outcome" && !comparison.contains(['<', '>']) {
-        let outcome = serde_json::from_value(right.into()).map_err(|error| super::file::with_suggestion(&error.to_string()))?;
+        let outcome =
+            serde_json::from_value(right.into()).map_err(|error| super::file::with_suggestion(&error.to_string()))?;
         return Ok(Claim::Outcome { outcome, equal: comparison != "!=" });
     }
     let figure = FIGURES.into_iter().find(|figure| *figure == left).ok_or_else(|| match nearest(left, FIGURES) {

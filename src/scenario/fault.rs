@@ -29,14 +29,24 @@ pub(super) fn check(fault: &Fault) -> Result<(), Mistake> {
     let (key, problem) = match fault.kind {
         kind if kind.hits_controller() && fault.controller.is_none() => ("kind", "needs a `controller`"),
         kind if kind.hits_controller() && object.is_some() => ("object", "befalls a controller, and takes no `object`"),
-        kind if !kind.hits_controller() && fault.controller.is_some() => ("controller", "befalls an `object`, and takes no `controller`"),
+        kind if !kind.hits_controller() && fault.controller.is_some() => {
+            ("controller", "befalls an `object`, and takes no `controller`")
+        }
         StaleCache | Reorder if fault.delay.is_none() => ("kind", "needs a `delay`, such as \"2s\" or \"0s..5s\""),
         kind if fault.delay.is_some() && !matches!(kind, StaleCache | Reorder) => ("delay", "takes no `delay`"),
-        kind if fault.percent.is_some() && !matches!(kind, Conflict | WriteFailure | LostReply | Restart) => ("percent", "takes no `percent`"),
-        Restart if fault.percent > Some(90) => ("percent", "takes a `percent` of 90 at most, or the controller would restart for ever in one instant"),
+        kind if fault.percent.is_some() && !matches!(kind, Conflict | WriteFailure | LostReply | Restart) => {
+            ("percent", "takes no `percent`")
+        }
+        Restart if fault.percent > Some(90) => {
+            ("percent", "takes a `percent` of 90 at most, or the controller would restart for ever in one instant")
+        }
         _ if fault.percent > Some(100) => ("percent", "takes a `percent` of 100 at most"),
-        NodeFailure if object.is_some_and(|kind| kind != Kind::Node) => ("object", "befalls a node, such as \"node/node-1\""),
-        Flap | KillPod if object.is_some_and(|kind| kind != Kind::Pod && !kind.is_workload()) => ("object", "befalls a pod, or one pod of a workload"),
+        NodeFailure if object.is_some_and(|kind| kind != Kind::Node) => {
+            ("object", "befalls a node, such as \"node/node-1\"")
+        }
+        Flap | KillPod if object.is_some_and(|kind| kind != Kind::Pod && !kind.is_workload()) => {
+            ("object", "befalls a pod, or one pod of a workload")
+        }
         _ => return Ok(()),
     };
     Err((key, format!("a fault of the kind `{}` {problem}", fault.kind.name())))
@@ -54,7 +64,9 @@ pub fn controllers(cluster: &Cluster, name: &str) -> Result<Vec<&'static str>, S
     match nearest(name, all()) {
         _ if !found.is_empty() => Ok(found),
         Some(meant) => Err(format!("unknown controller `{name}`: did you mean `{meant}`?")),
-        None => Err(format!("unknown controller `{name}`: the known ones are {}", all().collect::<Vec<_>>().join(", "))),
+        None => {
+            Err(format!("unknown controller `{name}`: the known ones are {}", all().collect::<Vec<_>>().join(", ")))
+        }
     }
 }
 
@@ -110,13 +122,22 @@ pub fn set_health(cluster: &mut Cluster, kind: FaultKind, victim: Id, healthy: b
             client.delete(victim, Deletion { propagation: Some(Propagation::Background), grace: Some(0) })
         }
         FaultKind::Flap => {
-            client.why = why!(if healthy { "its readiness probe passes again" } else { "a fault makes its readiness probe fail" });
-            client.edit(victim, |it| it.edit_pod(|pod| pod.status.set_ready(healthy && pod.status.containers == Containers::Running, now)))
+            client.why = why!(if healthy {
+                "its readiness probe passes again"
+            } else {
+                "a fault makes its readiness probe fail"
+            });
+            client.edit(victim, |it| {
+                it.edit_pod(|pod| pod.status.set_ready(healthy && pod.status.containers == Containers::Running, now))
+            })
         }
         _ => {
             client.why = why!(if healthy { "it reports again" } else { "a fault: it has stopped reporting" }).notable();
-            let (status, reason) = if healthy { (Truth::True, "KubeletReady") } else { (Truth::Unknown, "NodeStatusUnknown") };
-            client.edit(victim, |it| it.edit_node(|node| node.status.conditions.set(Condition::new("Ready", status, reason, "".into(), now))))
+            let (status, reason) =
+                if healthy { (Truth::True, "KubeletReady") } else { (Truth::Unknown, "NodeStatusUnknown") };
+            client.edit(victim, |it| {
+                it.edit_node(|node| node.status.conditions.set(Condition::new("Ready", status, reason, "".into(), now)))
+            })
         }
     });
 }

@@ -413,7 +413,8 @@ impl FromStr for Minor {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let minor = text.trim_start_matches('v').strip_prefix("1.").and_then(|rest| rest.split('.').next()?.parse().ok());
+        let minor =
+            text.trim_start_matches('v').strip_prefix("1.").and_then(|rest| rest.split('.').next()?.parse().ok());
         minor.map(Self).ok_or_else(|| format!("{text:?} is not a Kubernetes version such as \"1.34\""))
     }
 }
@@ -439,7 +440,9 @@ impl FromStr for When {
         match text {
             "always" => Ok(Self::Always),
             "end" => Ok(Self::End),
-            _ => parse_duration(text).map(Self::At).map_err(|_| format!("{text:?} is not \"always\", \"end\" or a time such as \"30s\"")),
+            _ => parse_duration(text)
+                .map(Self::At)
+                .map_err(|_| format!("{text:?} is not \"always\", \"end\" or a time such as \"30s\"")),
         }
     }
 }

@@ -50,7 +50,9 @@ impl<'a> Shelf<'a> {
     pub fn new(files: &BTreeMap<String, String>, scenario: Option<&Source>, folder: &'a Folder) -> Self {
         let source = |(name, text): (&String, &String)| {
             let mut source = Source::new(name, text.replace("\r\n", "\n"));
-            let place = |scenario: &Source| Some((scenario.name.clone(), scenario.line_of(scenario.text.find(&source.text)?) - 1));
+            let place = |scenario: &Source| {
+                Some((scenario.name.clone(), scenario.line_of(scenario.text.find(&source.text)?) - 1))
+            };
             source.within = scenario.and_then(place);
             (tidy(name), Arc::new(source))
         };
@@ -66,7 +68,10 @@ impl Files for Shelf<'_> {
         }
         let listed = |name: &str| recursive || !name.contains('/') && is_manifest_name(name);
         let prefix = if wanted.is_empty() { wanted } else { wanted + "/" };
-        let inside = self.inline.iter().filter_map(|(name, source)| Some((name.strip_prefix(&prefix)?.to_string(), source.clone())));
+        let inside = self
+            .inline
+            .iter()
+            .filter_map(|(name, source)| Some((name.strip_prefix(&prefix)?.to_string(), source.clone())));
         let inside: Vec<_> = inside.filter(|(name, _)| listed(name)).collect();
         match &self.folder.path {
             _ if !inside.is_empty() => Ok(inside),
@@ -81,7 +86,12 @@ impl Files for Shelf<'_> {
     }
 }
 
-fn from_disk(path: &Path, name: String, listed: &dyn Fn(&str) -> bool, found: &mut Vec<(String, Arc<Source>)>) -> Result<(), Error> {
+fn from_disk(
+    path: &Path,
+    name: String,
+    listed: &dyn Fn(&str) -> bool,
+    found: &mut Vec<(String, Arc<Source>)>,
+) -> Result<(), Error> {
     if !path.is_dir() {
         // A chart may hold pictures and archives, which nothing reads.
         let matters = [".yaml", ".yml", ".json", ".tpl"].iter().any(|ending| name.ends_with(ending));
@@ -90,7 +100,8 @@ fn from_disk(path: &Path, name: String, listed: &dyn Fn(&str) -> bool, found: &m
         }
         return Ok(());
     }
-    let entries = std::fs::read_dir(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
+    let entries =
+        std::fs::read_dir(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
     let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
     names.sort();
     for part in names.iter().filter(|part| !part.starts_with('.')) {

@@ -70,9 +70,13 @@ impl Gauge {
     fn measure(&mut self, server: &Server) {
         let (store, workload) = (server.store(), self.workload);
         let Some(object) = server.known(workload) else { return };
-        let is_ours = |set: &Object| set.id == workload || set.meta.controller_id().and_then(|id| server.known(id)).is_some_and(|it| same_name(it, object));
+        let is_ours = |set: &Object| {
+            set.id == workload
+                || set.meta.controller_id().and_then(|id| server.known(id)).is_some_and(|it| same_name(it, object))
+        };
         self.holders.retain(|&id| {
-            server.known(id).is_some_and(|set| is_ours(set)) && (store.get(id).is_some() || store.tally(id).active + store.tally(id).terminating > 0)
+            server.known(id).is_some_and(|set| is_ours(set))
+                && (store.get(id).is_some() || store.tally(id).active + store.tally(id).terminating > 0)
         });
         self.now = Counts::of(object, self.holders.iter().copied(), store, server.now());
         if store.get(workload).is_none_or(|it| it.meta.is_deleting()) {
@@ -106,7 +110,8 @@ impl Gauge {
         let rolling = |&holder: &Id| server.store().tally(holder).active + server.store().tally(holder).terminating > 0;
         if terminating > 0
             && self.holders.iter().filter(|holder| rolling(holder)).count() > 1
-            && let Some(ceiling) = server.store().get(self.workload).and_then(|it| it.bounds()).map(|bounds| bounds.max_pods())
+            && let Some(ceiling) =
+                server.store().get(self.workload).and_then(|it| it.bounds()).map(|bounds| bounds.max_pods())
             && pods + terminating - ceiling > self.over_surge.map_or(0, |(most, ceiling)| most - ceiling)
         {
             self.over_surge = Some((pods + terminating, ceiling));
@@ -170,7 +175,8 @@ impl Gauges {
             Deed::Status | Deed::Bound | Deed::Started | Deed::Relabelled if is_pod => return,
             // Its former owner is no longer in its lineage.
             Deed::Released | Deed::Adopted => {
-                let former: Vec<Id> = entry.author.map_or_else(|| self.by_id.keys().copied().collect(), |author| vec![author]);
+                let former: Vec<Id> =
+                    entry.author.map_or_else(|| self.by_id.keys().copied().collect(), |author| vec![author]);
                 former.into_iter().for_each(|owner| drop(self.touch(server, owner)));
                 self.touched.sort_unstable();
             }

@@ -27,13 +27,18 @@ impl Limits {
         }
         for entry in server.journal().since(std::mem::replace(&mut self.seen, server.journal().len())) {
             if let Some(object) = server.known(entry.object).filter(|_| entry.replicas.1 > MAX_PODS as i32) {
-                return Err(format!("{} asks for {} replicas, and the limit is {MAX_PODS} pods", object.path(), entry.replicas.1));
+                return Err(format!(
+                    "{} asks for {} replicas, and the limit is {MAX_PODS} pods",
+                    object.path(),
+                    entry.replicas.1
+                ));
             }
         }
         self.most_objects = self.most_objects.max(server.store().len());
         let busiest = || {
             let last = server.journal().all().last();
-            let writer = last.and_then(|entry| Some((cluster.actor_name(entry.actor), server.known(entry.object)?.path())));
+            let writer =
+                last.and_then(|entry| Some((cluster.actor_name(entry.actor), server.known(entry.object)?.path())));
             writer.map(|(actor, object)| format!("; the last write was by {actor}, to {object}")).unwrap_or_default()
         };
         if self.most_objects > MAX_PODS + MAX_PODS / 10 {
@@ -41,7 +46,10 @@ impl Limits {
         } else if self.work - self.instant.1 > 100_000 + 300 * self.most_objects as u64 {
             Err(format!("the controllers keep each other busy for ever, with no time passing{}", busiest()))
         } else if self.work > MAX_WORK || server.journal().all().len() + server.occurrences().len() > MAX_RECORDS {
-            Err(format!("the run is past the limit of {MAX_RECORDS} writes and events, or {MAX_WORK} reconciles and deliveries: give it an earlier `until`{}", busiest()))
+            Err(format!(
+                "the run is past the limit of {MAX_RECORDS} writes and events, or {MAX_WORK} reconciles and deliveries: give it an earlier `until`{}",
+                busiest()
+            ))
         } else {
             Ok(())
         }

@@ -100,7 +100,12 @@ impl Scenario {
 
     /// What to call it in a title.
     pub(crate) fn title(&self) -> &str {
-        self.plan.file.name.as_deref().or(self.plan.source.as_ref().map(|source| source.name.as_str())).unwrap_or("scenario")
+        self.plan
+            .file
+            .name
+            .as_deref()
+            .or(self.plan.source.as_ref().map(|source| source.name.as_str()))
+            .unwrap_or("scenario")
     }
 }
 
@@ -112,6 +117,9 @@ pub fn built_ins() -> impl Iterator<Item = (&'static str, &'static str)> {
 pub fn built_in_text(name: &str) -> Result<&'static str, Error> {
     built_ins().find(|(own, _)| *own == name).map(|(_, text)| text).ok_or_else(|| {
         let hint = nearest(name, built_ins().map(|(name, _)| name)).map(|meant| format!(" Did you mean {meant}?"));
-        Error::new(format!("{name:?} is neither a file nor a built-in scenario.{} `rollsim scenarios` lists them.", hint.unwrap_or_default()))
+        Error::new(format!(
+            "{name:?} is neither a file nor a built-in scenario.{} `rollsim scenarios` lists them.",
+            hint.unwrap_or_default()
+        ))
     })
 }

@@ -34,7 +34,9 @@ impl Simulation {
     /// How a workload stands now, unless it is still on its way: whether that leads anywhere takes a look ahead.
     pub(crate) fn standing(&self, id: Id) -> Option<Outcome> {
         let store = self.cluster.store();
-        let Some(object) = store.get(id).filter(|object| !object.meta.is_deleting()) else { return Some(Outcome::Deleted) };
+        let Some(object) = store.get(id).filter(|object| !object.meta.is_deleting()) else {
+            return Some(Outcome::Deleted);
+        };
         let counts = self.counts_of(object);
         let full = counts.available == counts.wanted && counts.pods == counts.wanted;
         let complete = match &object.body {
@@ -44,7 +46,9 @@ impl Simulation {
             Body::Job(_) => true,
             Body::Deployment(it) => full && it.status.is_complete(it.spec.replicas, object.meta.generation),
             Body::DeploymentConfig(it) => {
-                let latest = store.controlled(id, Kind::ReplicationController).find(|rc| rc.rollout_version() == it.status.latest_version);
+                let latest = store
+                    .controlled(id, Kind::ReplicationController)
+                    .find(|rc| rc.rollout_version() == it.status.latest_version);
                 match latest?.rollout_phase() {
                     RolloutPhase::Failed => return Some(Outcome::Failed),
                     phase => phase == RolloutPhase::Complete && (full || it.spec.test),
@@ -52,10 +56,12 @@ impl Simulation {
             }
             Body::StatefulSet(it) => {
                 let strategy = &it.spec.update_strategy;
-                full && (strategy.kind == StrategyType::OnDelete || it.status.updated_replicas >= it.spec.replicas - strategy.partition())
+                full && (strategy.kind == StrategyType::OnDelete
+                    || it.status.updated_replicas >= it.spec.replicas - strategy.partition())
             }
             Body::DaemonSet(it) => {
-                let updated = it.spec.update_strategy.kind == StrategyType::OnDelete || it.status.updated_number_scheduled >= counts.wanted;
+                let updated = it.spec.update_strategy.kind == StrategyType::OnDelete
+                    || it.status.updated_number_scheduled >= counts.wanted;
                 updated && counts.available >= counts.wanted
             }
             _ => full,
@@ -82,6 +88,8 @@ impl Simulation {
     /// A Job whose pods all run is at work, however long that takes.
     fn is_running_job(&self, id: Id) -> bool {
         let pods = self.cluster.store().tally(id);
-        self.cluster.store().get(id).is_some_and(|it| it.class() == Kind::Job) && pods.active > 0 && pods.ready == pods.active
+        self.cluster.store().get(id).is_some_and(|it| it.class() == Kind::Job)
+            && pods.active > 0
+            && pods.ready == pods.active
     }
 }

@@ -30,8 +30,23 @@ const SHORT: [&str; 8] = [
     "terminationGracePeriodSeconds",
 ];
 
-const TOP_KEYS: [&str; 15] =
-    ["name", "until", "seed", "cluster", "start", "latency", "node", "image", "deployment", "deployment_config", "place", "load", "step", "fault", "expect"];
+const TOP_KEYS: [&str; 15] = [
+    "name",
+    "until",
+    "seed",
+    "cluster",
+    "start",
+    "latency",
+    "node",
+    "image",
+    "deployment",
+    "deployment_config",
+    "place",
+    "load",
+    "step",
+    "fault",
+    "expect",
+];
 
 impl FromStr for Setting {
     type Err = String;
@@ -43,8 +58,14 @@ impl FromStr for Setting {
         if setting.target().is_some() || TOP_KEYS.contains(&first) {
             return Ok(setting);
         }
-        let hint = fields::nearest(first, SHORT.into_iter().chain(TOP_KEYS)).map(|meant| format!(": did you mean `{meant}`?"));
-        let list = || format!(". Give one of {}, a field such as spec.paused, or a key of the scenario such as image.web:2.ready_in", SHORT.join(", "));
+        let hint =
+            fields::nearest(first, SHORT.into_iter().chain(TOP_KEYS)).map(|meant| format!(": did you mean `{meant}`?"));
+        let list = || {
+            format!(
+                ". Give one of {}, a field such as spec.paused, or a key of the scenario such as image.web:2.ready_in",
+                SHORT.join(", ")
+            )
+        };
         Err(format!("unknown setting `{path}`{}", hint.unwrap_or_else(list)))
     }
 }
@@ -66,10 +87,16 @@ impl Setting {
 
     /// For a setting of objects: the object meant, if only one is, and the short name or the path of the field.
     fn target(&self) -> Option<(Option<&str>, &str)> {
-        let is_field = |field: &str| short_name(field).is_some() || field.starts_with("spec.") || field.starts_with("metadata.");
+        let is_field =
+            |field: &str| short_name(field).is_some() || field.starts_with("spec.") || field.starts_with("metadata.");
         let splits = self.path.match_indices('.').map(|(at, _)| (&self.path[..at], &self.path[at + 1..]));
-        let mut of_one = splits.filter(|(object, _)| object.split_once('/').is_some_and(|(kind, _)| catalog::by_spelling(kind).is_some()));
-        if is_field(&self.path) { Some((None, &self.path)) } else { of_one.find(|(_, field)| is_field(field)).map(|(it, field)| (Some(it), field)) }
+        let mut of_one = splits
+            .filter(|(object, _)| object.split_once('/').is_some_and(|(kind, _)| catalog::by_spelling(kind).is_some()));
+        if is_field(&self.path) {
+            Some((None, &self.path))
+        } else {
+            of_one.find(|(_, field)| is_field(field)).map(|(it, field)| (Some(it), field))
+        }
     }
 
     pub fn is_for_objects(&self) -> bool {
@@ -78,19 +105,25 @@ impl Setting {
 
     /// The value as YAML reads it, so that `2` is a number and `[a]` a list.
     fn json(&self) -> Value {
-        yaml::documents(&self.value).map_or_else(|_| self.value.as_str().into(), |mut all| all.pop().unwrap_or_default())
+        yaml::documents(&self.value)
+            .map_or_else(|_| self.value.as_str().into(), |mut all| all.pop().unwrap_or_default())
     }
 
     /// Changes a manifest if the setting is for it, and says whether it was.
     pub fn apply_to(&self, manifest: &mut Manifest) -> Result<bool, Error> {
         let (Some((object, field)), kind) = (self.target(), Kind::named(manifest.kind())) else { return Ok(false) };
-        let is_meant = |(spelling, name): (&str, &str)| catalog::by_spelling(spelling).is_some_and(|it| it.name == manifest.kind()) && name == manifest.name();
+        let is_meant = |(spelling, name): (&str, &str)| {
+            catalog::by_spelling(spelling).is_some_and(|it| it.name == manifest.kind()) && name == manifest.name()
+        };
         let meant = object.and_then(|object| object.split_once('/')).map_or(kind.is_workload(), is_meant);
         let Some(patch) = self.patch_for(kind, field, &manifest.json).filter(|_| meant) else { return Ok(false) };
         let unknown_before = fields::unknown(&manifest.json);
         for (path, value) in patch {
             let steps = path.split(['.', '[']).map(|step| step.trim_end_matches(']'));
-            *steps.into_iter().try_fold(&mut manifest.json, descend).ok_or_else(|| self.error(format!("{path} leads nowhere")))? = value;
+            *steps
+                .into_iter()
+                .try_fold(&mut manifest.json, descend)
+                .ok_or_else(|| self.error(format!("{path} leads nowhere")))? = value;
         }
         match fields::unknown(&manifest.json).into_iter().find(|field| !unknown_before.contains(field)) {
             Some(field) => {
@@ -107,10 +140,13 @@ impl Setting {
         let (value, one) = (self.json(), |path: String| Some(vec![(path, self.json())]));
         let Some(name) = short_name(field) else { return one(field.into()) };
         let strategy = if matches!(kind, DaemonSet | StatefulSet) { "updateStrategy" } else { "strategy" };
-        let (block, rolling) = if kind == DeploymentConfig { ("rollingParams", "Rolling") } else { ("rollingUpdate", "RollingUpdate") };
+        let (block, rolling) =
+            if kind == DeploymentConfig { ("rollingParams", "Rolling") } else { ("rollingUpdate", "RollingUpdate") };
         let kind_of_strategy = |word: Value| (format!("spec.{strategy}.type"), word);
         match (name, kind) {
-            ("strategy", Deployment | DeploymentConfig | DaemonSet | StatefulSet) if self.value.starts_with("Rolling") => {
+            ("strategy", Deployment | DeploymentConfig | DaemonSet | StatefulSet)
+                if self.value.starts_with("Rolling") =>
+            {
                 Some(vec![kind_of_strategy(rolling.into())])
             }
             ("strategy", DaemonSet | StatefulSet) if self.value == "Recreate" => None,
@@ -126,8 +162,12 @@ impl Setting {
             }
             ("terminationGracePeriodSeconds", _) => one(format!("spec.template.spec.{name}")),
             ("replicas", DaemonSet) | (_, Job) => None,
-            ("replicas" | "minReadySeconds", _) | ("progressDeadlineSeconds", Deployment) => one(format!("spec.{name}")),
-            ("revisionHistoryLimit", Deployment | DeploymentConfig | DaemonSet | StatefulSet) => one(format!("spec.{name}")),
+            ("replicas" | "minReadySeconds", _) | ("progressDeadlineSeconds", Deployment) => {
+                one(format!("spec.{name}"))
+            }
+            ("revisionHistoryLimit", Deployment | DeploymentConfig | DaemonSet | StatefulSet) => {
+                one(format!("spec.{name}"))
+            }
             _ => None,
         }
     }
@@ -141,16 +181,22 @@ impl Setting {
         let attempt = |value: Value| {
             let mut json = json!(file);
             let (top, rest) = self.path.split_once(['.', '[']).unwrap_or((&self.path, ""));
-            let (entry, key) = rest.rsplit_once('.').map_or(("", rest), |(entry, key)| (entry.trim_end_matches(']'), key));
+            let (entry, key) =
+                rest.rsplit_once('.').map_or(("", rest), |(entry, key)| (entry.trim_end_matches(']'), key));
             match top {
                 "name" | "until" | "seed" => json[top] = value,
                 "cluster" | "start" | "latency" => json[top][rest] = value,
                 _ => {
                     let mut entries = json[top].as_array().cloned().unwrap_or_default();
-                    let is_meant = |(place, it): &(usize, &mut Value)| entry.is_empty() || it["name"] == entry || entry.parse() == Ok(place + 1);
-                    let changed = entries.iter_mut().enumerate().filter(is_meant).map(|(_, it)| it[key] = value.clone()).count();
+                    let is_meant = |(place, it): &(usize, &mut Value)| {
+                        entry.is_empty() || it["name"] == entry || entry.parse() == Ok(place + 1)
+                    };
+                    let changed =
+                        entries.iter_mut().enumerate().filter(is_meant).map(|(_, it)| it[key] = value.clone()).count();
                     match changed {
-                        0 if top == "image" => entries.push(json!({"name": if entry.is_empty() { "*" } else { entry }, key: value})),
+                        0 if top == "image" => {
+                            entries.push(json!({"name": if entry.is_empty() { "*" } else { entry }, key: value}))
+                        }
                         0 => return Err(format!("the scenario has no such [[{top}]]")),
                         _ => {}
                     }
@@ -181,7 +227,11 @@ impl Scenario {
         }
         let (mut file, mut folder) = (self.plan.file.clone(), self.plan.folder.clone());
         for setting in settings {
-            if setting.is_for_objects() { folder.settings.push(setting.clone()) } else { file = setting.apply_to_file(&file)? }
+            if setting.is_for_objects() {
+                folder.settings.push(setting.clone())
+            } else {
+                file = setting.apply_to_file(&file)?
+            }
         }
         let seed = if file.seed == self.plan.file.seed { self.seed } else { file.seed.unwrap_or(0) };
         Ok(Self::compile(file, self.plan.source.clone(), folder)?.with_seed(seed))

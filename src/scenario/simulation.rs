@@ -83,16 +83,22 @@ impl Scenario {
         let mut tools = Tools::default();
         tools.kubernetes = plan.file.cluster.kubernetes.map(|version| version.0.0);
         if let Some(minor) = tools.kubernetes.filter(|&minor| minor != 34) {
-            tools.notes.push(format!("the APIs served are those of Kubernetes 1.{minor}, but the controllers behave as in 1.34"));
+            tools.notes.push(format!(
+                "the APIs served are those of Kubernetes 1.{minor}, but the controllers behave as in 1.34"
+            ));
         }
         start::populate(plan, &mut cluster, &mut tools)?;
         cluster.shuffled = plan.file.cluster.order == Some(Order::Shuffled);
         for (name, latency) in &plan.file.latency {
-            let controllers = fault::controllers(&cluster, name).map_err(|it| error_in(plan.source.as_ref(), "latency", 0, name, it))?;
+            let controllers = fault::controllers(&cluster, name)
+                .map_err(|it| error_in(plan.source.as_ref(), "latency", 0, name, it))?;
             controllers.into_iter().for_each(|name| cluster.afflict(name, |troubles| troubles.latency = latency.0));
         }
-        for (index, name) in plan.file.fault.iter().enumerate().filter_map(|(index, it)| Some((index, it.controller.as_ref()?))) {
-            fault::controllers(&cluster, name).map_err(|it| error_in(plan.source.as_ref(), "fault", index, "controller", it))?;
+        for (index, name) in
+            plan.file.fault.iter().enumerate().filter_map(|(index, it)| Some((index, it.controller.as_ref()?)))
+        {
+            fault::controllers(&cluster, name)
+                .map_err(|it| error_in(plan.source.as_ref(), "fault", index, "controller", it))?;
         }
         Ok(Simulation::new(plan.clone(), cluster, tools))
     }
@@ -108,8 +114,14 @@ impl Scenario {
 impl Simulation {
     fn new(plan: Arc<Plan>, cluster: Cluster, tools: Tools) -> Self {
         let start = plan.start.time;
-        let steps = plan.steps.iter().enumerate().filter(|(_, it)| it.count > 0).map(|(index, it)| (start + it.at, Action::Step(index, it.count - 1)));
-        let faults = plan.file.fault.iter().enumerate().map(|(index, it)| (start + it.at.get(), Action::BeginFault(index)));
+        let steps = plan
+            .steps
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.count > 0)
+            .map(|(index, it)| (start + it.at, Action::Step(index, it.count - 1)));
+        let faults =
+            plan.file.fault.iter().enumerate().map(|(index, it)| (start + it.at.get(), Action::BeginFault(index)));
         let (mut actions, mut standing_expectations): (BTreeSet<_>, _) = (steps.chain(faults).collect(), Vec::new());
         for (index, expectation) in plan.expectations.iter().enumerate() {
             match expectation.when {
@@ -140,10 +152,16 @@ impl Simulation {
             limits: Limits::default(),
         };
         let server = simulation.cluster.server();
-        server.store().everything().filter(|it| it.class().is_workload()).for_each(|it| drop(simulation.gauges.touch(server, it.id)));
+        server
+            .store()
+            .everything()
+            .filter(|it| it.class().is_workload())
+            .for_each(|it| drop(simulation.gauges.touch(server, it.id)));
         simulation.gauges.measure(server);
         simulation.judge_standing();
-        while let Some(&(_, action)) = simulation.actions.first().filter(|it| it.0 == start && matches!(it.1, Action::BeginFault(_))) {
+        while let Some(&(_, action)) =
+            simulation.actions.first().filter(|it| it.0 == start && matches!(it.1, Action::BeginFault(_)))
+        {
             simulation.actions.pop_first();
             simulation.act(action);
         }
@@ -220,13 +238,20 @@ impl Simulation {
     /// The gauges of the workloads that no other workload controls, deleted ones included.
     pub(crate) fn workloads(&self) -> impl Iterator<Item = (&Arc<Object>, &Gauge)> {
         let server = self.cluster.server();
-        let on_top = |gauge: &&Gauge| super::workload_of(server, gauge.workload).is_some_and(|top| top.id == gauge.workload);
+        let on_top =
+            |gauge: &&Gauge| super::workload_of(server, gauge.workload).is_some_and(|top| top.id == gauge.workload);
         self.gauges.all().iter().filter(on_top).filter_map(|gauge| Some((server.known(gauge.workload)?, gauge)))
     }
 
     pub(crate) fn counts_of(&self, workload: &Object) -> Counts {
-        let on_top = self.gauges.get(workload.id).filter(|_| workload.meta.controller().is_none() || workload.replica_set().is_none());
-        on_top.map_or_else(|| Counts::of(workload, [workload.id], self.cluster.store(), self.cluster.now()), |gauge| gauge.now)
+        let on_top = self
+            .gauges
+            .get(workload.id)
+            .filter(|_| workload.meta.controller().is_none() || workload.replica_set().is_none());
+        on_top.map_or_else(
+            || Counts::of(workload, [workload.id], self.cluster.store(), self.cluster.now()),
+            |gauge| gauge.now,
+        )
     }
 
     /// Waiting commands look first, then this instant's steps run one by one, and then the clock moves.
@@ -250,7 +275,8 @@ impl Simulation {
         self.last_change = now;
         match action {
             Action::Step(index, more) => {
-                self.actions.extend(more.checked_sub(1).map(|more| (now + self.steps[index].every, Action::Step(index, more))));
+                self.actions
+                    .extend(more.checked_sub(1).map(|more| (now + self.steps[index].every, Action::Step(index, more))));
                 self.start_step(index);
             }
             Action::Expect(index) => self.judge(index),
@@ -262,8 +288,13 @@ impl Simulation {
             }
             Action::EndFault(index, victim) => {
                 let kind = plan.file.fault[index].kind;
-                victim.filter(|_| kind != FaultKind::KillPod).into_iter().for_each(|it| fault::set_health(&mut self.cluster, kind, it, true));
-                self.actions.extend((kind == FaultKind::MissedEvents).then_some((now + fault::RESYNC_AFTER, Action::Resync(index))));
+                victim
+                    .filter(|_| kind != FaultKind::KillPod)
+                    .into_iter()
+                    .for_each(|it| fault::set_health(&mut self.cluster, kind, it, true));
+                self.actions.extend(
+                    (kind == FaultKind::MissedEvents).then_some((now + fault::RESYNC_AFTER, Action::Resync(index))),
+                );
                 self.set_fault(index, false);
             }
             Action::Resync(index) => self.sufferers(index).into_iter().for_each(|name| self.cluster.resync(name)),
@@ -271,7 +302,11 @@ impl Simulation {
     }
 
     fn sufferers(&self, fault: usize) -> Vec<&'static str> {
-        self.plan.file.fault[fault].controller.as_ref().and_then(|name| fault::controllers(&self.cluster, name).ok()).unwrap_or_default()
+        self.plan.file.fault[fault]
+            .controller
+            .as_ref()
+            .and_then(|name| fault::controllers(&self.cluster, name).ok())
+            .unwrap_or_default()
     }
 
     fn set_fault(&mut self, index: usize, active: bool) {
@@ -282,7 +317,12 @@ impl Simulation {
         self.active_faults.retain(|&other| other != index);
         self.active_faults.extend(active.then_some(index));
         for name in self.sufferers(index) {
-            let own: Vec<_> = self.active_faults.iter().filter(|&&it| self.sufferers(it).contains(&name)).map(|&it| &self.plan.file.fault[it]).collect();
+            let own: Vec<_> = self
+                .active_faults
+                .iter()
+                .filter(|&&it| self.sufferers(it).contains(&name))
+                .map(|&it| &self.plan.file.fault[it])
+                .collect();
             self.cluster.afflict(name, |troubles| fault::afflict(troubles, own.into_iter()));
         }
     }
@@ -291,12 +331,18 @@ impl Simulation {
         /// Crash loops and their echoes can go on for ever. After this long with nothing else, the run ends.
         const PATIENCE: Duration = Duration::from_secs(2 * 86_400);
         let alarms = || self.unfinished().filter_map(|run| Some((run.task.alarm()?, run.task.is_periodic())));
-        let planned = alarms().filter(|(_, periodic)| !periodic).map(|(time, _)| time).chain(self.actions.first().map(|it| it.0)).min();
+        let planned = alarms()
+            .filter(|(_, periodic)| !periodic)
+            .map(|(time, _)| time)
+            .chain(self.actions.first().map(|it| it.0))
+            .min();
         let next = alarms().map(|(time, _)| time).chain(planned).chain(self.cluster.next_timer()).min();
         let stirred = self.cluster.last_activity().max(self.runs.last().map_or(self.start(), |run| run.started));
         // A command's retry comes every few seconds, and may be what a change of counts has just made possible.
         let retry = if alarms().next().is_some() { self.last_change + Duration::from_secs(10) } else { stirred };
-        let quiet = |next: Time| next > retry && self.cluster.only_periodic(next - stirred).unwrap_or(next - stirred > PATIENCE);
+        let quiet = |next: Time| {
+            next > retry && self.cluster.only_periodic(next - stirred).unwrap_or(next - stirred > PATIENCE)
+        };
         match (next, self.until) {
             (next, Some(until)) if next.is_none_or(|next| next >= until) => {
                 self.cluster.advance(until - Duration::from_millis(1));
@@ -317,7 +363,9 @@ impl Simulation {
         for (index, early) in std::mem::take(&mut self.standing_expectations) {
             self.failures.extend(early.map(|reason| plan.expectations[index].failure(index, self.elapsed(), reason)));
         }
-        (0..plan.expectations.len()).filter(|&index| plan.expectations[index].when == When::End).for_each(|index| self.judge(index));
+        (0..plan.expectations.len())
+            .filter(|&index| plan.expectations[index].when == When::End)
+            .for_each(|index| self.judge(index));
     }
 
     /// When the run ended, as its figures count: at `until`, or else with the last change.
@@ -378,13 +426,21 @@ impl Simulation {
         }
         let choices = self.cluster.choices();
         self.turn += u32::from(choices.len() > 1);
-        let Some(pin) = pins.iter().find(|pin| pin.at.get() == now && pin.turn == self.turn && choices.len() > 1) else { return };
+        let Some(pin) = pins.iter().find(|pin| pin.at.get() == now && pin.turn == self.turn && choices.len() > 1)
+        else {
+            return;
+        };
         let named = |key: Id| self.cluster.server().known(key).map(|object| object.short_path());
-        let same_controller = || choices.iter().filter(|it| it.controller == pin.controller.as_deref() && it.key.is_some() == pin.object.is_some());
+        let same_controller = || {
+            choices
+                .iter()
+                .filter(|it| it.controller == pin.controller.as_deref() && it.key.is_some() == pin.object.is_some())
+        };
         // A generated name may be another in a later release, and then the controller's first key stands in.
-        if let Some(&choice) = same_controller().find(|it| it.key.and_then(named) == pin.object).or(same_controller().next()) {
+        if let Some(&choice) =
+            same_controller().find(|it| it.key.and_then(named) == pin.object).or(same_controller().next())
+        {
             self.cluster.prefer(choice);
         }
     }
 }
-

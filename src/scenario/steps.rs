@@ -79,7 +79,11 @@ impl Simulation {
 
     /// The controller or the program that made a write.
     pub(crate) fn actor_of(&self, entry: &crate::engine::Entry) -> &'static str {
-        if let Actor::Step(step) = entry.actor { self.command_of(step).program() } else { self.cluster.actor_name(entry.actor) }
+        if let Actor::Step(step) = entry.actor {
+            self.command_of(step).program()
+        } else {
+            self.cluster.actor_name(entry.actor)
+        }
     }
 
     /// The commands that have not ended.

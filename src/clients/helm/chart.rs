@@ -65,7 +65,7 @@ impl Chart {
         {
             manifest::require_rendered(source)?;
             let name = path.rsplit('/').next().and_then(|file| file.split('.').next()).unwrap_or_default();
-            return Ok(Self::rendered(name, manifest::parse(source.clone())?));
+            return Ok(Self::rendered(name, files.manifests(source.clone())?));
         }
         let (_, source) = all.iter().find(|(within, _)| within == "Chart.yaml").ok_or_else(|| {
             Error::new(format!("{path} has no Chart.yaml: give a chart's folder, or the output of `helm template`"))
@@ -83,11 +83,11 @@ impl Chart {
             let (folders, file) = within.rsplit_once('/').unwrap_or(("", within));
             let is_in = |folder: &str| folders.split('/').any(|own| own == folder);
             if is_in("crds") && manifest::is_manifest_name(file) {
-                chart.definitions.extend(manifest::parse(source.clone())?);
+                chart.definitions.extend(files.manifests(source.clone())?);
             } else if is_in("templates") && !file.starts_with(['_', '.']) && file != "NOTES.txt" {
                 manifest::require_rendered(source)?;
                 let path = format!("{}/{within}", chart.name);
-                manifest::parse(source.clone())?.into_iter().for_each(|manifest| chart.add(manifest, &path));
+                files.manifests(source.clone())?.into_iter().for_each(|manifest| chart.add(manifest, &path));
             }
         }
         Ok(chart.sorted())

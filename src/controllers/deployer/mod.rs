@@ -53,7 +53,9 @@ impl Controller for DeployerController {
         let verdict = match pod {
             _ if phase.has_ended() => None,
             Some(pod) => follow(pod),
-            None if rc.is_cancelled() => Some((RolloutPhase::Failed, why!("its rollout was cancelled").notable(), None)),
+            None if rc.is_cancelled() => {
+                Some((RolloutPhase::Failed, why!("its rollout was cancelled").notable(), None))
+            }
             None if phase == RolloutPhase::New => launch(cx, rc)?,
             None => self.miss(cx, rc)?,
         };
@@ -62,9 +64,15 @@ impl Controller for DeployerController {
         cx.put(rc, why, |rc| enter(rc, next, reason))?;
         match (next, rc.meta.controller_id().filter(|_| rc.is_cancelled())) {
             (RolloutPhase::Failed, Some(config)) => {
-                cx.event(config, "RolloutCancelled", why!("Rollout for \"{}/{}\" cancelled", &rc.meta.namespace, Named(key)));
+                cx.event(
+                    config,
+                    "RolloutCancelled",
+                    why!("Rollout for \"{}/{}\" cancelled", &rc.meta.namespace, Named(key)),
+                );
             }
-            (RolloutPhase::Complete, Some(config)) => cx.warn(config, "FailedCancellation", why!("Succeeded before cancel recorded")),
+            (RolloutPhase::Complete, Some(config)) => {
+                cx.warn(config, "FailedCancellation", why!("Succeeded before cancel recorded"))
+            }
             _ => {}
         }
         Ok(())
@@ -76,17 +84,29 @@ impl DeployerController {
     fn miss(&mut self, cx: &mut Context, rc: &Object) -> Result<Verdict, ApiError> {
         let misses = self.misses.entry(rc.id).or_default();
         *misses += 1;
-        if rc.rollout_phase() == RolloutPhase::Pending && *misses <= 13 || pods::find(cx.server().store(), rc, "deploy").is_some() {
+        if rc.rollout_phase() == RolloutPhase::Pending && *misses <= 13
+            || pods::find(cx.server().store(), rc, "deploy").is_some()
+        {
             return Err(ApiError::not_found("pods", &format!("{}-deploy", rc.name())));
         }
-        cx.warn(rc.meta.controller_id().unwrap_or(rc.id), "Failed", why!("Deployer pod \"{}-deploy\" has gone missing", Named(rc.id)));
-        Ok(Some((RolloutPhase::Failed, why!("its rollout failed: the deployer pod is gone").notable(), Some("deployer pod no longer exists"))))
+        cx.warn(
+            rc.meta.controller_id().unwrap_or(rc.id),
+            "Failed",
+            why!("Deployer pod \"{}-deploy\" has gone missing", Named(rc.id)),
+        );
+        Ok(Some((
+            RolloutPhase::Failed,
+            why!("its rollout failed: the deployer pod is gone").notable(),
+            Some("deployer pod no longer exists"),
+        )))
     }
 }
 
 fn follow(deployer: &Object) -> Verdict {
     let (phase, why) = match deployer.pod()?.status.phase {
-        Phase::Pending | Phase::Unknown => (RolloutPhase::Pending, why!("its rollout waits for {} to run", deployer.id)),
+        Phase::Pending | Phase::Unknown => {
+            (RolloutPhase::Pending, why!("its rollout waits for {} to run", deployer.id))
+        }
         Phase::Running => (RolloutPhase::Running, why!("{} is running", deployer.id)),
         Phase::Succeeded => (RolloutPhase::Complete, why!("its rollout is complete: {} succeeded", deployer.id)),
         Phase::Failed => (RolloutPhase::Failed, why!("its rollout failed, since {} did", deployer.id).notable()),

@@ -21,7 +21,8 @@ pub fn find<'a>(view: &'a View, rc: &Object, suffix: &str) -> Option<&'a Arc<Obj
 }
 
 pub fn deployer(rc: &Object, config: &ConfigSpec) -> Result<Object, ApiError> {
-    let container = json!({"name": "deployment", "image": "openshift/origin-deployer", "resources": config.strategy.resources});
+    let container =
+        json!({"name": "deployment", "image": "openshift/origin-deployer", "resources": config.strategy.resources});
     helper(rc, config, "deploy", container, "Never")
 }
 
@@ -30,7 +31,9 @@ pub fn hook(rc: &Object, config: &ConfigSpec, suffix: &str, hook: &Hook) -> Resu
     let exec = hook.exec_new_pod.clone().unwrap_or_default();
     let containers = config.template.spec.json()["containers"].as_array();
     let base = containers.into_iter().flatten().find(|container| container["name"] == exec.container_name.as_str());
-    let base = base.ok_or_else(|| ApiError::new("Invalid", format!("no container named '{}' found in rc template", exec.container_name)))?;
+    let base = base.ok_or_else(|| {
+        ApiError::new("Invalid", format!("no container named '{}' found in rc template", exec.container_name))
+    })?;
     let container = json!({"name": "lifecycle", "image": base["image"], "command": exec.command, "env": base["env"], "resources": base["resources"]});
     let policy = if hook.failure_policy == Some(FailurePolicy::Retry) { "OnFailure" } else { "Never" };
     let mut pod = helper(rc, config, suffix, container, policy)?;
@@ -39,7 +42,13 @@ pub fn hook(rc: &Object, config: &ConfigSpec, suffix: &str, hook: &Hook) -> Resu
 }
 
 /// It is owned by the RC, which is not its controller, and needs room on a node and in the quota like any pod.
-fn helper(rc: &Object, config: &ConfigSpec, suffix: &str, container: Value, restart_policy: &str) -> Result<Object, ApiError> {
+fn helper(
+    rc: &Object,
+    config: &ConfigSpec,
+    suffix: &str,
+    container: Value,
+    restart_policy: &str,
+) -> Result<Object, ApiError> {
     let template = config.template.spec.json();
     let spec = json!({
         "containers": [container],

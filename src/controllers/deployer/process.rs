@@ -44,9 +44,12 @@ impl Controller for Deployers {
         if runs_deployer(object) && !self.0.contains_key(&object.id) {
             queue.wake(object.id);
         } else if !self.0.is_empty() {
-            let rc = if object.pod().is_some() { pods::rc_of(object, queue.view).map(|rc| &**rc) } else { Some(object) };
+            let rc =
+                if object.pod().is_some() { pods::rc_of(object, queue.view).map(|rc| &**rc) } else { Some(object) };
             let deployer = rc.and_then(|rc| pods::find(queue.view, rc, "deploy")).map(|pod| pod.id);
-            let watching = |pod: &Id| self.0.get(pod).is_some_and(|it| matches!(it.acts.front(), Some(Act::Accept | Act::Hook(_))));
+            let watching = |pod: &Id| {
+                self.0.get(pod).is_some_and(|it| matches!(it.acts.front(), Some(Act::Accept | Act::Hook(_))))
+            };
             deployer.filter(watching).into_iter().for_each(|pod| queue.wake(pod));
         }
     }
@@ -54,7 +57,10 @@ impl Controller for Deployers {
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
         let store = cx.server().store();
         let rc = store.get(key).filter(|pod| runs_deployer(pod)).and_then(|pod| pods::rc_of(pod, store)).cloned();
-        let Some(process) = self.0.remove(&key).or_else(|| Process::start(rc.as_ref()?, cx)).filter(|_| rc.is_some()) else { return Ok(()) };
+        let Some(process) = self.0.remove(&key).or_else(|| Process::start(rc.as_ref()?, cx)).filter(|_| rc.is_some())
+        else {
+            return Ok(());
+        };
         let process = self.0.entry(key).or_insert(process);
         let (code, why) = match process.run(cx)? {
             Turn::Waits => return Ok(()),
@@ -95,17 +101,36 @@ impl Process {
     fn start(rc: &Object, cx: &Context) -> Option<Self> {
         let (config, store) = (rc.rollout_config()?.clone(), cx.server().store());
         let target = rc.meta.annotations.number(ROLLOUT_TARGET).unwrap_or(config.replicas);
-        let siblings = rc.meta.controller_id().into_iter().flat_map(|owner| store.controlled(owner, Kind::ReplicationController));
+        let siblings =
+            rc.meta.controller_id().into_iter().flat_map(|owner| store.controlled(owner, Kind::ReplicationController));
         let mut others: Vec<_> = siblings.filter(|other| other.id != rc.id).collect();
         others.sort_by_key(|other| -other.rollout_version());
         let old = others.iter().find(|other| other.rollout_phase() == RolloutPhase::Complete);
-        let leftovers = others.iter().filter(|other| Some(other.id) != old.map(|old| old.id) && other.replicas() > Some(0));
-        let mut acts: VecDeque<Act> =
-            leftovers.map(|other| Act::Scale { rc: other.id, to: 0, why: why!("it is neither the last good version nor the new one") }).collect();
+        let leftovers =
+            others.iter().filter(|other| Some(other.id) != old.map(|old| old.id) && other.replicas() > Some(0));
+        let mut acts: VecDeque<Act> = leftovers
+            .map(|other| Act::Scale {
+                rc: other.id,
+                to: 0,
+                why: why!("it is neither the last good version nor the new one"),
+            })
+            .collect();
         acts.extend(script::write(&config, rc.id, old.map(|old| old.id), target));
         let sizes = (old.and_then(|old| old.replicas()).unwrap_or(0), rc.replicas()?);
-        let (bounds, old, deadline) = (config.bounds(target), old.map(|old| old.id), cx.now() + seconds(config.timeout_seconds()));
-        Some(Self { config, bounds, new: rc.id, old, acts, since: None, hook_started: false, sizes, sizes_last_round: sizes, deadline })
+        let (bounds, old, deadline) =
+            (config.bounds(target), old.map(|old| old.id), cx.now() + seconds(config.timeout_seconds()));
+        Some(Self {
+            config,
+            bounds,
+            new: rc.id,
+            old,
+            acts,
+            since: None,
+            hook_started: false,
+            sizes,
+            sizes_last_round: sizes,
+            deadline,
+        })
     }
 
     fn timeout(&self) -> Duration {
@@ -134,7 +159,8 @@ impl Process {
     fn act(&mut self, act: Act, elapsed: Duration, then: &mut Vec<Act>, cx: &mut Context) -> Result<Turn, ApiError> {
         let (store, timeout, new) = (cx.server().store(), self.timeout(), self.new);
         let rolling = self.old.is_some() && self.config.strategy.kind == ConfigStrategyType::Rolling;
-        let holds = |rc: Id, test: fn(&ReplicaSet) -> bool| store.get(rc).and_then(|rc| rc.replica_set()).is_none_or(test);
+        let holds =
+            |rc: Id, test: fn(&ReplicaSet) -> bool| store.get(rc).and_then(|rc| rc.replica_set()).is_none_or(test);
         let (waits_for, delay) = match act {
             Act::Hook(stage) => {
                 self.deadline = cx.now() + timeout;
@@ -150,9 +176,14 @@ impl Process {
             Act::Grow | Act::Shrink | Act::EndRound => return Ok(self.roll(&act, then, cx)),
             Act::Sleep(duration) if elapsed < duration => (None, duration - elapsed),
             Act::AwaitSize(rc) if !holds(rc, |rc| rc.status.replicas == rc.spec.replicas) => match elapsed >= timeout {
-                true if rolling => return Ok(Turn::Failed(why!("timed out waiting for \"{}\" to be synced", Named(rc)))),
+                true if rolling => {
+                    return Ok(Turn::Failed(why!("timed out waiting for \"{}\" to be synced", Named(rc))));
+                }
                 true => return Ok(Turn::Done),
-                false => (Some(why!("it waits for {} to have the pods that it asks for", rc)), self.period(|it| it.interval_seconds)),
+                false => (
+                    Some(why!("it waits for {} to have the pods that it asks for", rc)),
+                    self.period(|it| it.interval_seconds),
+                ),
             },
             Act::AwaitStopped(rc) if store.tally(rc).active + store.tally(rc).terminating > 0 && elapsed < timeout => {
                 (Some(why!("it waits for the pods of {} to stop", rc)), seconds(1))
@@ -182,25 +213,44 @@ impl Process {
                 self.sizes.1 = deployer_grow(bounds, old, new).min(bounds.replicas);
                 let why = match old {
                     0 => why!("the old version is empty, so it goes to all {}", bounds.replicas),
-                    _ => why!("room for {} replicas + {} surge − {} asked for = {} more", bounds.replicas, bounds.surge, old + new, bounds.max_pods() - old - new),
+                    _ => why!(
+                        "room for {} replicas + {} surge − {} asked for = {} more",
+                        bounds.replicas,
+                        bounds.surge,
+                        old + new,
+                        bounds.max_pods() - old - new
+                    ),
                 };
                 then.extend((self.sizes.1 != new).then_some(Act::Scale { rc: self.new, to: self.sizes.1, why }));
                 then.extend([Act::Sleep(self.period(|it| it.update_period_seconds)), Act::Shrink, Act::EndRound]);
             }
             (Act::Shrink, Some(rc)) => {
-                let available = cx.server().store().tally(self.new).available(seconds(self.config.min_ready_seconds), now);
+                let available =
+                    cx.server().store().tally(self.new).available(seconds(self.config.min_ready_seconds), now);
                 self.sizes.0 = deployer_shrink(bounds, old, available);
-                let why = why!("{} must stay available and {} new pods are, so {} old ones stay", bounds.min_available(), available, self.sizes.0);
+                let why = why!(
+                    "{} must stay available and {} new pods are, so {} old ones stay",
+                    bounds.min_available(),
+                    available,
+                    self.sizes.0
+                );
                 then.extend((self.sizes.0 != old).then_some(Act::Scale { rc, to: self.sizes.0, why }));
             }
             _ if self.sizes == self.sizes_last_round && now >= self.deadline => {
-                return Turn::Failed(why!("timed out waiting for any update progress to be made ({}s)", self.config.timeout_seconds()));
+                return Turn::Failed(why!(
+                    "timed out waiting for any update progress to be made ({}s)",
+                    self.config.timeout_seconds()
+                ));
             }
             _ => {
                 if std::mem::replace(&mut self.sizes_last_round, self.sizes) != self.sizes {
                     self.deadline = now + self.timeout();
                 }
-                cx.waits(why!("it waits for more pods of {} to be available, and gives up in {}", self.new, self.deadline - now));
+                cx.waits(why!(
+                    "it waits for more pods of {} to be available, and gives up in {}",
+                    self.new,
+                    self.deadline - now
+                ));
                 then.push(Act::Grow);
             }
         }
@@ -209,37 +259,55 @@ impl Process {
 
     /// Runs a lifecycle hook's pod and waits for it to end. A `tagImages` hook has no pod.
     fn hook(&mut self, stage: Stage, cx: &mut Context) -> Result<Turn, ApiError> {
-        let hook = self.config.params().and_then(|params| [&params.pre, &params.mid, &params.post][stage as usize].as_ref());
-        let found = hook.and_then(|hook| Some((hook, hook.exec_new_pod.as_ref()?, cx.server().store().get(self.new)?.clone())));
+        let hook =
+            self.config.params().and_then(|params| [&params.pre, &params.mid, &params.post][stage as usize].as_ref());
+        let found =
+            hook.and_then(|hook| Some((hook, hook.exec_new_pod.as_ref()?, cx.server().store().get(self.new)?.clone())));
         let Some((hook, exec, rc)) = found else { return Ok(Turn::Done) };
-        let (config, stage, suffix) = (rc.meta.controller_id().unwrap_or(rc.id), stage.name(), format!("hook-{}", stage.name()));
+        let (config, stage, suffix) =
+            (rc.meta.controller_id().unwrap_or(rc.id), stage.name(), format!("hook-{}", stage.name()));
         let target = format!("{}/{}", rc.meta.namespace, rc.name());
-        let error = match pods::find(cx.server().store(), &rc, &suffix).and_then(|it| Some((it.id, it.pod()?.status.phase))) {
-            Some((_, Phase::Succeeded)) => {
-                cx.event(config, "Completed", why!("The {}-hook for rc {} completed successfully", stage, target));
-                return Ok(Turn::Done);
-            }
-            Some((_, Phase::Failed)) => "the hook's pod failed".to_string(),
-            Some((pod, _)) => {
-                cx.waits(why!("it waits for {} to end", pod));
-                return Ok(Turn::Waits);
-            }
-            None if self.hook_started => "the hook's pod was deleted".to_string(),
-            None => match pods::hook(&rc, &self.config, &suffix, hook).and_then(|pod| cx.post(pod, why!("it runs the {} hook of {}", stage, rc.id))) {
-                Ok(_) => {
-                    self.hook_started = true;
-                    cx.event(config, "Started", why!("Running {}-hook (\"{}\") for rc {}", stage, exec.command.join(" "), target));
+        let error =
+            match pods::find(cx.server().store(), &rc, &suffix).and_then(|it| Some((it.id, it.pod()?.status.phase))) {
+                Some((_, Phase::Succeeded)) => {
+                    cx.event(config, "Completed", why!("The {}-hook for rc {} completed successfully", stage, target));
+                    return Ok(Turn::Done);
+                }
+                Some((_, Phase::Failed)) => "the hook's pod failed".to_string(),
+                Some((pod, _)) => {
+                    cx.waits(why!("it waits for {} to end", pod));
                     return Ok(Turn::Waits);
                 }
-                Err(error) if matches!(error.reason(), "Forbidden" | "Invalid") => error.to_string(),
-                Err(error) => return Err(error),
-            },
-        };
+                None if self.hook_started => "the hook's pod was deleted".to_string(),
+                None => match pods::hook(&rc, &self.config, &suffix, hook)
+                    .and_then(|pod| cx.post(pod, why!("it runs the {} hook of {}", stage, rc.id)))
+                {
+                    Ok(_) => {
+                        self.hook_started = true;
+                        cx.event(
+                            config,
+                            "Started",
+                            why!("Running {}-hook (\"{}\") for rc {}", stage, exec.command.join(" "), target),
+                        );
+                        return Ok(Turn::Waits);
+                    }
+                    Err(error) if matches!(error.reason(), "Forbidden" | "Invalid") => error.to_string(),
+                    Err(error) => return Err(error),
+                },
+            };
         if hook.failure_policy == Some(FailurePolicy::Ignore) {
-            cx.warn(config, "Failed", why!("The {}-hook failed: {} (ignore), rollout of {} will continue", stage, error, target));
+            cx.warn(
+                config,
+                "Failed",
+                why!("The {}-hook failed: {} (ignore), rollout of {} will continue", stage, error, target),
+            );
             return Ok(Turn::Done);
         }
-        cx.warn(config, "Failed", why!("The {}-hook failed: {}, aborting rollout of {}", stage, error.as_str(), target));
+        cx.warn(
+            config,
+            "Failed",
+            why!("The {}-hook failed: {}, aborting rollout of {}", stage, error.as_str(), target),
+        );
         Ok(Turn::Failed(why!("its {} hook failed: {}", stage, error)))
     }
 }

@@ -11,7 +11,11 @@ use crate::{
 pub enum Act {
     Hook(Stage),
     /// Writes an RC's size, and then waits as [`Act::AwaitSize`] does.
-    Scale { rc: Id, to: i64, why: Why },
+    Scale {
+        rc: Id,
+        to: i64,
+        why: Why,
+    },
     /// Polls until an RC has as many pods as it asks for, ready or not.
     AwaitSize(Id),
     /// Polls until none of an RC's pods runs any more.
@@ -42,7 +46,10 @@ impl Stage {
 pub fn write(config: &ConfigSpec, new: Id, old: Option<Id>, target: i64) -> Vec<Act> {
     let scale = |rc, to, why| Act::Scale { rc, to, why };
     let strategy = match old {
-        None => vec![scale(new, target, why!("there is no earlier version, so it goes straight to {}", target)), Act::Accept],
+        None => vec![
+            scale(new, target, why!("there is no earlier version, so it goes straight to {}", target)),
+            Act::Accept,
+        ],
         Some(_) if config.strategy.kind == ConfigStrategyType::Rolling => vec![Act::Grow],
         Some(old) => {
             let mut acts = vec![scale(old, 0, why!("Recreate stops every old pod before it starts a new one"))];

@@ -74,7 +74,8 @@ struct Sync<'a, 'cx> {
 }
 
 fn size(set: &Object) -> Size {
-    set.replica_set().map_or_else(Size::default, |it| Size { wanted: it.spec.replicas, available: it.status.available_replicas })
+    set.replica_set()
+        .map_or_else(Size::default, |it| Size { wanted: it.spec.replicas, available: it.status.available_replicas })
 }
 
 impl<'a, 'cx> Sync<'a, 'cx> {
@@ -128,7 +129,11 @@ impl<'a, 'cx> Sync<'a, 'cx> {
     }
 
     fn announce_size(&mut self, set: Id, from: i64, to: i64) {
-        let rule = if to > from { "Scaled up replica set {} from {} to {}" } else { "Scaled down replica set {} from {} to {}" };
+        let rule = if to > from {
+            "Scaled up replica set {} from {} to {}"
+        } else {
+            "Scaled down replica set {} from {} to {}"
+        };
         if from != to {
             self.cx.event(self.object.id, "ScalingReplicaSet", why!(rule, Named(set), from, to));
         }

@@ -67,7 +67,9 @@ impl Sync<'_, '_> {
         self.announce_size(set.id, 0, replicas);
         self.sets.push(set);
         self.new = Some(self.sets.len() - 1);
-        let created = self.has_deadline().then(|| self.progressing(true, "NewReplicaSetCreated", text!("Created new replica set \"{name}\"")));
+        let created = self
+            .has_deadline()
+            .then(|| self.progressing(true, "NewReplicaSetCreated", text!("Created new replica set \"{name}\"")));
         self.adopt_revision(number, created)?;
         Ok(self.sets.len() - 1)
     }
@@ -96,7 +98,9 @@ impl Sync<'_, '_> {
         let id = self.object.id;
         let written = if error.is_already_exists() {
             let namesake = self.cx.view().find("ReplicaSet", &self.object.meta.namespace, name);
-            let ours = |set: &&Arc<Object>| set.meta.controller_id() == Some(id) && set.template().is_some_and(|it| it.same_as(&self.spec.template));
+            let ours = |set: &&Arc<Object>| {
+                set.meta.controller_id() == Some(id) && set.template().is_some_and(|it| it.same_as(&self.spec.template))
+            };
             let Some(namesake) = namesake.filter(|set| !ours(set)) else { return error };
             let why = why!("{} has the name that its next ReplicaSet would get", namesake.id);
             self.cx.put_status(&self.object, why, |object| object.edit_deployment(|it| it.status.collision_count += 1))
@@ -115,14 +119,22 @@ impl Sync<'_, '_> {
     /// Deletes the empty old sets beyond `revisionHistoryLimit` (upstream: `cleanupDeployment`).
     pub(super) fn prune_history(&mut self) -> Result<(), ApiError> {
         let limit = self.spec.revision_history_limit;
-        let mut old: Vec<&Arc<Object>> = self.old().map(|index| &self.sets[index]).filter(|set| !set.meta.is_deleting()).collect();
+        let mut old: Vec<&Arc<Object>> =
+            self.old().map(|index| &self.sets[index]).filter(|set| !set.meta.is_deleting()).collect();
         let count = old.len();
         old.sort_by_key(|set| revision(set));
         old.truncate(count.saturating_sub(limit as usize));
         for object in old {
             let empty = |set: &ReplicaSet| set.spec.replicas == 0 && set.status.replicas == 0;
-            if object.replica_set().is_some_and(|set| empty(set) && set.status.observed_generation >= object.meta.generation) {
-                let why = why!("revisionHistoryLimit is {}, and it is empty and among the oldest of {} old revisions", limit, count);
+            if object
+                .replica_set()
+                .is_some_and(|set| empty(set) && set.status.observed_generation >= object.meta.generation)
+            {
+                let why = why!(
+                    "revisionHistoryLimit is {}, and it is empty and among the oldest of {} old revisions",
+                    limit,
+                    count
+                );
                 unless_gone(self.cx.remove(object.id, Deletion::default(), why))?;
             }
         }
@@ -139,23 +151,35 @@ impl Sync<'_, '_> {
         let target = self.sets.iter().find(|set| Some(revision(set)) == wanted).cloned();
         let template = target.as_ref().and_then(|set| set.template()).filter(|it| !it.same_as(&self.spec.template));
         match (&target, template) {
-            (None, _) if asked.is_none() => self.cx.warn(id, "DeploymentRollbackRevisionNotFound", why!("Unable to find last revision.")),
-            (None, _) => self.cx.warn(id, "DeploymentRollbackRevisionNotFound", why!("Unable to find the revision to rollback to.")),
+            (None, _) if asked.is_none() => {
+                self.cx.warn(id, "DeploymentRollbackRevisionNotFound", why!("Unable to find last revision."))
+            }
+            (None, _) => self.cx.warn(
+                id,
+                "DeploymentRollbackRevisionNotFound",
+                why!("Unable to find the revision to rollback to."),
+            ),
             (Some(_), None) => {
-                let message = why!("The rollback revision contains the same template as current deployment \"{}\"", &name);
+                let message =
+                    why!("The rollback revision contains the same template as current deployment \"{}\"", &name);
                 self.cx.warn(id, "DeploymentRollbackTemplateUnchanged", message);
             }
-            (Some(set), Some(_)) => self.cx.event(id, "DeploymentRollback", why!("Rolled back deployment \"{}\" to revision {}", &name, revision(set))),
+            (Some(set), Some(_)) => self.cx.event(
+                id,
+                "DeploymentRollback",
+                why!("Rolled back deployment \"{}\" to revision {}", &name, revision(set)),
+            ),
         }
-        let written = self.cx.put(&self.object, why!("rollbackTo asks for revision {}", wanted.unwrap_or(0)), |object| {
-            object.meta.annotations.remove(ROLLBACK_TO);
-            if let (Some(set), Some(template), Some(own)) = (&target, template, object.template_mut()) {
-                *own = template.clone();
-                own.metadata.labels.remove(TEMPLATE_HASH);
-                let kept = object.meta.annotations.iter().filter(|(key, _)| NOT_COPIED.contains(key));
-                object.meta.annotations = kept.chain(copyable(&set.meta.annotations)).collect();
-            }
-        });
+        let written =
+            self.cx.put(&self.object, why!("rollbackTo asks for revision {}", wanted.unwrap_or(0)), |object| {
+                object.meta.annotations.remove(ROLLBACK_TO);
+                if let (Some(set), Some(template), Some(own)) = (&target, template, object.template_mut()) {
+                    *own = template.clone();
+                    own.metadata.labels.remove(TEMPLATE_HASH);
+                    let kept = object.meta.annotations.iter().filter(|(key, _)| NOT_COPIED.contains(key));
+                    object.meta.annotations = kept.chain(copyable(&set.meta.annotations)).collect();
+                }
+            });
         written.map(drop)
     }
 }

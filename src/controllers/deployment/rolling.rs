@@ -39,7 +39,14 @@ impl Sync<'_, '_> {
         let why = match room {
             _ if has > replicas || asked_for == has => why!("{} wants {}", self.object.id, replicas),
             ..=0 => why!("no room yet: {} replicas + {} surge, and {} asked for", replicas, surge, asked_for),
-            _ if to - has < room => why!("room for {} replicas + {} surge − {} asked for = {}, and only {} more needed", replicas, surge, asked_for, room, to - has),
+            _ if to - has < room => why!(
+                "room for {} replicas + {} surge − {} asked for = {}, and only {} more needed",
+                replicas,
+                surge,
+                asked_for,
+                room,
+                to - has
+            ),
             _ => why!("room for {} replicas + {} surge − {} asked for = {} more", replicas, surge, asked_for, room),
         };
         (to, why)
@@ -52,7 +59,11 @@ impl Sync<'_, '_> {
         for cut in &cuts {
             let why = match cut.ground {
                 Ground::Unhealthy { unhealthy, budget } => {
-                    why!("{} of this old version's pods are not available anyway, and up to {} such may go", unhealthy, budget)
+                    why!(
+                        "{} of this old version's pods are not available anyway, and up to {} such may go",
+                        unhealthy,
+                        budget
+                    )
                 }
                 Ground::Spare { available, spare } => {
                     why!("{} available and {} must stay, so {} may go", available, self.bounds.min_available(), spare)

@@ -14,7 +14,9 @@ impl Sync<'_, '_> {
     /// Whether some active set was sized for another number of replicas (upstream: `isScalingEvent`).
     pub(super) fn is_scaling_event(&self) -> bool {
         let active = self.sets.iter().filter(|set| size(set).wanted > 0);
-        active.filter_map(|set| set.meta.annotations.number(DESIRED_REPLICAS)).any(|sized_for| sized_for != self.spec.replicas)
+        active
+            .filter_map(|set| set.meta.annotations.number(DESIRED_REPLICAS))
+            .any(|sized_for| sized_for != self.spec.replicas)
     }
 
     /// Upstream: `scale`.
@@ -39,7 +41,9 @@ impl Sync<'_, '_> {
 
     fn is_saturated(&self, index: usize) -> bool {
         let (set, replicas) = (&self.sets[index], self.spec.replicas);
-        size(set).wanted == replicas && size(set).available == replicas && set.meta.annotations.number(DESIRED_REPLICAS) == Some(replicas)
+        size(set).wanted == replicas
+            && size(set).available == replicas
+            && set.meta.annotations.number(DESIRED_REPLICAS) == Some(replicas)
     }
 
     fn scale_proportionally(&mut self, active: &[usize]) -> Result<(), ApiError> {
@@ -54,9 +58,15 @@ impl Sync<'_, '_> {
             let Holder { wanted, former_ceiling } = holders[share.index];
             let rule = match share.to == share.fair {
                 true => "scaled in mid-rollout, so each version keeps its share of replicas + surge: {} × {}/{} ≈ {}",
-                false => "scaled in mid-rollout, so each version keeps its share of replicas + surge: {} × {}/{} ≈ {}, adjusted to make {} in all",
+                false => {
+                    "scaled in mid-rollout, so each version keeps its share of replicas + surge: {} × {}/{} ≈ {}, adjusted to make {} in all"
+                }
             };
-            self.write_size(active[share.index], share.to, why!(rule, wanted, ceiling, former_ceiling, share.fair, ceiling))?;
+            self.write_size(
+                active[share.index],
+                share.to,
+                why!(rule, wanted, ceiling, former_ceiling, share.fair, ceiling),
+            )?;
         }
         Ok(())
     }

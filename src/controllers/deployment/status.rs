@@ -19,7 +19,9 @@ impl Sync<'_, '_> {
     }
 
     pub(super) fn was_complete(&self) -> bool {
-        self.object.deployment().is_some_and(|it| it.status.is_complete(self.spec.replicas, self.object.meta.generation))
+        self.object
+            .deployment()
+            .is_some_and(|it| it.status.is_complete(self.spec.replicas, self.object.meta.generation))
     }
 
     pub(super) fn has_deadline(&self) -> bool {
@@ -36,7 +38,11 @@ impl Sync<'_, '_> {
         if !self.has_deadline() || reason == TIMED_OUT || self.spec.paused == (reason == PAUSED) {
             return Ok(());
         }
-        let (reason, message) = if self.spec.paused { (PAUSED, "Deployment is paused") } else { ("DeploymentResumed", "Deployment is resumed") };
+        let (reason, message) = if self.spec.paused {
+            (PAUSED, "Deployment is paused")
+        } else {
+            ("DeploymentResumed", "Deployment is resumed")
+        };
         let mut status = self.status();
         status.conditions.set(self.progressing(Truth::Unknown, reason, message.into()));
         self.write(status)
@@ -45,7 +51,12 @@ impl Sync<'_, '_> {
     /// The sums over its sets, and the Available condition (upstream: `calculateStatus`).
     fn counts(&self) -> DeploymentStatus {
         let DeploymentStatus { collision_count, conditions, .. } = self.status();
-        let mut status = DeploymentStatus { observed_generation: self.object.meta.generation, collision_count, conditions, ..Default::default() };
+        let mut status = DeploymentStatus {
+            observed_generation: self.object.meta.generation,
+            collision_count,
+            conditions,
+            ..Default::default()
+        };
         for (index, set) in self.sets.iter().enumerate().filter_map(|(index, set)| Some((index, set.replica_set()?))) {
             status.replicas += set.status.replicas;
             status.ready_replicas += set.status.ready_replicas;
@@ -101,7 +112,8 @@ impl Sync<'_, '_> {
             status.conditions.set(self.progressing(true, COMPLETE, about("has successfully progressed")));
         } else if progressed {
             status.conditions.refresh(self.progressing(true, "ReplicaSetUpdated", about("is progressing")));
-        } else if last.is_some_and(|last| self.cx.now() >= last.updated + seconds(self.spec.progress_deadline_seconds)) {
+        } else if last.is_some_and(|last| self.cx.now() >= last.updated + seconds(self.spec.progress_deadline_seconds))
+        {
             status.conditions.set(self.progressing(false, TIMED_OUT, about("has timed out progressing")));
         }
     }
@@ -117,13 +129,25 @@ impl Sync<'_, '_> {
     }
 
     fn write(&mut self, status: DeploymentStatus) -> Result<(), ApiError> {
-        let Some(stored) = self.object.deployment().map(|it| &it.status).filter(|stored| **stored != status) else { return Ok(()) };
+        let Some(stored) = self.object.deployment().map(|it| &it.status).filter(|stored| **stored != status) else {
+            return Ok(());
+        };
         let timed_out = |status: &DeploymentStatus| status.conditions.reason("Progressing") == TIMED_OUT;
         let why = match timed_out(&status) && !timed_out(stored) {
-            true => why!("no progress for {}s, so it is marked ProgressDeadlineExceeded; that stops nothing and undoes nothing", self.spec.progress_deadline_seconds).notable(),
-            false => why!("{} of its {} pods are new, and {} available", status.updated_replicas, status.replicas, status.available_replicas),
+            true => why!(
+                "no progress for {}s, so it is marked ProgressDeadlineExceeded; that stops nothing and undoes nothing",
+                self.spec.progress_deadline_seconds
+            )
+            .notable(),
+            false => why!(
+                "{} of its {} pods are new, and {} available",
+                status.updated_replicas,
+                status.replicas,
+                status.available_replicas
+            ),
         };
-        self.object = self.cx.put_status(&self.object, why, |object| object.edit_deployment(|it| it.status = status))?;
+        self.object =
+            self.cx.put_status(&self.object, why, |object| object.edit_deployment(|it| it.status = status))?;
         Ok(())
     }
 }

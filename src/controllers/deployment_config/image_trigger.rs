@@ -18,7 +18,8 @@ impl Controller for ImageTriggerController {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        let triggered = |object: &Object| object.config().is_some_and(|config| config.spec.image_triggers().next().is_some());
+        let triggered =
+            |object: &Object| object.config().is_some_and(|config| config.spec.image_triggers().next().is_some());
         if change.object.class() == Kind::ImageStream {
             queue.view.all(Kind::DeploymentConfig).filter(|it| triggered(it)).for_each(|config| queue.wake(config.id));
         } else if triggered(change.object) && change.alters(|it| it.meta.generation) {
@@ -32,9 +33,12 @@ impl Controller for ImageTriggerController {
         let Some(config) = object.config() else { return Ok(()) };
         let (mut spec, mut source) = ((*config.spec).clone(), None);
         for trigger in spec.triggers.iter_mut().filter_map(|trigger| trigger.image_change_params.as_mut()) {
-            let Some((stream, image)) = resolve(cx.view(), object, trigger).filter(|_| trigger.automatic) else { continue };
+            let Some((stream, image)) = resolve(cx.view(), object, trigger).filter(|_| trigger.automatic) else {
+                continue;
+            };
             let pods = &mut spec.template.spec;
-            let updated = pods.with_images(|container| trigger.container_names.contains(&container.name).then_some(image));
+            let updated =
+                pods.with_images(|container| trigger.container_names.contains(&container.name).then_some(image));
             if trigger.last_triggered_image != *image || updated != *pods {
                 source = Some((stream, why!("the image stream tag {} points at {}", &trigger.from.name, image)));
                 (trigger.last_triggered_image, *pods) = (image.clone(), updated);

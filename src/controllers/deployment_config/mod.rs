@@ -31,7 +31,11 @@ impl Controller for ConfigController {
         if object.class() == Kind::DeploymentConfig {
             queue.wake(object.id);
         } else if let Some(name) = object.meta.annotations.get(CONFIG_NAME).filter(|_| change.before.is_some()) {
-            queue.view.find("DeploymentConfig", &object.meta.namespace, name).into_iter().for_each(|config| queue.wake(config.id));
+            queue
+                .view
+                .find("DeploymentConfig", &object.meta.namespace, name)
+                .into_iter()
+                .for_each(|config| queue.wake(config.id));
         }
     }
 
@@ -39,21 +43,31 @@ impl Controller for ConfigController {
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
         let Some(object) = cx.view().get(key) else { return Ok(()) };
         let Some(config) = object.config() else { return Ok(()) };
-        let named = |rc: &Object| rc.meta.namespace == object.meta.namespace && rc.meta.labels.get(CONFIG_NAME) == Some(object.name());
+        let named = |rc: &Object| {
+            rc.meta.namespace == object.meta.namespace && rc.meta.labels.get(CONFIG_NAME) == Some(object.name())
+        };
         let mut rcs = claim_where(cx, object, Kind::ReplicationController, named)?;
         rcs.sort_by_key(|rc| rc.rollout_version());
         let mut sync = Sync { cx, object, spec: &config.spec, version: config.status.latest_version, rcs };
         let latest = sync.latest().map(|rc| rc.rollout_phase());
         match () {
-            () if sync.version == 0 && config.spec.triggers.is_empty() => sync.wait(why!("it has no trigger, so nothing starts until `oc rollout latest`")),
+            () if sync.version == 0 && config.spec.triggers.is_empty() => {
+                sync.wait(why!("it has no trigger, so nothing starts until `oc rollout latest`"))
+            }
             () if object.meta.is_deleting() => sync.write_status(true, None),
-            () if config.spec.paused => sync.prune().and_then(|()| sync.wait(why!("it is paused, so nothing is rolled out or scaled"))),
+            () if config.spec.paused => {
+                sync.prune().and_then(|()| sync.wait(why!("it is paused, so nothing is rolled out or scaled")))
+            }
             () if sync.rcs.last().is_some_and(|rc| rc.rollout_version() > sync.version) => sync.next_version(None),
             () if latest.is_none() && sync.rcs.iter().any(|rc| !rc.rollout_phase().has_ended()) => sync.cancel_older(),
-            () if sync.lacks_images() => sync.wait(why!("its image trigger has no image yet: push one to the stream with `oc tag`")),
+            () if sync.lacks_images() => {
+                sync.wait(why!("its image trigger has no image yet: push one to the stream with `oc tag`"))
+            }
             () if sync.fired_trigger().is_some() => sync.next_version(sync.fired_trigger()),
             () if latest.is_some_and(|phase| !phase.has_ended()) => sync.write_status(false, None),
-            () if latest.is_some() => sync.restore_sizes().and_then(|()| sync.prune()).and_then(|()| sync.write_status(true, None)),
+            () if latest.is_some() => {
+                sync.restore_sizes().and_then(|()| sync.prune()).and_then(|()| sync.write_status(true, None))
+            }
             () if sync.version == 0 => sync.write_status(true, None),
             () => sync.create_rc(),
         }
@@ -90,11 +104,19 @@ impl Sync<'_, '_> {
     fn cancel_older(&mut self) -> Result<(), ApiError> {
         let (id, version) = (self.object.id, self.version);
         for rc in self.rcs.iter().filter(|rc| !rc.rollout_phase().has_ended() && !rc.is_cancelled()) {
-            self.cx.patch(rc.id, why!("its rollout is cancelled, since version {} has come", version).notable(), |rc| {
-                rc.meta.annotations.set(ROLLOUT_CANCELLED, "true");
-                rc.meta.annotations.set(ROLLOUT_REASON, "newer deployment was found running");
-            })?;
-            self.cx.event(id, "DeploymentCancelled", why!("Cancelled deployment \"{}\" superceded by version {}", Named(rc.id), version));
+            self.cx.patch(
+                rc.id,
+                why!("its rollout is cancelled, since version {} has come", version).notable(),
+                |rc| {
+                    rc.meta.annotations.set(ROLLOUT_CANCELLED, "true");
+                    rc.meta.annotations.set(ROLLOUT_REASON, "newer deployment was found running");
+                },
+            )?;
+            self.cx.event(
+                id,
+                "DeploymentCancelled",
+                why!("Cancelled deployment \"{}\" superceded by version {}", Named(rc.id), version),
+            );
         }
         let waiting = why!("Deployment of version {} awaiting cancellation of older running deployments", version);
         self.cx.event(id, "DeploymentAwaitingCancellation", waiting);
@@ -114,7 +136,9 @@ impl Sync<'_, '_> {
             let Some(from) = rc.replicas().filter(|&from| from != to) else { continue };
             let why = match failed {
                 _ if self.spec.test => why!("{} is only a test, so it keeps no pods", id),
-                Some(failed) if failed == rc.id => why!("its rollout failed, and only the last good version keeps pods"),
+                Some(failed) if failed == rc.id => {
+                    why!("its rollout failed, and only the last good version keeps pods")
+                }
                 _ if Some(index) != active => why!("{} keeps only its last good version running", id),
                 Some(failed) => why!("{} wants {}, and this is the last good version, since {} failed", id, to, failed),
                 None => why!("{} wants {}, and keeps its RC at that", id, to),
@@ -131,7 +155,11 @@ impl Sync<'_, '_> {
         let Some(limit) = self.spec.revision_history_limit else { return Ok(()) };
         let older = self.active().unwrap_or(self.rcs.iter().filter(|rc| rc.rollout_version() != self.version).count());
         for rc in self.rcs[..older.saturating_sub(limit as usize)].iter().filter(|rc| rc.replicas() == Some(0)) {
-            let why = why!("revisionHistoryLimit is {}, and it is empty and among the oldest of {} old versions", limit, older);
+            let why = why!(
+                "revisionHistoryLimit is {}, and it is empty and among the oldest of {} old versions",
+                limit,
+                older
+            );
             unless_gone(self.cx.remove(rc.id, Deletion::default(), why))?;
         }
         Ok(())

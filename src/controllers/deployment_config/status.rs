@@ -11,7 +11,9 @@ impl Sync<'_, '_> {
     pub(super) fn write_status(&mut self, observed: bool, progress: Option<Condition>) -> Result<(), ApiError> {
         let Some(stored) = self.object.config().map(|config| &config.status) else { return Ok(()) };
         let (now, mut status) = (self.cx.now(), stored.clone());
-        let sum = |count: fn(&crate::api::ReplicaSet) -> i64| self.rcs.iter().filter_map(|rc| rc.replica_set()).map(count).sum::<i64>();
+        let sum = |count: fn(&crate::api::ReplicaSet) -> i64| {
+            self.rcs.iter().filter_map(|rc| rc.replica_set()).map(count).sum::<i64>()
+        };
         status.replicas = sum(|rc| rc.status.replicas);
         status.ready_replicas = sum(|rc| rc.status.ready_replicas);
         status.available_replicas = sum(|rc| rc.status.available_replicas);
@@ -21,12 +23,21 @@ impl Sync<'_, '_> {
             status.observed_generation = self.object.meta.generation;
         }
         let enough = status.available_replicas >= self.spec.bounds(self.spec.replicas).min_available().max(1);
-        let message = if enough { "Deployment config has minimum availability." } else { "Deployment config does not have minimum availability." };
+        let message = if enough {
+            "Deployment config has minimum availability."
+        } else {
+            "Deployment config does not have minimum availability."
+        };
         status.conditions.set(Condition::new("Available", enough, "", Text::new_static(message), now));
         self.latest().into_iter().for_each(|rc| follow_rollout(rc, stored, &mut status, now));
         progress.into_iter().for_each(|condition| status.conditions.set(condition));
         if status != *stored {
-            let why = why!("{} of its {} pods are new, and {} available", status.updated_replicas, status.replicas, status.available_replicas);
+            let why = why!(
+                "{} of its {} pods are new, and {} available",
+                status.updated_replicas,
+                status.replicas,
+                status.available_replicas
+            );
             self.cx.put_status(self.object, why, |object| object.edit_config(|config| config.status = status))?;
         }
         Ok(())
@@ -36,19 +47,29 @@ impl Sync<'_, '_> {
 /// Progressing follows the phase of the latest RC (upstream: `updateConditions`).
 fn follow_rollout(rc: &Object, stored: &ConfigStatus, status: &mut ConfigStatus, now: Time) {
     let name = rc.name();
-    let progressing = |truth: Truth, reason, what: &str| Condition::new("Progressing", truth, reason, text!("replication controller \"{name}\" {what}"), now);
+    let progressing = |truth: Truth, reason, what: &str| {
+        Condition::new("Progressing", truth, reason, text!("replication controller \"{name}\" {what}"), now)
+    };
     let advanced = status.updated_replicas > stored.updated_replicas
         || status.replicas - status.updated_replicas < stored.replicas - stored.updated_replicas;
     let conditions = &mut status.conditions;
     match rc.rollout_phase() {
-        RolloutPhase::Pending => conditions.set(progressing(Truth::Unknown, "", &format!("is waiting for pod \"{name}-deploy\" to run"))),
-        RolloutPhase::Running if advanced => conditions.refresh(progressing(Truth::True, "ReplicationControllerUpdated", "is progressing")),
+        RolloutPhase::Pending => {
+            conditions.set(progressing(Truth::Unknown, "", &format!("is waiting for pod \"{name}-deploy\" to run")))
+        }
+        RolloutPhase::Running if advanced => {
+            conditions.refresh(progressing(Truth::True, "ReplicationControllerUpdated", "is progressing"))
+        }
         RolloutPhase::New | RolloutPhase::Running => {}
-        RolloutPhase::Complete => conditions.set(progressing(Truth::True, "NewReplicationControllerAvailable", "successfully rolled out")),
+        RolloutPhase::Complete => {
+            conditions.set(progressing(Truth::True, "NewReplicationControllerAvailable", "successfully rolled out"))
+        }
         RolloutPhase::Failed if rc.is_cancelled() => {
             let message = text!("rollout of replication controller \"{name}\" was cancelled");
             conditions.set(Condition::new("Progressing", false, "RolloutCancelled", message, now));
         }
-        RolloutPhase::Failed => conditions.set(progressing(Truth::False, "ProgressDeadlineExceeded", "has failed progressing")),
+        RolloutPhase::Failed => {
+            conditions.set(progressing(Truth::False, "ProgressDeadlineExceeded", "has failed progressing"))
+        }
     }
 }

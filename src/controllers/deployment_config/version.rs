@@ -54,7 +54,11 @@ impl Sync<'_, '_> {
             }
             Err(error) if error.is_already_exists() => return Err(error),
             Err(error) => {
-                self.cx.warn(id, "DeploymentCreationFailed", why!("Couldn't deploy version {}: {}", version, error.to_string()));
+                self.cx.warn(
+                    id,
+                    "DeploymentCreationFailed",
+                    why!("Couldn't deploy version {}: {}", version, error.to_string()),
+                );
                 self.cx.waits(why!("the API server refuses its new RC: {}", error.to_string()));
                 (false, "ReplicationControllerCreateError", text!("{error}"), Err(error))
             }
@@ -74,7 +78,14 @@ impl Sync<'_, '_> {
         }
         let cause = self.object.config().map_or("", |config| &config.status.details.message);
         let target = self.spec.replicas.to_string();
-        let notes = [(CONFIG_NAME, config), (CONFIG_VERSION, &version), (ROLLOUT_PHASE, "New"), (ROLLOUT_REPLICAS, "0"), (ROLLOUT_TARGET, &target), (ROLLOUT_REASON, cause)];
+        let notes = [
+            (CONFIG_NAME, config),
+            (CONFIG_VERSION, &version),
+            (ROLLOUT_PHASE, "New"),
+            (ROLLOUT_REPLICAS, "0"),
+            (ROLLOUT_TARGET, &target),
+            (ROLLOUT_REASON, cause),
+        ];
         let meta = Meta {
             labels: self.object.meta.labels.with(CONFIG_NAME, config),
             annotations: notes.into_iter().filter(|(_, value)| !value.is_empty()).collect(),

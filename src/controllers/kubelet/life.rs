@@ -58,7 +58,8 @@ impl Life {
             *moment = moment.saturating_sub(life.starts);
         }
         for container in &pod.spec.init_containers {
-            let rule = if container.is_sidecar() { Behaviour::default() } else { behaviour(object, container, environment) };
+            let rule =
+                if container.is_sidecar() { Behaviour::default() } else { behaviour(object, container, environment) };
             life.init_stuck = rule.stuck.or(rule.exit_code.filter(|&code| code != 0).map(|_| Stuck::CrashLoopBackOff));
             if life.init_stuck.is_some() {
                 break;
@@ -86,7 +87,8 @@ fn behaviour(pod: &Object, container: &Container, environment: &Environment) -> 
         return Behaviour { starts_in, stops_in, exits_in: Some(Wait::Never), ..Behaviour::default() };
     };
     let (Behaviour { starts_in, stops_in, stuck, .. }, ending) = (rules(&container.image), rules(hook));
-    let (stuck, exits_in) = (stuck.filter(|&it| it != Stuck::CrashLoopBackOff), ending.exits_in.or(Some(SECOND.into())));
+    let (stuck, exits_in) =
+        (stuck.filter(|&it| it != Stuck::CrashLoopBackOff), ending.exits_in.or(Some(SECOND.into())));
     Behaviour { starts_in, stops_in, stuck, exits_in, exit_code: ending.exit_code, ..Behaviour::default() }
 }
 
@@ -96,10 +98,12 @@ fn behaviour(pod: &Object, container: &Container, environment: &Environment) -> 
 fn time_to_ready(container: &Container) -> Duration {
     let first_tick = |probe: &Probe, from: i64, not_before: i64| {
         let period = probe.period_seconds.clamp(1, i32::MAX.into());
-        from + ((not_before.clamp(from, from + i64::from(i32::MAX)) - from) as u64).div_ceil(period as u64) as i64 * period
+        from + ((not_before.clamp(from, from + i64::from(i32::MAX)) - from) as u64).div_ceil(period as u64) as i64
+            * period
     };
     // A readiness probe is also fired as soon as the container has started; a startup probe only ever ticks.
-    let started = container.startup_probe.as_ref().map(|probe| first_tick(probe, 1, probe.initial_delay_seconds.max(2)));
+    let started =
+        container.startup_probe.as_ref().map(|probe| first_tick(probe, 1, probe.initial_delay_seconds.max(2)));
     seconds(container.readiness_probe.as_ref().map_or(started.unwrap_or(0), |probe| {
         let more = probe.success_threshold.saturating_sub(1).saturating_mul(probe.period_seconds);
         first_tick(probe, started.unwrap_or(1), probe.initial_delay_seconds).saturating_add(more)

@@ -37,7 +37,9 @@ impl Controller for Kubelet {
         if let Some(node) = object.node() {
             self.outages |= !node.is_ready();
             if change.before.and_then(Object::node).is_some_and(|before| !before.is_ready() && node.is_ready()) {
-                for pod in queue.view.all(Kind::Pod).filter(|it| it.pod().is_some_and(|pod| pod.node == object.meta.name)) {
+                for pod in
+                    queue.view.all(Kind::Pod).filter(|it| it.pod().is_some_and(|pod| pod.node == object.meta.name))
+                {
                     self.runs.remove(&pod.id);
                     queue.wake(pod.id);
                 }
@@ -45,7 +47,9 @@ impl Controller for Kubelet {
         } else if change.removed {
             self.runs.remove(&object.id);
         } else if object.pod().is_some_and(Pod::is_scheduled)
-            && change.alters(|it| it.pod().map(|pod| (pod.is_scheduled(), pod.status.attached, it.meta.grace, pod.spec.digest())))
+            && change.alters(|it| {
+                it.pod().map(|pod| (pod.is_scheduled(), pod.status.attached, it.meta.grace, pod.spec.digest()))
+            })
         {
             queue.wake(object.id);
         }

@@ -66,13 +66,20 @@ impl Run {
     }
 
     /// Makes every change that is due, in one write, and sets a timer for the next.
-    pub fn go_on(&mut self, object: &Object, stored: &Pod, environment: &Environment, cx: &mut Context) -> Result<(), ApiError> {
+    pub fn go_on(
+        &mut self,
+        object: &Object,
+        stored: &Pod,
+        environment: &Environment,
+        cx: &mut Context,
+    ) -> Result<(), ApiError> {
         let (mut pod, mut reason, now, before) = (stored.clone(), None, cx.now(), self.clone());
         if self.digest != pod.spec.digest() && !pod.is_finished() {
             (self.life, self.digest) = (Life::draw(object, &pod, environment, cx), pod.spec.digest());
             reason = Some(self.change_image(&mut pod, now));
         }
-        let deadline = pod.spec.active_deadline_seconds.map(|limit| pod.status.started.unwrap_or(now) + seconds(limit) - now);
+        let deadline =
+            pod.spec.active_deadline_seconds.map(|limit| pod.status.started.unwrap_or(now) + seconds(limit) - now);
         while !pod.is_finished() {
             let next = match pod.status.phase {
                 _ if deadline == Some(Duration::ZERO) => {
@@ -127,7 +134,9 @@ impl Run {
             Some(_) => return Next::After(NEVER),
         }
         let elapsed = self.elapsed(now);
-        let Some(elapsed) = elapsed.checked_sub(self.life.starts) else { return Self::after(self.life.starts, elapsed) };
+        let Some(elapsed) = elapsed.checked_sub(self.life.starts) else {
+            return Self::after(self.life.starts, elapsed);
+        };
         let done = self.life.inits.iter().take_while(|&&finished| finished <= elapsed).count();
         if let Some(&next) = self.life.inits.get(done) {
             if pod.status.containers == Containers::Initializing(done as u32) {
@@ -139,7 +148,9 @@ impl Run {
         self.since = Some(now);
         let (reason, why) = match (self.life.init_stuck, self.life.stuck) {
             (Some(Stuck::ContainerCreating), _) | (None, Some(Stuck::ContainerCreating)) => return Next::After(NEVER),
-            (Some(Stuck::ImagePullBackOff), _) => ("Init:ImagePullBackOff", "the image of an init container cannot be pulled"),
+            (Some(Stuck::ImagePullBackOff), _) => {
+                ("Init:ImagePullBackOff", "the image of an init container cannot be pulled")
+            }
             (Some(Stuck::CrashLoopBackOff), _) => ("Init:CrashLoopBackOff", "an init container keeps failing"),
             (None, Some(Stuck::ImagePullBackOff)) => ("ImagePullBackOff", "its image cannot be pulled"),
             (None, Some(Stuck::CrashLoopBackOff)) => {
@@ -196,7 +207,11 @@ impl Run {
         if !self.was_ready && elapsed >= ready {
             self.was_ready = true;
             pod.status.set_ready(true, now);
-            return Next::Changed(if ready.is_zero() { why!("its containers have started") } else { why!("it passed its probes {} after it started", ready) });
+            return Next::Changed(if ready.is_zero() {
+                why!("its containers have started")
+            } else {
+                why!("it passed its probes {} after it started", ready)
+            });
         }
         if pod.status.ready && elapsed >= unready {
             pod.status.set_ready(false, now);
@@ -219,11 +234,14 @@ impl Run {
     /// The first restart comes as soon as the kubelet notices, and the later ones after a growing back-off.
     fn restart(&mut self, object: &Object, pod: &mut Pod, elapsed: Duration, cx: &mut Context) -> Next {
         let delay = if self.failures == 0 { SECOND } else { back_off(self.failures) };
-        if pod.spec.restart_policy == RestartPolicy::Never || pod.waiting_for().is_some_and(|reason| reason != CRASH_LOOP) {
+        if pod.spec.restart_policy == RestartPolicy::Never
+            || pod.waiting_for().is_some_and(|reason| reason != CRASH_LOOP)
+        {
             return Next::After(NEVER);
         }
         if elapsed >= delay {
-            (self.failures, pod.status.restarts) = (self.failures.saturating_add(1), pod.status.restarts.saturating_add(1));
+            (self.failures, pod.status.restarts) =
+                (self.failures.saturating_add(1), pod.status.restarts.saturating_add(1));
             self.start_containers(object, pod, cx);
             if self.life.stuck.is_none() {
                 return Next::Changed(why!("its container was restarted (restart {})", pod.status.restarts));
@@ -232,7 +250,11 @@ impl Run {
             return Self::cycle(pod, if pod.waiting_for().is_some() { delay } else { SECOND } - elapsed);
         }
         Self::wait(pod, CRASH_LOOP, cx.now());
-        cx.warn(object.id, "BackOff", why!("Back-off restarting failed container <container> in pod {}", crate::engine::Named(object.id)));
+        cx.warn(
+            object.id,
+            "BackOff",
+            why!("Back-off restarting failed container <container> in pod {}", crate::engine::Named(object.id)),
+        );
         Next::Changed(why!("it keeps exiting, so its next restart waits {}", back_off(self.failures)))
     }
 

@@ -51,13 +51,19 @@ impl Controller for ReplicasController {
             }
             return queue.wake(object.id);
         };
-        let versions = change.before.filter(|before| before.meta.controller_id() != object.meta.controller_id()).into_iter();
-        for set in versions.chain([object]).filter_map(|pod| view.controller_of(pod)).filter(|set| set.class() == self.kind) {
+        let versions =
+            change.before.filter(|before| before.meta.controller_id() != object.meta.controller_id()).into_iter();
+        for set in
+            versions.chain([object]).filter_map(|pod| view.controller_of(pod)).filter(|set| set.class() == self.kind)
+        {
             queue.wake(set.id);
             if set.template().is_some_and(|it| it.metadata.labels != object.meta.labels) && !set.selects(object) {
                 self.unsettled.insert(set.id);
             }
-            if set.min_ready_seconds() > 0 && pod.status.ready && change.before.and_then(Object::pod).is_some_and(|it| !it.status.ready) {
+            if set.min_ready_seconds() > 0
+                && pod.status.ready
+                && change.before.and_then(Object::pod).is_some_and(|it| !it.status.ready)
+            {
                 queue.wake_after(set.id, seconds(set.min_ready_seconds()));
             }
         }
@@ -99,7 +105,12 @@ impl Controller for ReplicasController {
 
 impl ReplicasController {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, expectations: Expectations::default(), unsettled: FxHashSet::default(), rankings: Default::default() }
+        Self {
+            kind,
+            expectations: Expectations::default(),
+            unsettled: FxHashSet::default(),
+            rankings: Default::default(),
+        }
     }
 
     /// Adopts and releases. Returns the active pods if they are not simply those that the cache says it controls.
@@ -107,7 +118,8 @@ impl ReplicasController {
         if !self.unsettled.contains(&set.id) {
             return Ok(None);
         }
-        let belongs = |pod: &Object| if pod.is_active_pod() { set.selects(pod) } else { pod.meta.controller().is_some() };
+        let belongs =
+            |pod: &Object| if pod.is_active_pod() { set.selects(pod) } else { pod.meta.controller().is_some() };
         let mut pods = claim_where(cx, set, Kind::Pod, belongs)?;
         if pods.iter().map(|pod| pod.id).eq(cx.view().controlled(set.id, Kind::Pod).map(|pod| pod.id)) {
             self.unsettled.remove(&set.id);
@@ -118,12 +130,24 @@ impl ReplicasController {
     }
 
     fn create(&mut self, cx: &mut Context, object: &Object, set: &ReplicaSet, has: i64) -> Result<(), ApiError> {
-        let (pod, why) = (pods::from_template(object, &set.spec.template), why!("{} wants {} and has {}", object.id, set.spec.replicas, has));
+        let (pod, why) = (
+            pods::from_template(object, &set.spec.template),
+            why!("{} wants {} and has {}", object.id, set.spec.replicas, has),
+        );
         self.expectations.reset(object.id, cx.now());
-        pods::create(cx, &mut self.expectations, object.id, (set.spec.replicas - has).min(BURST), || (pod.clone(), why.clone()))
+        pods::create(cx, &mut self.expectations, object.id, (set.spec.replicas - has).min(BURST), || {
+            (pod.clone(), why.clone())
+        })
     }
 
-    fn delete(&mut self, cx: &mut Context, set: &Object, claimed: Option<&[Arc<Object>]>, wanted: i64, has: i64) -> Result<(), ApiError> {
+    fn delete(
+        &mut self,
+        cx: &mut Context,
+        set: &Object,
+        claimed: Option<&[Arc<Object>]>,
+        wanted: i64,
+        has: i64,
+    ) -> Result<(), ApiError> {
         let (count, view, now) = ((has - wanted).min(BURST) as usize, cx.view(), cx.now());
         let first = match claimed {
             Some(pods) => victims::first(pods.iter(), set, count + 1, view, now),
@@ -132,7 +156,8 @@ impl ReplicasController {
         self.expectations.reset(set.id, now);
         let mut result = Ok(());
         for victim in first.iter().take(count) {
-            let (choice, tie) = first.get(count).filter(|_| wanted > 0).map_or(("", false), |survivor| victim.loses_to(survivor));
+            let (choice, tie) =
+                first.get(count).filter(|_| wanted > 0).map_or(("", false), |survivor| victim.loses_to(survivor));
             let why = why!("{} wants {} and has {}", set.id, wanted, has).chosen(choice, tie);
             result = result.and(pods::delete(cx, &mut self.expectations, set.id, victim.pod, why));
         }
@@ -143,7 +168,9 @@ impl ReplicasController {
 /// Upstream: `calculateStatus`. It also asks for a sync at the moment when the next ready pod becomes available.
 fn count(cx: &mut Context, object: &Object, set: &ReplicaSet, claimed: Option<&[Arc<Object>]>) -> ReplicaSetStatus {
     let (tally, min_ready, now) = (cx.view().tally(object.id), seconds(set.spec.min_ready_seconds), cx.now());
-    let among = |test: &dyn Fn(&crate::api::Pod) -> bool| Some(claimed?.iter().filter(|it| it.pod().is_some_and(test)).count() as i64);
+    let among = |test: &dyn Fn(&crate::api::Pod) -> bool| {
+        Some(claimed?.iter().filter(|it| it.pod().is_some_and(test)).count() as i64)
+    };
     let replicas = among(&|_| true).unwrap_or(tally.active);
     if let Some(next) = tally.next_available(min_ready, now) {
         cx.requeue_at(next);
@@ -152,7 +179,8 @@ fn count(cx: &mut Context, object: &Object, set: &ReplicaSet, claimed: Option<&[
         replicas,
         fully_labeled_replicas: replicas,
         ready_replicas: among(&|pod| pod.status.ready).unwrap_or(tally.ready),
-        available_replicas: among(&|pod| pod.is_available(min_ready, now)).unwrap_or_else(|| tally.available(min_ready, now)),
+        available_replicas: among(&|pod| pod.is_available(min_ready, now))
+            .unwrap_or_else(|| tally.available(min_ready, now)),
         observed_generation: object.meta.generation,
         conditions: set.status.conditions.clone(),
     }

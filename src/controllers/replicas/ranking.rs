@@ -48,14 +48,18 @@ impl Rankings {
 
     /// The same as [`victims::first`] over the set's active pods.
     pub fn first(&mut self, set: &Object, count: usize, view: &View, now: Time) -> Vec<Rank> {
-        let known = self.families.get(&family(set)).and_then(|rankings| rankings.iter().position(|it| it.set == set.id));
+        let known =
+            self.families.get(&family(set)).and_then(|rankings| rankings.iter().position(|it| it.set == set.id));
         let relatives = set.meta.controller_id().into_iter().flat_map(|owner| view.dependents(owner));
-        if known.is_none() && relatives.map(|it| view.tally(it.id).active).sum::<i64>().max(view.tally(set.id).active) <= SMALL {
+        if known.is_none()
+            && relatives.map(|it| view.tally(it.id).active).sum::<i64>().max(view.tally(set.id).active) <= SMALL
+        {
             return victims::first(victims::active(set.id, view), set, count, view, now);
         }
         let rankings = self.families.entry(family(set)).or_default();
         let place = known.unwrap_or_else(|| {
-            let changed = victims::relatives(set, view).chain(victims::active(set.id, view)).map(|pod| pod.id).collect();
+            let changed =
+                victims::relatives(set, view).chain(victims::active(set.id, view)).map(|pod| pod.id).collect();
             rankings.push(Ranking { set: set.id, changed, ..Ranking::default() });
             rankings.len() - 1
         });
@@ -103,7 +107,9 @@ impl Ranking {
             if let Some((node, rank)) = self.pods.remove(&id) {
                 self.edit(&node, -weight, |ranks| drop(rank.map(|rank| ranks.remove(&rank))));
             }
-            let related = |pod: &Object| view.controller_of(pod).is_some_and(|it| it.class() == set.class() && family(it) == family(set));
+            let related = |pod: &Object| {
+                view.controller_of(pod).is_some_and(|it| it.class() == set.class() && family(it) == family(set))
+            };
             let Some(pod) = view.get(id).filter(|pod| pod.is_active_pod() && related(pod)) else { continue };
             let own = Rank::of(pod, 0, now).filter(|_| pod.meta.controller_id() == Some(set.id));
             let (node, rank) = (Text::from(victims::node_of(pod)), own.map(|(rank, _)| rank));

@@ -81,7 +81,13 @@ pub fn node_of(pod: &Object) -> &str {
 }
 
 /// The first `count` of these pods of `set`, found by looking at them all.
-pub fn first<'a>(pods: impl Iterator<Item = &'a Arc<Object>>, set: &Object, count: usize, view: &View, now: Time) -> Vec<Rank> {
+pub fn first<'a>(
+    pods: impl Iterator<Item = &'a Arc<Object>>,
+    set: &Object,
+    count: usize,
+    view: &View,
+    now: Time,
+) -> Vec<Rank> {
     let mut crowds: FxHashMap<&str, i64> = FxHashMap::default();
     relatives(set, view).for_each(|pod| *crowds.entry(node_of(pod)).or_default() += 1);
     let rank = |pod: &Arc<Object>| Some(Rank::of(pod, crowds.get(node_of(pod)).copied().unwrap_or(0), now)?.0);

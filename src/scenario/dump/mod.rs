@@ -16,7 +16,8 @@ pub struct Dump {
 
 impl Dump {
     pub fn read(manifests: Vec<Manifest>, now: Option<Time>) -> Result<Self, Error> {
-        let decode = |it: Manifest| Ok((Object::decode(it.json.clone()).map_err(|error| it.origin.error("", error))?, Some(it)));
+        let decode =
+            |it: Manifest| Ok((Object::decode(it.json.clone()).map_err(|error| it.origin.error("", error))?, Some(it)));
         Ok(Self { now, objects: manifests.into_iter().map(decode).collect::<Result<_, Error>>()?, notes: Vec::new() })
     }
 

@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 
 use rustc_hash::FxHashMap;
 
-use self::{roster::Roster, upkeep::BackOffs};
+use self::{placing::{Fit, fit}, roster::Roster, upkeep::BackOffs};
 use super::{
     claiming::{claim, suitors},
     expectations::Expectations,
@@ -102,11 +102,23 @@ impl Controller for DaemonSets {
 }
 
 impl DaemonSets {
+    /// A node wakes a set only if a pod must come or go, so its status can be out of date (upstream: `syncNodeUpdate`).
     fn observe_node(&mut self, change: &Change, queue: &mut Queue) {
-        if change.alters(|it| (&it.meta.labels, it.node().map(|node| &node.spec.taints))) {
-            for set in queue.view.all(Kind::DaemonSet) {
-                self.rosters.get_mut(&set.id).into_iter().for_each(|it| it.disturb(&change.object.meta.name));
-                queue.wake(set.id);
+        if !change.alters(|it| (&it.meta.labels, it.node().map(|node| &node.spec.taints))) {
+            return;
+        }
+        let node = change.object;
+        for (id, set) in queue.view.all(Kind::DaemonSet).filter_map(|it| Some((it.id, it.daemon_set()?))) {
+            let occupied = self.rosters.get_mut(&id).map(|roster| {
+                roster.disturb(&node.meta.name);
+                roster.has_pod_on(node.name())
+            });
+            let matters = match (fit(&set.spec.template.spec, node), occupied) {
+                (_, None) | (Fit::Eligible, Some(false)) | (Fit::Ineligible, Some(true)) => true,
+                (_, Some(occupied)) => occupied && set.status.number_misscheduled > 0,
+            };
+            if matters && !change.removed {
+                queue.wake(id);
             }
         }
     }

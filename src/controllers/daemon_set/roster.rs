@@ -78,6 +78,10 @@ impl Roster {
         });
     }
 
+    pub fn has_pod_on(&self, node: &str) -> bool {
+        self.pods.get(node).is_some_and(|pods| pods.iter().any(|pod| is_bound(pod)))
+    }
+
     pub fn busy(&self) -> impl Iterator<Item = Slot<'_>> {
         self.busy.iter().map(|(node, &fit)| Slot { node, fit, pods: self.pods.get(node).map_or(&[], Vec::as_slice) })
     }

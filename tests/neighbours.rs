@@ -22,7 +22,8 @@ fn run(scenario: &str, manifests: &[&str]) -> Run {
     let manifests = manifests.join("\n---\n");
     let text = format!("{scenario}\n[start]\nfiles = ['app.yaml']\n[files]\n'app.yaml' = '''\n{manifests}\n'''\n");
     fs::write(&path, text).unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_rollsim")).arg("simulate").arg(&path).args(["--output", "watch"]).output();
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_rollsim")).arg("simulate").arg(&path).args(["--output", "watch"]).output();
     fs::remove_file(&path).unwrap();
     let output = output.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -51,7 +52,8 @@ impl Run {
     fn ready(&self, image: &str) -> Vec<i64> {
         let mut seen = Vec::new();
         let ready = self.lines("Pod").filter(|(_, line)| {
-            let (container, uid) = (&line["object"]["status"]["containerStatuses"][0], &line["object"]["metadata"]["uid"]);
+            let (container, uid) =
+                (&line["object"]["status"]["containerStatuses"][0], &line["object"]["metadata"]["uid"]);
             let first = container["image"] == image && container["ready"] == true && !seen.contains(&uid);
             seen.extend(first.then_some(uid));
             first
@@ -136,9 +138,14 @@ fn pods_share_a_volume_on_one_node_or_if_it_is_read_write_many() {
 
 #[test]
 fn a_volume_moves_once_its_pod_is_gone() {
-    let run = roll_with_claim("ReadWriteOnce", "strategy: {type: Recreate},", "node-2", "attach_in = '4s'\ndetach_in = '7s'");
+    let run =
+        roll_with_claim("ReadWriteOnce", "strategy: {type: Recreate},", "node-2", "attach_in = '4s'\ndetach_in = '7s'");
     assert_eq!(run.ready("web:2"), [5 + 1 + 7 + 4 + 2]);
-    assert!(run.events("FailedAttachVolume")[0].1.ends_with("exclusively attached to one node and can't be attached to another"));
+    assert!(
+        run.events("FailedAttachVolume")[0]
+            .1
+            .ends_with("exclusively attached to one node and can't be attached to another")
+    );
 }
 
 #[test]
@@ -169,7 +176,8 @@ fn a_dead_nodes_pod_turns_unready_after_50s_and_is_replaced_300s_later() {
 
 #[test]
 fn a_node_that_comes_back_in_time_keeps_its_pod() {
-    let run = run(&format!("{TWO_NODES}{FIRST_ON_NODE_1}{NODE_1_FAILS}for = '100s'"), &[&workload("Deployment", "", "")]);
+    let run =
+        run(&format!("{TWO_NODES}{FIRST_ON_NODE_1}{NODE_1_FAILS}for = '100s'"), &[&workload("Deployment", "", "")]);
     assert_eq!(run.series("Deployment", "/status/availableReplicas"), [(0, 1), (60, 0), (110, 1)]);
     assert_eq!(run.changes("Pod", "ADDED").len(), 1);
 }
@@ -211,7 +219,10 @@ fn claims_outlive_updates_scaling_and_their_set() {
         + &step(30, "kubectl scale statefulset/web --replicas=1")
         + &step(40, "kubectl delete statefulset web");
     let run = with_claim_templates("", &steps);
-    assert_eq!(run.changes("PersistentVolumeClaim", "ADDED"), [(0, "data-web-0"), (0, "data-web-1"), (0, "data-web-2")]);
+    assert_eq!(
+        run.changes("PersistentVolumeClaim", "ADDED"),
+        [(0, "data-web-0"), (0, "data-web-1"), (0, "data-web-2")]
+    );
     assert_eq!(run.ready("web:2"), [8, 11, 14]);
     assert!(run.changes("PersistentVolumeClaim", "DELETED").is_empty());
 }
@@ -220,7 +231,10 @@ fn claims_outlive_updates_scaling_and_their_set() {
 fn a_retention_policy_deletes_claims_with_their_pod_or_their_set() {
     let steps = step(5, "kubectl scale statefulset/web --replicas=1") + &step(20, "kubectl delete statefulset web");
     let run = with_claim_templates("whenScaled: Delete, whenDeleted: Delete", &steps);
-    assert_eq!(run.changes("PersistentVolumeClaim", "DELETED"), [(6, "data-web-2"), (7, "data-web-1"), (21, "data-web-0")]);
+    assert_eq!(
+        run.changes("PersistentVolumeClaim", "DELETED"),
+        [(6, "data-web-2"), (7, "data-web-1"), (21, "data-web-0")]
+    );
 }
 
 fn autoscale(replicas: u32, spec: &str, scenario: &str) -> Run {
@@ -229,7 +243,10 @@ fn autoscale(replicas: u32, spec: &str, scenario: &str) -> Run {
 
 #[test]
 fn an_autoscaler_doubles_or_with_a_behavior_adds_four() {
-    assert_eq!(autoscale(1, "maxReplicas: 30", &load(0, "1")).replicas(), [(0, 1), (15, 4), (30, 8), (45, 16), (60, 20)]);
+    assert_eq!(
+        autoscale(1, "maxReplicas: 30", &load(0, "1")).replicas(),
+        [(0, 1), (15, 4), (30, 8), (45, 16), (60, 20)]
+    );
     let with_behavior = autoscale(1, "maxReplicas: 18, behavior: {scaleDown: {selectPolicy: Max}}", &load(0, "1"));
     assert_eq!(with_behavior.replicas(), [(0, 1), (15, 5), (30, 10), (45, 18)]);
 }
@@ -243,7 +260,8 @@ fn an_autoscaler_waits_out_its_window_before_scaling_down() {
 
 #[test]
 fn an_autoscaler_keeps_to_its_scale_down_policy() {
-    let behavior = "behavior: {scaleDown: {stabilizationWindowSeconds: 0, policies: [{type: Pods, value: 2, periodSeconds: 60}]}}";
+    let behavior =
+        "behavior: {scaleDown: {stabilizationWindowSeconds: 0, policies: [{type: Pods, value: 2, periodSeconds: 60}]}}";
     let run = autoscale(6, &format!("maxReplicas: 10, {behavior}"), &load(0, "40m"));
     assert_eq!(run.replicas(), [(0, 6), (15, 4), (75, 2), (135, 1)]);
     let disabled = autoscale(6, "maxReplicas: 10, behavior: {scaleDown: {selectPolicy: Disabled}}", &load(0, "40m"));
@@ -258,7 +276,8 @@ fn an_autoscaler_tolerates_ten_percent() {
 
 #[test]
 fn an_autoscaler_without_metrics_enforces_its_bounds_and_is_off_at_zero() {
-    let steps = step(20, "kubectl scale deployment/web --replicas=9") + &step(50, "kubectl scale deployment/web --replicas=0");
+    let steps =
+        step(20, "kubectl scale deployment/web --replicas=9") + &step(50, "kubectl scale deployment/web --replicas=0");
     let run = autoscale(1, "minReplicas: 2, maxReplicas: 5", &steps);
     assert_eq!(run.replicas(), [(0, 1), (15, 2), (20, 9), (30, 5), (50, 0)]);
     assert_eq!(run.times("FailedGetResourceMetric"), [45]);

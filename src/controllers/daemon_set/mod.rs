@@ -10,7 +10,11 @@ use std::{sync::Arc, time::Duration};
 
 use rustc_hash::FxHashMap;
 
-use self::{placing::{Fit, fit}, roster::Roster, upkeep::BackOffs};
+use self::{
+    placing::{Fit, fit},
+    roster::Roster,
+    upkeep::BackOffs,
+};
 use super::{
     claiming::{claim, suitors},
     expectations::Expectations,

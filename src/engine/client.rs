@@ -108,13 +108,15 @@ impl Server {
             Body::Job(job) if !job.spec.manual_selector => {
                 let spec = job.spec_mut();
                 let labels = &mut spec.template.metadata.labels;
+                // Labels that were defaulted from the template are the same map there, and gain these too.
+                let shared = object.meta.labels.is_empty() || object.meta.labels == *labels;
                 for prefix in ["", "batch.kubernetes.io/"] {
                     labels.set(&format!("{prefix}job-name"), &name);
                     labels.set(&format!("{prefix}controller-uid"), &uid);
                 }
                 spec.selector
                     .get_or_insert_with(|| Labels::from_iter([("batch.kubernetes.io/controller-uid", uid)]).into());
-                if object.meta.labels.is_empty() {
+                if shared {
                     object.meta.labels = labels.clone();
                 }
             }

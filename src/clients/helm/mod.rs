@@ -240,17 +240,11 @@ pub struct History {
 
 impl Action for History {
     fn run(&self, call: &mut Call) -> Outcome {
-        let rows = history_of(call, &self.name)?.iter().zip(1..).map(|(it, number)| {
-            let (updated, chart) = (Date::of(it.updated).ansic(), &it.chart);
-            format!(
-                "{number}\t{updated}\t{}\t{}\t{}\t{}",
-                it.state.name(),
-                chart.title(),
-                chart.app_version,
-                it.description
-            )
+        let rows = history_of(call, &self.name)?.iter().zip(1..).map(|(it, number): (_, usize)| {
+            let (updated, state, app) = (Date::of(it.updated).ansic(), it.state.name(), it.chart.app_version.clone());
+            [number.to_string(), updated, state.into(), it.chart.title(), app, it.description.clone()]
         });
-        let text = table("REVISION\tUPDATED\tSTATUS\tCHART\tAPP VERSION\tDESCRIPTION", rows);
+        let text = table(["REVISION", "UPDATED", "STATUS", "CHART", "APP VERSION", "DESCRIPTION"], rows);
         call.task.stdout += &text;
         Ok(())
     }
@@ -269,23 +263,36 @@ impl Action for List {
     fn run(&self, call: &mut Call) -> Outcome {
         let rows = call.tools.releases.histories.iter().filter_map(|((namespace, name), history)| {
             let it = history.last().filter(|it| self.all || !matches!(it.state, State::Pending(_)))?;
-            let (number, updated, state) = (history.len(), Date::of(it.updated).numeric(), it.state.name());
-            let (chart, app_version) = (it.chart.title(), &it.chart.app_version);
+            let (number, updated) = (history.len().to_string(), Date::of(it.updated).numeric());
+            let (state, chart, app) = (it.state.name().into(), it.chart.title(), it.chart.app_version.clone());
             (self.all_namespaces || namespace == call.namespace())
-                .then(|| format!("{name}\t{namespace}\t{number}\t{updated}\t{state}\t{chart}\t{app_version}"))
+                .then(|| [name.to_string(), namespace.to_string(), number, updated, state, chart, app])
         });
-        let text = table("NAME\tNAMESPACE\tREVISION\tUPDATED\tSTATUS\tCHART\tAPP VERSION", rows);
+        let text = table(["NAME", "NAMESPACE", "REVISION", "UPDATED", "STATUS", "CHART", "APP VERSION"], rows);
         call.task.stdout += &text;
         Ok(())
     }
 }
 
-/// Pads every cell with spaces, and keeps the tabs between them. Of a long error only the first line is shown.
-fn table(titles: &str, rows: impl Iterator<Item = String>) -> String {
-    let lines: Vec<String> = [titles.into()].into_iter().chain(rows).collect();
-    let cells = |line: &'_ String| line.lines().next().unwrap_or_default().split('\t').map(String::from).collect();
-    let rows: Vec<Vec<String>> = lines.iter().map(cells).collect();
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(String::len).max().unwrap_or(0);
-    let padded = |(column, cell): (usize, &String)| cell.clone() + &" ".repeat(width(column) - cell.len());
-    rows.iter().map(|row| row.iter().enumerate().map(padded).collect::<Vec<_>>().join("\t") + "\n").collect()
+/// Helm's table: a column is as wide as its longest line, and a cell of several lines that is longer in all is cut.
+fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = [titles.map(String::from)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().flat_map(|row| row[column].lines()).map(str::len).max().unwrap_or(0));
+    let fitted = |(cell, &width): (&String, &usize)| match cell.len() > width {
+        true => format!("{}...", &cell[..cell.floor_char_boundary(width.saturating_sub(3))]),
+        false => cell.clone(),
+    };
+    let mut text = String::new();
+    for row in &rows {
+        let cells: Vec<String> = row.iter().zip(&widths).map(fitted).collect();
+        for line in 0..cells.iter().map(|cell| cell.split('\n').count()).max().unwrap_or(0) {
+            let part = |(cell, width): (&String, usize)| {
+                let part = cell.split('\n').nth(line).unwrap_or_default();
+                part.to_string() + &" ".repeat(width.saturating_sub(part.len()))
+            };
+            text += &(cells.iter().zip(widths).map(part).collect::<Vec<_>>().join("\t") + "\n");
+        }
+    }
+    text
 }

@@ -1,0 +1,145 @@
+//! Every recorded command prints what the real tool printed, once generated names, dates and ages are masked.
+
+use std::{collections::BTreeMap, fs, path::Path, process::Command};
+
+use serde_json::Value;
+
+/// Cases and the starts of commands whose recorded output cannot be reproduced, each for the reason above it.
+const EXCUSED: &[(&str, &str)] = &[
+    // Pods that got ready in the same second were seen one by one, or in groups, as the race went.
+    ("dc-first-rollout", "oc rollout status"),
+    ("deployment-defaults", "kubectl rollout status"),
+    ("deployment-defaults", "kubectl describe"),
+    ("daemonset-percent-surge", "kubectl rollout status"),
+    ("daemonset-percent-unavailable", "kubectl rollout status"),
+    // The deployer controller lost a race with its cache; the budget was first synced after its pods were made.
+    ("dc-scale-rc-reverted", "oc describe dc"),
+    ("kubectl-describe", "kubectl describe pdb"),
+    // These show the recorder's own nodes, node selector and silent kubelet.
+    ("kubectl-describe", "kubectl describe node"),
+    ("kubectl-describe", "kubectl describe pod -l"),
+    ("kubectl-describe", "kubectl describe pod huge"),
+    ("kubectl-describe", "kubectl get pod db-0 -o yaml"),
+    ("kubectl-get-formats", "kubectl get events"),
+    // Bookkeeping fields and annotations that are not kept.
+    ("daemonset-node-label", "kubectl describe"),
+    ("dc-scale-rc-reverted", "oc describe replicationcontrollers"),
+    ("kubectl-describe", "kubectl get job task -o yaml"),
+    // The real messages are a dump of a Go struct, and a fault in kubectl's fall-back to autoscaling/v1.
+    ("kubectl-create-and-autoscale", "kubectl set image job/task"),
+    ("kubectl-create-and-autoscale", "kubectl autoscale deployment web --min=2 --max=5"),
+];
+
+/// The output of each command line, once for each time that it was run.
+type Outputs = BTreeMap<String, Vec<String>>;
+
+fn recorded(log: &str) -> Outputs {
+    let (mut outputs, mut current) = (Outputs::new(), None);
+    for line in log.lines() {
+        if let Some(text) = line.strip_prefix("        ") {
+            let output = current.and_then(|command| outputs.get_mut(command)?.last_mut());
+            output.into_iter().for_each(|output| *output += &format!("{text}\n"));
+            continue;
+        }
+        let ended = line.split_once("s $ ").and_then(|(_, rest)| rest.rsplit_once("  # "));
+        current = ended.filter(|(command, _)| !command.starts_with('(')).map(|(command, exit)| {
+            outputs.entry(command.into()).or_default().push(format!("{exit}\n"));
+            command
+        });
+    }
+    outputs
+}
+
+fn simulated(case: &Path) -> Outputs {
+    let run =
+        Command::new(env!("CARGO_BIN_EXE_rollsim")).arg("simulate").arg(case).args(["--output", "watch"]).output();
+    let mut outputs = Outputs::new();
+    for line in String::from_utf8(run.unwrap().stdout).unwrap().lines().filter(|line| line.contains("\"COMMAND\"")) {
+        let json: Value = serde_json::from_str(line).unwrap();
+        let text = |field: &str| json[field].as_str().unwrap();
+        let stdout: String = text("stdout").lines().map(|line| format!("{line}\n")).collect();
+        let output = format!("exit {}\n{stdout}{}", json["exitCode"], text("stderr"));
+        outputs.entry(text("command").into()).or_default().push(output);
+    }
+    outputs
+}
+
+/// Hides a word that is a generated part of a name, an age or a part of a date.
+fn mask_word(word: &str, before: char) -> &str {
+    const CALENDAR: &str = "Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec";
+    let is_generated = matches!(word.len(), 5..=10) && word.chars().all(|c| "bcdfghjklmnpqrstvwxz2456789".contains(c));
+    let is_age = word.starts_with(|c: char| c.is_ascii_digit())
+        && word.ends_with(['s', 'm', 'h'])
+        && word.chars().all(|c| c.is_ascii_digit() || "hms".contains(c));
+    if is_generated && "-=".contains(before) || is_age || CALENDAR.split(' ').any(|name| name == word) {
+        "*"
+    } else {
+        word
+    }
+}
+
+fn mask_line(line: &str) -> String {
+    // The recorder's kubelet gives no reason for an exit, and its nodes send no heartbeat.
+    let line = line.replace("ExitCode:0", "Completed").replace("ExitCode:1", "Error").replace(" Unknown", " Ready");
+    if let Some((key, _)) =
+        ["uid: ", "uid=", "Time: \"", "Timestamp: \"", "resourceVersion: "].iter().find_map(|it| line.split_once(it))
+    {
+        return format!("{} *", mask_line(key));
+    }
+    let is_dated = line.contains(" +0000")
+        || line.split([' ', '\t']).any(|word| word.matches(':').count() == 2 && word.len() == 8);
+    let (mut masked, mut before) = (String::new(), ' ');
+    for piece in line.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
+        let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+        let is_number = !word.is_empty() && word.chars().all(|c| c.is_ascii_digit());
+        masked += if is_dated && is_number { "*" } else { mask_word(word, before) };
+        masked += &piece[word.len()..];
+        before = piece.chars().last().unwrap_or(' ');
+    }
+    masked.replace(":*.* ", ":* ").split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The masked lines. Generated names decide the order of rows, so they are sorted; and how often a watch sees the
+/// same state is a race, so a line that reports on waiting counts once.
+fn comparable(output: &str) -> Vec<String> {
+    let mut lines: Vec<String> = output.trim_end().lines().map(mask_line).collect();
+    lines.sort();
+    lines.dedup_by(|a, b| a == b && a.to_lowercase().starts_with("waiting"));
+    lines
+}
+
+fn differences(case: &Path) -> Vec<String> {
+    let name = case.file_stem().unwrap().to_str().unwrap();
+    let (real, ours) = (recorded(&fs::read_to_string(case.with_extension("log.txt")).unwrap()), simulated(case));
+    let is_excused =
+        |command: &str| EXCUSED.iter().any(|(case, start)| name.starts_with(case) && command.starts_with(start));
+    let mut found = Vec::new();
+    for (command, outputs) in real.iter().filter(|(command, _)| !is_excused(command)) {
+        for (index, output) in outputs.iter().enumerate() {
+            let real = comparable(output);
+            let ours = comparable(ours.get(command).and_then(|all| all.get(index)).map_or("", String::as_str));
+            let only = |sign: char, these: &[String], those: &[String]| -> String {
+                let count = |lines: &[String], line: &String| lines.iter().filter(|other| *other == line).count();
+                these
+                    .iter()
+                    .filter(|it| count(these, it) > count(those, it))
+                    .map(|it| format!("\n  {sign} {it}"))
+                    .collect()
+            };
+            if real != ours {
+                found.push(format!("{name}: {command}{}{}", only('-', &real, &ours), only('+', &ours, &real)));
+            }
+        }
+    }
+    found
+}
+
+#[test]
+fn commands_print_what_the_real_tools_printed() {
+    let pattern = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/*/*.toml");
+    let cases: Vec<_> =
+        glob::glob(pattern).unwrap().flatten().filter(|it| it.with_extension("log.txt").exists()).collect();
+    let found: Vec<String> = cases.iter().flat_map(|case| differences(case)).collect();
+    assert!(!cases.is_empty());
+    assert!(found.is_empty(), "{} differ (- real, + simulated):\n{}", found.len(), found.join("\n"));
+}

@@ -25,10 +25,6 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub fn new(kubernetes: Option<u32>) -> Self {
-        Self { kubernetes, ..Self::default() }
-    }
-
     pub fn has_release(&self, namespace: &str, name: &str) -> bool {
         !self.releases.history(namespace, name).is_empty()
     }

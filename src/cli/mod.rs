@@ -1,5 +1,6 @@
 //! The command line: one module for each command, with its arguments, a library call and a report.
 
+mod math;
 mod output;
 mod scenarios;
 mod simulate;
@@ -20,6 +21,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Simulate(simulate::Simulate),
+    Math(math::Math),
     Scenarios(scenarios::Scenarios),
     /// Print a shell's completion script.
     #[command(
@@ -44,6 +46,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command, streams: &mut Streams) -> Outcome {
     match command {
         Command::Simulate(simulate) => simulate.run(streams),
+        Command::Math(math) => math.run(streams),
         Command::Scenarios(scenarios) => scenarios.run(streams),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -8,6 +8,7 @@ pub mod proportional;
 pub mod rolling;
 #[cfg(test)]
 mod upstream_tables;
+pub mod waves;
 
 pub use amount::{Amount, Rounding};
 pub use bounds::Bounds;

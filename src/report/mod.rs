@@ -1,5 +1,6 @@
 //! What a run looks like from outside: text, JSON and pictures, all read off the journal.
 
+pub mod math;
 pub mod style;
 pub mod summary;
 pub mod text;

@@ -21,6 +21,7 @@ pub use counts::Counts;
 pub use expect::{Expectation, Failure};
 pub use files::Folder;
 pub use gauge::{Gauge, Outage, Sample, workload_of};
+pub use limits::MAX_PODS;
 pub use outcome::Outcome;
 pub use setting::Setting;
 pub use simulation::{End, Simulation};

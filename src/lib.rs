@@ -11,7 +11,9 @@ mod math;
 mod report;
 mod scenario;
 
-pub use api::source::Error;
+pub use api::{ApiError, Id, Object, source::Error};
 #[cfg(feature = "cli")]
 pub use cli::main;
-pub use scenario::{Failure, Scenario, Simulation};
+pub use engine::{Change, Context, Controller, Objects, Queue};
+pub use math::Amount;
+pub use scenario::{Builder, Counts, Failure, Outcome, Rollout, Scenario, Simulation, Workload, file::FaultKind};

@@ -17,6 +17,7 @@ pub mod patch;
 mod pod;
 mod pod_spec;
 mod quantity;
+mod reading;
 pub mod source;
 pub mod template;
 mod time;

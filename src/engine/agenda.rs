@@ -31,6 +31,15 @@ impl<T> Agenda<T> {
         self.one_off -= self.entries.remove(&slot).map_or(0, |(_, period)| usize::from(period.is_none()));
     }
 
+    pub fn is_periodic(&self, slot: Slot) -> bool {
+        self.entries.get(&slot).is_some_and(|(_, period)| period.is_some())
+    }
+
+    /// In the order in which they fall due.
+    pub fn entries(&self) -> impl Iterator<Item = (Time, &T)> {
+        self.entries.iter().map(|((time, _), (item, _))| (*time, item))
+    }
+
     pub fn next_time(&self) -> Option<Time> {
         self.entries.first_key_value().map(|((time, _), _)| *time)
     }

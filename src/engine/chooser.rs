@@ -38,6 +38,11 @@ impl Chooser {
         })
     }
 
+    /// How much has been drawn from each stream.
+    pub fn positions(&self) -> impl Iterator<Item = u128> {
+        self.streams.iter().map(|stream| stream.as_ref().map_or(0, |stream| stream.get_word_pos()))
+    }
+
     pub fn bits(&mut self, purpose: Purpose) -> u64 {
         self.stream(purpose).next_u64()
     }

@@ -149,7 +149,7 @@ impl Object {
     }
 
     /// Takes the status of an earlier version, or else an empty one. Nodes and streams bring their own.
-    fn copy_status(&mut self, from: Option<&Object>) {
+    pub(super) fn copy_status(&mut self, from: Option<&Object>) {
         macro_rules! copy {
             ($($read:ident $edit:ident),*) => {$(
                 self.$edit(|it| it.status = from.and_then(Object::$read).map(|it| it.status.clone()).unwrap_or_default());

@@ -1,5 +1,7 @@
 //! A whole control plane as a value: clone it, and the copy runs on from there.
 
+mod inspect;
+
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use super::{
@@ -214,7 +216,12 @@ impl Cluster {
 
     /// Moves the clock, at most to the next timer. The cluster must have settled.
     pub fn advance(&mut self, to: Time) {
-        self.server.now = to.min(self.next_timer().unwrap_or(to)).max(self.now());
+        self.leap(to.min(self.next_timer().unwrap_or(to)));
+    }
+
+    /// Moves the clock, and lets the timers that it passes run late.
+    pub fn leap(&mut self, to: Time) {
+        self.server.now = to.max(self.now());
         while let Some(timer) = self.agenda.pop_due(self.server.now) {
             match timer {
                 Timer::Sync(sync) => {
@@ -368,8 +375,14 @@ impl Cluster {
                 outcome
                     .timers
                     .extend(worker.back_off(sync.key, self.server.now).map(|delay| (sync.key, delay, endless)));
+                if worker.dropped.contains(&sync.key) && !worker.is_retrying(sync.key) {
+                    let rule = "{} has run out of retries, and does nothing until something changes: {}";
+                    outcome.waits.get_or_insert(why!(rule, worker.name, error.to_string()));
+                }
+                worker.failed(sync.key, error);
             }
         }
+        worker.effort += u64::from(!self.server.outbox.is_empty() || outcome.timers.iter().any(|timer| !timer.2));
         match outcome.waits.take() {
             Some(why) => drop(worker.waits.insert(sync.key, why)),
             None if worker.waits.is_empty() => {}

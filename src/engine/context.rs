@@ -49,18 +49,8 @@ impl<'a> Context<'a> {
         self.server.now
     }
 
-    /// Asks for this key to be reconciled again. A key has one timer, the earliest asked for.
-    pub fn requeue_after(&mut self, delay: Duration) {
-        self.wake_after(self.key, delay);
-    }
-
     pub(crate) fn requeue_at(&mut self, time: Time) {
         self.requeue_after(time - self.now());
-    }
-
-    /// The same for something that goes on for ever, such as a poll. Such timers alone do not keep a run going.
-    pub fn requeue_periodically(&mut self, period: Duration) {
-        self.outcome.timers.push((self.key, period, true));
     }
 
     /// Asks for another of this controller's keys to be reconciled.

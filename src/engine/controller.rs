@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Context, View};
+use super::{Context, Objects, View};
 use crate::api::{ApiError, Id, Object, Time};
 
 /// A level-triggered reconciler: it reads its cache, compares what is wanted with what is there, and writes.
@@ -23,6 +23,8 @@ pub trait Controller: Clone + Send + 'static {
     }
 
     /// Brings one object closer to what it asks for. After an error it is tried again, with back-off.
+    ///
+    /// The object may have gone by now. A loop in here cannot be interrupted, and hangs the run.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError>;
 }
 
@@ -34,7 +36,22 @@ pub struct Change<'a> {
     pub(crate) removed: bool,
 }
 
-impl Change<'_> {
+impl<'c> Change<'c> {
+    /// The object as it is now, or as it last was if it has been removed.
+    pub fn object(&self) -> &'c Object {
+        self.object
+    }
+
+    /// The version that the cache had before, unless the object is new to it.
+    pub fn before(&self) -> Option<&'c Object> {
+        self.before
+    }
+
+    /// Whether the object no longer exists.
+    pub fn is_removal(&self) -> bool {
+        self.removed
+    }
+
     /// Whether some property of the object is not what it was. It never is for an object that comes or goes.
     pub(crate) fn alters<'a, T: PartialEq>(&'a self, property: impl Fn(&'a Object) -> T) -> bool {
         self.removed || self.before.is_none_or(|before| property(before) != property(self.object))
@@ -49,7 +66,12 @@ pub struct Queue<'a> {
     pub(super) wakes: &'a mut Vec<(Id, Duration)>,
 }
 
-impl Queue<'_> {
+impl<'a> Queue<'a> {
+    /// The controller's cache, with the change already in it.
+    pub fn cache(&self) -> Objects<'a> {
+        Objects(self.view)
+    }
+
     /// Asks for a key to be reconciled.
     pub fn wake(&mut self, key: Id) {
         self.wake_after(key, Duration::ZERO);
@@ -60,7 +82,8 @@ impl Queue<'_> {
         self.wakes.push((key, delay));
     }
 
-    pub(crate) fn wake_self_or_controller(&mut self, change: &Change, kind: &str) {
+    /// Wakes the changed object if it is of this kind, or else its controller if that is.
+    pub fn wake_self_or_controller(&mut self, change: &Change, kind: &str) {
         if change.object.kind() == kind {
             return self.wake(change.object.id);
         }

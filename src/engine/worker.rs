@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Controller, EntryId, Span, Why, agenda::Slot, controller::Boxed};
-use crate::api::{Id, Kind, Object, Time};
+use crate::api::{ApiError, Id, Kind, Object, Time};
 
 /// Where in an instant a controller's timers take effect.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,10 +83,16 @@ pub(super) struct Worker {
     pub timers: FxHashMap<Id, Slot>,
     /// What each key said that it waits for.
     pub waits: FxHashMap<Id, Why>,
+    /// How many of its reconciles have written, failed or asked for another that is not periodic.
+    pub effort: u64,
+    pub last_error: Option<(Id, ApiError)>,
+    pub has_had_conflict: bool,
+    /// The keys that it has given up on, until something wakes them.
+    pub dropped: FxHashSet<Id>,
     failures: FxHashMap<Id, u32>,
     /// When its bucket of retries is full again.
     bucket_full_at: Time,
-    watched: &'static [&'static str],
+    pub watched: &'static [&'static str],
     watched_kinds: u32,
 }
 
@@ -104,6 +110,10 @@ impl Worker {
             held: Vec::new(),
             timers: FxHashMap::default(),
             waits: FxHashMap::default(),
+            effort: 0,
+            last_error: None,
+            has_had_conflict: false,
+            dropped: FxHashSet::default(),
             failures: FxHashMap::default(),
             bucket_full_at: Time::default(),
             watched,
@@ -119,9 +129,24 @@ impl Worker {
     }
 
     pub fn succeeded(&mut self, key: Id) {
-        if !self.failures.is_empty() {
+        if self.last_error.is_some() {
             self.failures.remove(&key);
+            self.dropped.remove(&key);
         }
+    }
+
+    pub fn failed(&mut self, key: Id, error: ApiError) {
+        self.has_had_conflict |= error.is_conflict();
+        self.last_error = Some((key, error));
+    }
+
+    pub fn is_retrying(&self, key: Id) -> bool {
+        self.failures.contains_key(&key)
+    }
+
+    /// How many failures in a row its keys have had between them.
+    pub fn retries(&self) -> u32 {
+        self.failures.values().sum()
     }
 
     /// How long until a key whose sync failed is tried again, if it is (upstream: `DefaultControllerRateLimiter`).
@@ -131,6 +156,7 @@ impl Worker {
         let failures = self.failures.entry(key).or_default();
         if self.tuning.retries.is_some_and(|retries| *failures >= retries) {
             self.failures.remove(&key);
+            self.dropped.insert(key);
             return None;
         }
         let doubled = self.tuning.first_retry.saturating_mul(1 << (*failures).min(30)).min(self.tuning.longest_retry);

@@ -7,8 +7,11 @@ use serde_json::Value;
 
 /// Kubernetes' `IntOrString`, as used for maxSurge, maxUnavailable and minAvailable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Amount {
+    /// A number of pods.
     Count(i64),
+    /// A percentage of the replicas.
     Percent(i64),
 }
 
@@ -22,7 +25,7 @@ impl Amount {
     /// In pods, out of `total` (upstream: `GetScaledValueFromIntOrPercent`).
     ///
     /// 25% of 6 is 1.5: 2 rounded up, 1 rounded down.
-    pub fn of(self, total: i64, rounding: Rounding) -> i64 {
+    pub(crate) fn of(self, total: i64, rounding: Rounding) -> i64 {
         match (self, rounding) {
             (Self::Count(count), _) => count,
             (Self::Percent(percent), Rounding::Up) => (percent * total + 99) / 100,
@@ -31,7 +34,7 @@ impl Amount {
     }
 
     /// The number as it was written, without its `%`.
-    pub fn written(self) -> i64 {
+    pub(crate) fn written(self) -> i64 {
         let (Self::Count(number) | Self::Percent(number)) = self;
         number
     }

@@ -6,6 +6,7 @@ use super::{
     Outcome, Simulation,
     compile::Mistake,
     file::{Expect, File, When},
+    invariants::Set,
 };
 use crate::{
     api::{Kind, Object, Text, Truth, annotation::REVISION, catalog, fields::nearest, human_duration},
@@ -55,6 +56,7 @@ enum Claim {
     Condition { name: String, status: Truth, reason: Option<String> },
     Event { reason: String, message: String },
     Output { step: u32, text: String },
+    Invariants(Set),
 }
 
 const FIGURES: [&str; 10] =
@@ -67,7 +69,21 @@ pub struct Failure {
     pub(crate) time: Duration,
     /// The place of the expectation in the file, if it was one.
     pub(crate) expectation: Option<usize>,
+    /// What was broken, if it is one of the things that `check` looks for.
+    pub(crate) property: Option<String>,
     pub(crate) message: String,
+}
+
+impl Failure {
+    /// When it happened, counted from the start.
+    pub fn time(&self) -> Duration {
+        self.time
+    }
+
+    /// The name of the invariant or closure that was broken, or the text of an "always" expectation.
+    pub fn property(&self) -> Option<&str> {
+        self.property.as_deref()
+    }
 }
 
 impl fmt::Display for Failure {
@@ -87,6 +103,14 @@ pub enum Verdict {
 
 impl Expectation {
     pub(super) fn compile(expect: &Expect, file: &File) -> Result<Self, Mistake> {
+        if let Some(name) = &expect.invariant {
+            let when = if expect.when.0 == When::Always { expect.when } else { Default::default() };
+            if *expect != (Expect { invariant: Some(name.clone()), when, ..Expect::default() }) {
+                return Err(("invariant", "an invariant is about the whole run, and takes no other key".into()));
+            }
+            let claim = Claim::Invariants(Set::named(name).map_err(|problem| ("invariant", problem))?);
+            return Ok(Self { when: When::End, object: None, claim, text: name.clone() });
+        }
         let object =
             expect.object.as_deref().map(|text| Reference::parse(text, expect.namespace.as_deref())).transpose()?;
         let (claim, text) = match (&expect.that, &expect.condition, &expect.event, &expect.output) {
@@ -116,7 +140,7 @@ impl Expectation {
             _ => {
                 return Err((
                     "",
-                    "an expectation needs exactly one of `that`, `condition`, `event` and `output`".into(),
+                    "an expectation needs exactly one of `that`, `condition`, `event`, `output` and `invariant`".into(),
                 ));
             }
         };
@@ -159,6 +183,8 @@ impl Expectation {
                 .cloned()
         };
         match (&self.claim, live.clone().or_else(former)) {
+            // The monitor reports these as they happen.
+            (Claim::Invariants(_), _) => Verdict::Holds,
             (Claim::Exists(wanted), _) => {
                 verdict(live.is_some() == *wanted, &|| if *wanted { "it does not" } else { "it exists" }.into())
             }
@@ -236,7 +262,16 @@ impl Expectation {
             When::Always => "always ",
             When::End | When::At(_) => "",
         };
-        Failure { time, expectation: Some(index), message: format!("expected {when}{}, but {seen}", self.text) }
+        let (property, message) = (
+            Some(&self.text).filter(|_| self.when == When::Always).cloned(),
+            format!("expected {when}{}, but {seen}", self.text),
+        );
+        Failure { time, expectation: Some(index), property, message }
+    }
+
+    /// The built-in invariants that it asks for.
+    pub fn invariants(&self) -> Set {
+        if let Claim::Invariants(set) = self.claim { set } else { Set::default() }
     }
 
     /// Whether judging it takes more than the present state.

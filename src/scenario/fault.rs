@@ -14,11 +14,11 @@ use crate::{
 
 impl FaultKind {
     /// Whether it befalls a controller, and not a pod or a node.
-    pub fn hits_controller(self) -> bool {
+    pub(crate) fn hits_controller(self) -> bool {
         !matches!(self, Self::Flap | Self::KillPod | Self::NodeFailure)
     }
 
-    pub fn name(self) -> String {
+    pub(crate) fn name(self) -> String {
         serde_json::to_value(self).ok().and_then(|word| word.as_str().map(String::from)).unwrap_or_default()
     }
 }

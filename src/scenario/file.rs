@@ -223,10 +223,10 @@ tables! {
         pub object: Option<String>,
     }
 
-    /// Something that must hold: one of `that`, `condition`, `event` and `output`.
+    /// Something that must hold: one of `that`, `condition`, `event`, `output` and `invariant`.
     pub struct Expect {
         /// "always", "end" or a time. By default "end".
-        #[serde(default)]
+        #[serde(default, skip_serializing_if = "is_zero")]
         pub when: Written<When>,
         /// As in "deployment/web" or "rs/web@old".
         pub object: Option<String>,
@@ -243,6 +243,8 @@ tables! {
         pub step: Option<u32>,
         /// Text that the step prints.
         pub output: Option<String>,
+        /// A built-in invariant such as "surge-bound", or "all". It takes no other key.
+        pub invariant: Option<String>,
     }
 }
 
@@ -263,7 +265,9 @@ words! {
         Recreate,
     }
 
+    /// What can go wrong.
     #[serde(rename_all = "kebab-case")]
+    #[non_exhaustive]
     pub enum FaultKind {
         /// A controller does no work.
         #[default]

@@ -28,6 +28,7 @@ pub struct Folder {
     pub settings: Vec<Setting>,
     /// How long the pods of Jobs run, where no rule says. By default for ever.
     pub tasks_run_for: Option<std::time::Duration>,
+    pub own: super::own::Own,
 }
 
 impl Folder {

@@ -7,6 +7,7 @@ pub const MAX_PODS: usize = 500_000;
 /// The most writes and events that are kept.
 const MAX_RECORDS: usize = 6_000_000;
 const MAX_WORK: u64 = 30_000_000;
+pub const LIVELOCK: &str = "the controllers keep each other busy for ever, with no time passing";
 
 /// Stops a run that would take all the memory, or never end.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +45,7 @@ impl Limits {
         if self.most_objects > MAX_PODS + MAX_PODS / 10 {
             Err(format!("the cluster has grown past the limit of {MAX_PODS} pods{}", busiest()))
         } else if self.work - self.instant.1 > 100_000 + 300 * self.most_objects as u64 {
-            Err(format!("the controllers keep each other busy for ever, with no time passing{}", busiest()))
+            Err(format!("{LIVELOCK}{}", busiest()))
         } else if self.work > MAX_WORK || server.journal().all().len() + server.occurrences().len() > MAX_RECORDS {
             Err(format!(
                 "the run is past the limit of {MAX_RECORDS} writes and events, or {MAX_WORK} reconciles and deliveries: give it an earlier `until`{}",

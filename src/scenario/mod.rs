@@ -1,5 +1,6 @@
 //! Scenarios: the TOML format, and running one.
 
+mod builder;
 mod compile;
 mod counts;
 mod dump;
@@ -8,8 +9,11 @@ mod fault;
 pub mod file;
 mod files;
 mod gauge;
+pub mod invariants;
 mod limits;
 mod outcome;
+pub mod own;
+mod query;
 mod setting;
 mod simulation;
 mod start;
@@ -17,6 +21,7 @@ mod steps;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+pub use builder::{Builder, Rollout, Workload};
 pub use counts::Counts;
 pub use expect::{Expectation, Failure};
 pub use files::Folder;

@@ -9,6 +9,7 @@ use super::{
     fault,
     file::{FaultKind, Order, When},
     gauge::Gauges,
+    invariants::{Moment, Monitor},
     limits::Limits,
     start,
 };
@@ -39,6 +40,7 @@ pub struct Simulation {
     pub(crate) end: Option<End>,
     /// When the last write was made, or the last command ended.
     pub(crate) last_change: Time,
+    pub(crate) monitor: Option<Box<Monitor>>,
     pub(super) waiting: Vec<usize>,
     actions: BTreeSet<(Time, Action)>,
     active_faults: Vec<usize>,
@@ -60,6 +62,8 @@ enum Action {
     /// A step, and how many more times it runs.
     Step(usize, u32),
     Expect(usize),
+    /// Only makes the clock stop.
+    Pause,
 }
 
 /// Why a run ended.
@@ -70,6 +74,8 @@ pub enum End {
     AtRest,
     /// Only retries, restarts and polls go on, and they change nothing.
     OnlyRetries,
+    /// An invariant has found that it would never come to rest.
+    Restless,
     /// It went past a limit, and says which.
     Limit(String),
 }
@@ -80,6 +86,7 @@ impl Scenario {
         let plan = &self.plan;
         let mut cluster = Cluster::new(self.seed, plan.start.time - start::WARM_UP);
         controllers::install(&mut cluster, &plan.environment);
+        plan.folder.own.controllers.iter().for_each(|own| (own.install)(&mut cluster));
         let mut tools = Tools::default();
         tools.kubernetes = plan.file.cluster.kubernetes.map(|version| version.0.0);
         if let Some(minor) = tools.kubernetes.filter(|&minor| minor != 34) {
@@ -146,6 +153,7 @@ impl Simulation {
             failures: Vec::new(),
             fault_log: Vec::new(),
             end: None,
+            monitor: None,
             waiting: Vec::new(),
             active_faults: Vec::new(),
             turn: 0,
@@ -159,6 +167,8 @@ impl Simulation {
             .for_each(|it| drop(simulation.gauges.touch(server, it.id)));
         simulation.gauges.measure(server);
         simulation.judge_standing();
+        simulation.monitor = Monitor::of(&simulation);
+        simulation.monitor(Moment::Start);
         while let Some(&(_, action)) =
             simulation.actions.first().filter(|it| it.0 == start && matches!(it.1, Action::BeginFault(_)))
         {
@@ -197,11 +207,20 @@ impl Simulation {
         if let Err(limit) = self.limits.check(&self.cluster) {
             self.end = Some(End::Limit(limit));
         }
+        if self.monitor.is_some() {
+            self.monitor(Moment::Worked);
+        }
         self.end.is_none()
     }
 
     pub(crate) fn run_to_end(&mut self) {
         while self.step() {}
+    }
+
+    /// Runs until all that happens at `time` has happened.
+    pub(super) fn pause_at(&mut self, time: Time) {
+        self.actions.insert((time, Action::Pause));
+        while self.actions.contains(&(time, Action::Pause)) && self.step() {}
     }
 
     pub(crate) fn within_limits(&self) -> Result<(), Error> {
@@ -221,7 +240,7 @@ impl Simulation {
         self.actions.retain(|(_, action)| matches!(action, Action::EndFault(..) | Action::Resync(_)));
         self.standing_expectations.clear();
         Arc::make_mut(&mut self.plan).expectations.clear();
-        (self.until, self.cluster.tap) = (None, None);
+        (self.until, self.cluster.tap, self.monitor) = (None, None, None);
         self.end.take_if(|end| *end == End::Until);
     }
 
@@ -272,8 +291,13 @@ impl Simulation {
 
     fn act(&mut self, action: Action) {
         let (plan, now) = (self.plan.clone(), self.cluster.now());
+        if action == Action::Pause {
+            return;
+        }
         self.last_change = now;
+        self.monitor(Moment::Stirred);
         match action {
+            Action::Pause => {}
             Action::Step(index, more) => {
                 self.actions
                     .extend(more.checked_sub(1).map(|more| (now + self.steps[index].every, Action::Step(index, more))));
@@ -301,7 +325,12 @@ impl Simulation {
         }
     }
 
-    fn sufferers(&self, fault: usize) -> Vec<&'static str> {
+    /// Whether some controller suffers a fault now.
+    pub(super) fn is_under_fault(&self) -> bool {
+        !self.active_faults.is_empty()
+    }
+
+    pub(super) fn sufferers(&self, fault: usize) -> Vec<&'static str> {
         self.plan.file.fault[fault]
             .controller
             .as_ref()
@@ -366,6 +395,7 @@ impl Simulation {
         (0..plan.expectations.len())
             .filter(|&index| plan.expectations[index].when == When::End)
             .for_each(|index| self.judge(index));
+        self.monitor(Moment::End);
     }
 
     /// When the run ended, as its figures count: at `until`, or else with the last change.
@@ -407,7 +437,8 @@ impl Simulation {
     /// Brings the gauges, the standing expectations and the watching commands up to date with the latest writes.
     fn read_journal(&mut self) {
         let server = self.cluster.server();
-        let fresh = server.journal().since(std::mem::replace(&mut self.seen, server.journal().len()));
+        let before = std::mem::replace(&mut self.seen, server.journal().len());
+        let fresh = server.journal().since(before);
         if fresh.is_empty() {
             return;
         }
@@ -416,6 +447,7 @@ impl Simulation {
         self.gauges.measure(server);
         let changed: Vec<Id> = fresh.iter().filter(|_| !self.waiting.is_empty()).map(|entry| entry.object).collect();
         self.judge_standing();
+        self.monitor(Moment::Written(before));
         self.poll(|task| changed.iter().any(|&id| task.watches(id)));
     }
 

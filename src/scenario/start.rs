@@ -248,11 +248,15 @@ pub fn populate(plan: &Plan, cluster: &mut Cluster, tools: &mut Tools) -> Result
     nodes.into_iter().for_each(|(node, _)| drop(restore(cluster, node)));
     create(cluster, false)?;
     let mut limits = super::limits::Limits::default();
+    // A user's controller may poll all day, or never settle. The run itself is the place to find that out.
+    let (own, mut instants) = (&plan.folder.own, 0);
+    let most_effort = super::own::most_effort(start.running.iter().filter_map(|(object, _)| object.replicas()).sum());
     while cluster.now() < start.time {
-        while cluster.work() {
+        while own.effort(cluster) < most_effort && cluster.work() {
             limits.check(cluster).map_err(Error::new)?;
         }
-        cluster.advance(start.time);
+        instants += usize::from(!own.controllers.is_empty());
+        if instants < 200 && cluster.is_settled() { cluster.advance(start.time) } else { cluster.leap(start.time) }
     }
     create(cluster, true)?;
     for (object, manifest) in others {

@@ -68,7 +68,7 @@ impl Simulation {
                 (false, false) => format!("step {step} failed: {line}"),
                 _ => continue,
             };
-            self.failures.push(Failure { time, expectation: None, message });
+            self.failures.push(Failure { time, expectation: None, property: None, message });
         }
     }
 

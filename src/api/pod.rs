@@ -57,6 +57,8 @@ pub struct PodStatus {
     /// When the kubelet first saw the pod.
     pub started: Option<Time>,
     pub restarts: u32,
+    /// The place of the init container that a waiting reason is about.
+    pub stuck_init: u32,
     /// Its volumes are attached to its node.
     pub attached: bool,
     /// The status as a dump gave it, until it changes.
@@ -109,7 +111,9 @@ impl Pod {
         };
         let (initialized, state) = match &status.containers {
             Containers::Initializing(done) => (*done as usize, waiting("PodInitializing")),
-            Containers::Waiting(reason) if reason.starts_with(INIT) => (0, waiting("PodInitializing")),
+            Containers::Waiting(reason) if reason.starts_with(INIT) => {
+                (status.stuck_init as usize, waiting("PodInitializing"))
+            }
             Containers::Waiting(reason) => (usize::MAX, waiting(reason)),
             Containers::Exited(code) => (usize::MAX, exited(*code)),
             _ => (usize::MAX, running.clone()),
@@ -118,8 +122,11 @@ impl Pod {
         let init = self.spec.init_containers.iter().enumerate().map(|(index, container)| match index {
             _ if index > initialized => entry(container, false, 0, waiting("PodInitializing")),
             _ if index == initialized => {
-                let reason = self.waiting_for().and_then(|reason| reason.strip_prefix(INIT));
-                entry(container, false, 0, reason.map_or(running.clone(), waiting))
+                let state = match self.waiting_for().and_then(|reason| reason.strip_prefix(INIT)) {
+                    Some("Error") => exited(1),
+                    reason => reason.map_or(running.clone(), waiting),
+                };
+                entry(container, false, 0, state)
             }
             _ if container.is_sidecar() => entry(container, status.ready, 0, running.clone()),
             _ => entry(container, true, 0, exited(0)),
@@ -194,6 +201,7 @@ impl PodStatus {
                 time(&json["startTime"]).or(time(&condition("PodScheduled")["lastTransitionTime"])).unwrap_or(created)
             }),
             restarts: restarts.min(1_000_000) as u32,
+            stuck_init: init.iter().take_while(|it| code(it) == Some(0)).count() as u32,
             attached: reported && reason != Some("ContainerCreating"),
             containers,
             given: json.is_object().then(|| Arc::new(json.clone())),

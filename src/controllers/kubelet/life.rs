@@ -18,7 +18,7 @@ pub struct Life {
     pub starts: Duration,
     /// From then until each init container has finished.
     pub inits: Vec<Duration>,
-    /// What keeps the init container after those from finishing.
+    /// Why the last of those does not finish after all.
     pub init_stuck: Option<Stuck>,
     /// These three count from the start of its ordinary containers.
     pub ready: Duration,
@@ -60,12 +60,13 @@ impl Life {
         for container in &pod.spec.init_containers {
             let rule =
                 if container.is_sidecar() { Behaviour::default() } else { behaviour(object, container, environment) };
+            let before = life.inits.last().copied().unwrap_or_default();
+            let takes = if rule.stuck.is_some() { Duration::ZERO } else { wait(rule.exits_in, Duration::ZERO) };
+            life.inits.push(before.saturating_add(takes));
             life.init_stuck = rule.stuck.or(rule.exit_code.filter(|&code| code != 0).map(|_| Stuck::CrashLoopBackOff));
             if life.init_stuck.is_some() {
                 break;
             }
-            let before = life.inits.last().copied().unwrap_or_default();
-            life.inits.push(before.saturating_add(wait(rule.exits_in, Duration::ZERO)));
         }
         life
     }

@@ -94,14 +94,19 @@ fn stop(run: &mut Run, object: &Object, pod: &Pod, grace: Duration, cx: &mut Con
         cx.requeue_at(asked + takes);
         return Ok(());
     }
+    let killed = running && run.life.stops > grace;
     let why = match running {
-        true if run.life.stops > grace => why!("it was killed at the end of its grace period of {}", grace),
+        true if killed => why!("it was killed at the end of its grace period of {}", grace),
         true => why!("it stopped {} after it was deleted", takes),
         false => why!("it was not running, so there was nothing to stop"),
     };
     if !pod.is_finished() {
-        let clean = running && pod.spec.restart_policy == RestartPolicy::Always;
-        cx.patch(id, why.clone(), |object| object.edit_pod(|pod| finish(pod, if clean { 0 } else { 143 }, now)))?;
+        let code = match () {
+            () if killed => 137,
+            () if running && pod.spec.restart_policy == RestartPolicy::Always => 0,
+            () => 143,
+        };
+        cx.patch(id, why.clone(), |object| object.edit_pod(|pod| finish(pod, code, now)))?;
     }
     unless_gone(cx.remove(id, Deletion { propagation: None, grace: Some(0) }, why)).map(drop)
 }

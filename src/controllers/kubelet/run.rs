@@ -146,10 +146,15 @@ impl Run {
             return Next::Changed(why!("{} of its init containers have finished", done));
         }
         self.since = Some(now);
+        pod.status.stuck_init = self.life.init_stuck.map_or(0, |_| done.saturating_sub(1) as u32);
         let (reason, why) = match (self.life.init_stuck, self.life.stuck) {
             (Some(Stuck::ContainerCreating), _) | (None, Some(Stuck::ContainerCreating)) => return Next::After(NEVER),
             (Some(Stuck::ImagePullBackOff), _) => {
                 ("Init:ImagePullBackOff", "the image of an init container cannot be pulled")
+            }
+            (Some(Stuck::CrashLoopBackOff), _) if pod.spec.restart_policy == RestartPolicy::Never => {
+                pod.status.phase = Phase::Failed;
+                ("Init:Error", "an init container failed, and the pod's restartPolicy is Never")
             }
             (Some(Stuck::CrashLoopBackOff), _) => ("Init:CrashLoopBackOff", "an init container keeps failing"),
             (None, Some(Stuck::ImagePullBackOff)) => ("ImagePullBackOff", "its image cannot be pulled"),

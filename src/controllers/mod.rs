@@ -20,6 +20,8 @@ mod replicas;
 mod resource_quota;
 mod scheduler;
 mod stateful_set;
+#[cfg(test)]
+mod upstream_tables;
 mod volumes;
 
 use std::sync::Arc;

@@ -139,7 +139,7 @@ impl View {
     }
 
     /// Stores a version of an object, or with `None` removes it. Returns the version before.
-    pub(super) fn put(&mut self, id: Id, object: Option<&Arc<Object>>) -> Option<Arc<Object>> {
+    pub(crate) fn put(&mut self, id: Id, object: Option<&Arc<Object>>) -> Option<Arc<Object>> {
         if self.objects.len() <= id.index() {
             self.objects.resize(id.index() + 1, None);
         }

@@ -7,7 +7,7 @@ mod bounds;
 pub mod proportional;
 pub mod rolling;
 #[cfg(test)]
-mod upstream_tables;
+pub mod upstream_tables;
 pub mod waves;
 
 pub use amount::{Amount, Rounding};

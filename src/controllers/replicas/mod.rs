@@ -1,6 +1,8 @@
 //! The ReplicaSet and ReplicationController controllers, which upstream are one piece of code too.
 
 mod ranking;
+#[cfg(test)]
+mod tests;
 mod victims;
 
 use std::sync::Arc;

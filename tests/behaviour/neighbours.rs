@@ -2,88 +2,7 @@
 //!
 //! The expected values are worked out from the upstream source, not recorded.
 
-use std::{
-    fs,
-    path::Path,
-    process::Command,
-    sync::atomic::{AtomicU32, Ordering},
-};
-
-use serde_json::Value;
-
-/// The watch stream of one run.
-struct Run(Vec<Value>);
-
-/// Runs a scenario in which `manifests`, the file `app.yaml`, are running at the start.
-fn run(scenario: &str, manifests: &[&str]) -> Run {
-    static RUNS: AtomicU32 = AtomicU32::new(0);
-    let name = format!("neighbours-{}-{}.toml", std::process::id(), RUNS.fetch_add(1, Ordering::Relaxed));
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-    let manifests = manifests.join("\n---\n");
-    let text = format!("{scenario}\n[start]\nfiles = ['app.yaml']\n[files]\n'app.yaml' = '''\n{manifests}\n'''\n");
-    fs::write(&path, text).unwrap();
-    let output =
-        Command::new(env!("CARGO_BIN_EXE_rollsim")).arg("simulate").arg(&path).args(["--output", "watch"]).output();
-    fs::remove_file(&path).unwrap();
-    let output = output.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Run(String::from_utf8(output.stdout).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect())
-}
-
-impl Run {
-    fn lines(&self, kind: &'static str) -> impl Iterator<Item = (i64, &Value)> {
-        let lines = self.0.iter().filter(move |line| line["object"]["kind"] == kind);
-        lines.map(|line| (line["time"].as_f64().unwrap() as i64, line))
-    }
-
-    /// Each value that a field of the one object of a kind comes to have, with its second. Absent is 0.
-    fn series(&self, kind: &'static str, pointer: &str) -> Vec<(i64, i64)> {
-        let value = |line: &Value| line["object"].pointer(pointer).and_then(Value::as_i64).unwrap_or(0);
-        let mut series: Vec<_> = self.lines(kind).map(|(time, line)| (time, value(line))).collect();
-        series.dedup_by_key(|&mut (_, value)| value);
-        series
-    }
-
-    fn replicas(&self) -> Vec<(i64, i64)> {
-        self.series("Deployment", "/spec/replicas")
-    }
-
-    /// When pods of an image are first ready, after the start.
-    fn ready(&self, image: &str) -> Vec<i64> {
-        let mut seen = Vec::new();
-        let ready = self.lines("Pod").filter(|(_, line)| {
-            let (container, uid) =
-                (&line["object"]["status"]["containerStatuses"][0], &line["object"]["metadata"]["uid"]);
-            let first = container["image"] == image && container["ready"] == true && !seen.contains(&uid);
-            seen.extend(first.then_some(uid));
-            first
-        });
-        ready.map(|(time, _)| time).filter(|&time| time > 0).collect()
-    }
-
-    fn changes(&self, kind: &'static str, change: &str) -> Vec<(i64, &str)> {
-        let lines = self.lines(kind).filter(|(_, line)| line["type"] == change);
-        lines.map(|(time, line)| (time, line["object"]["metadata"]["name"].as_str().unwrap())).collect()
-    }
-
-    fn events(&self, reason: &str) -> Vec<(i64, &str)> {
-        let events = self.lines("Event").filter(|(_, line)| line["object"]["reason"] == reason);
-        events.map(|(time, line)| (time, line["object"]["message"].as_str().unwrap())).collect()
-    }
-
-    fn times(&self, reason: &str) -> Vec<i64> {
-        self.events(reason).into_iter().map(|(time, _)| time).collect()
-    }
-}
-
-/// A workload named `web`. `spec` and `pod` are further fields, each followed by a comma.
-fn workload(kind: &str, spec: &str, pod: &str) -> String {
-    format!(
-        "{{apiVersion: apps/v1, kind: {kind}, metadata: {{name: web}}, spec: {{{spec} selector: {{matchLabels: {{app: web}}}}, \
-         template: {{metadata: {{labels: {{app: web}}}}, spec: {{{pod} containers: \
-         [{{name: web, image: 'web:1', resources: {{requests: {{cpu: 100m}}}}}}]}}}}}}}}"
-    )
-}
+use crate::run::{Run, run, step, workload};
 
 fn claim(mode: &str) -> String {
     format!(
@@ -98,10 +17,6 @@ fn autoscaler(spec: &str) -> String {
          scaleTargetRef: {{apiVersion: apps/v1, kind: Deployment, name: web}}, \
          metrics: [{{type: Resource, resource: {{name: cpu, target: {{type: Utilization, averageUtilization: 50}}}}}}]}}}}"
     )
-}
-
-fn step(at: u32, command: &str) -> String {
-    format!("[[step]]\nat = '{at}s'\nrun = '{command}'\n")
 }
 
 fn load(at: u32, cpu: &str) -> String {

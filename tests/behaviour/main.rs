@@ -1,0 +1,9 @@
+//! What no recording covers. The expected values are worked out from the upstream source.
+
+mod deployment_config;
+mod kubelet;
+mod latency;
+mod neighbours;
+mod run;
+mod settings;
+mod watch;

@@ -2,6 +2,7 @@
 
 mod math;
 mod output;
+mod pictures;
 mod scenarios;
 mod simulate;
 

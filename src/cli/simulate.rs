@@ -27,6 +27,12 @@ impl Choice {
         let scenario = Scenario::find(&self.scenario)?.with_settings(&self.set)?;
         Ok(self.seed.map_or(scenario.clone(), |seed| scenario.with_seed(seed)))
     }
+
+    /// The scenario's title, and the settings that may have made it untrue.
+    pub fn title(&self, scenario: &Scenario) -> String {
+        let settings: Vec<_> = self.set.iter().map(Setting::to_string).collect();
+        if settings.is_empty() { scenario.title().into() } else { format!("{}, with {}", scenario.title(), settings.join(", ")) }
+    }
 }
 
 /// Replay a scenario, and tell what happened and why.
@@ -43,6 +49,8 @@ pub struct Simulate {
     /// Show the whole of a long timeline
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    pictures: super::pictures::Pictures,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -61,6 +69,7 @@ enum Format {
 impl Simulate {
     pub fn run(self, streams: &mut Streams) -> Outcome {
         let scenario = self.choice.load()?;
+        self.pictures.write(&self.choice.title(&scenario), &[("", &scenario)])?;
         let mut simulation = scenario.start()?;
         if self.output == Format::Watch {
             let mut out = std::io::BufWriter::new(std::io::stdout().lock());

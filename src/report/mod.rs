@@ -1,6 +1,9 @@
 //! What a run looks like from outside: text, JSON and pictures, all read off the journal.
 
 pub mod math;
+#[cfg(feature = "cli")]
+pub mod plot;
+pub mod replay;
 pub mod style;
 pub mod summary;
 pub mod text;

@@ -1,0 +1,43 @@
+//! `--plot` and `--html`.
+
+use std::path::PathBuf;
+
+use super::output::write_file;
+use crate::{
+    api::source::Error,
+    report::{
+        plot::{self, Format},
+        replay::Replay,
+    },
+    scenario::Scenario,
+};
+
+#[derive(clap::Args)]
+pub struct Pictures {
+    /// Draw the pods over time into an .svg or .png file
+    #[arg(long, value_name = "FILE", value_parser = plot_file)]
+    plot: Option<(PathBuf, Format)>,
+}
+
+fn plot_file(name: &str) -> Result<(PathBuf, Format), &'static str> {
+    match name.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).as_deref() {
+        Some("svg") => Ok((name.into(), Format::Svg)),
+        Some("png") => Ok((name.into(), Format::Png)),
+        _ => Err("the name must end in .svg or .png"),
+    }
+}
+
+impl Pictures {
+    /// Runs each scenario once more, now keeping every state, and writes the files that were asked for.
+    pub fn write(&self, title: &str, scenarios: &[(&str, &Scenario)]) -> Result<(), Error> {
+        if self.plot.is_none() {
+            return Ok(());
+        }
+        let replays = scenarios.iter().map(|(_, scenario)| Replay::of(scenario)).collect::<Result<Vec<_>, _>>()?;
+        let runs: Vec<_> = scenarios.iter().map(|(label, _)| *label).zip(&replays).collect();
+        if let Some((path, format)) = &self.plot {
+            write_file(path, &plot::draw(title, &runs, *format)?)?;
+        }
+        Ok(())
+    }
+}

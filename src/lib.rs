@@ -1,6 +1,7 @@
 //! A deterministic simulator of Kubernetes and OpenShift rollouts.
 #![allow(dead_code, unused_imports)]
 
+mod analysis;
 mod api;
 #[cfg(feature = "cli")]
 mod cli;

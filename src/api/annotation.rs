@@ -34,6 +34,13 @@ pub const DEPLOYER_TYPE: &str = "openshift.io/deployer-pod.type";
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 
+/// On an object that rollsim has made up, since the input only implies it.
+pub const ASSUMED: &str = "rollsim/assumed";
+/// The label of an assumed node, which passes every node selector.
+pub const ANY_LABELS: &str = "rollsim/any-labels";
+/// On an assumed node: the DaemonSets that a dump shows not to be on it.
+pub const NO_DAEMONS: &str = "rollsim/no-daemons";
+
 pub const FOREGROUND: &str = "foregroundDeletion";
 pub const ORPHAN: &str = "orphan";
 pub const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";

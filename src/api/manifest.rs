@@ -45,7 +45,12 @@ impl Manifest {
     /// Whether it came out of a cluster, rather than being written to go into one.
     pub fn is_dumped(&self) -> bool {
         let meta = &self.json["metadata"];
-        meta["uid"].is_string() || meta["creationTimestamp"].is_string() || meta["resourceVersion"].is_string()
+        let status = &self.json["status"];
+        ["uid", "creationTimestamp", "resourceVersion"]
+            .iter()
+            .any(|key| meta[key].as_str().is_some_and(|it| !it.is_empty()))
+            || status["observedGeneration"].as_i64() > Some(0)
+            || self.kind() == "Pod" && status["phase"].is_string()
     }
 }
 

@@ -22,6 +22,7 @@ pub mod source;
 pub mod template;
 mod time;
 pub mod validation;
+mod words;
 mod workloads;
 pub mod yaml;
 
@@ -38,6 +39,7 @@ pub use pod::{Containers, Phase, Pod, PodStatus};
 pub use pod_spec::*;
 pub use quantity::{Quantity, Resources};
 pub use time::{Time, human_age, human_duration, parse_duration, seconds};
+pub use words::count;
 pub use workloads::*;
 
 /// A string that is cheap to copy.

@@ -328,6 +328,17 @@ impl Object {
         }
     }
 
+    pub(crate) fn is_assumed(&self) -> bool {
+        self.meta.annotations.has(annotation::ASSUMED)
+    }
+
+    /// Whether this is an autoscaler of `other`.
+    pub(crate) fn scales(&self, other: &Self) -> bool {
+        let target = self.autoscaler().map(|it| &it.spec.scale_target_ref);
+        self.meta.namespace == other.meta.namespace
+            && target.is_some_and(|it| it.name == other.name() && it.kind == other.kind())
+    }
+
     /// A pod that a controller counts: neither being deleted nor finished.
     pub(crate) fn is_active_pod(&self) -> bool {
         !self.meta.is_deleting() && self.pod().is_some_and(|pod| !pod.is_finished())

@@ -5,7 +5,9 @@ use std::{ops::Deref, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::Value;
 
-use super::{Effect, Labels, Requirement, Resources, Rest, Selector, Taint, Text, template::fnv};
+use super::{
+    Effect, Labels, Requirement, Resources, Rest, Selector, Taint, Text, annotation::ANY_LABELS, template::fnv,
+};
 
 /// Immutable, and shared by a template and all of its pods.
 #[derive(Debug, Default)]
@@ -237,19 +239,26 @@ impl PodFields {
 
     /// The disks named in the spec itself, each with whether it may be shared with other readers.
     pub fn inline_disks(&self) -> impl Iterator<Item = (&str, bool)> {
-        const DISKS: [(&str, &str); 4] =
-            [("gcePersistentDisk", "pdName"), ("awsElasticBlockStore", "volumeID"), ("iscsi", "iqn"), ("rbd", "image")];
-        self.volumes.iter().flat_map(|volume| {
-            DISKS.iter().filter_map(|&(kind, key)| {
-                let disk = volume.source.get(kind)?;
-                Some((disk[key].as_str()?, disk["readOnly"] == true && kind != "awsElasticBlockStore"))
-            })
-        })
+        self.volumes.iter().filter_map(PodVolume::disk)
+    }
+
+    /// The node labels by which it is spread, or kept with or from other pods.
+    pub fn topology_keys(&self) -> impl Iterator<Item = &str> {
+        let terms = self.affinity.pod_affinity.required.iter().chain(&self.affinity.pod_anti_affinity.required);
+        let spreads = self.topology_spread_constraints.iter().filter(|it| it.when_unsatisfiable == "DoNotSchedule");
+        terms.map(|it| it.topology_key.as_str()).chain(spreads.map(|it| it.topology_key.as_str()))
+    }
+
+    /// Whether another pod can keep it off a node that has room.
+    pub fn is_unsociable(&self) -> bool {
+        self.topology_keys().next().is_some()
+            || self.host_ports().next().is_some()
+            || self.inline_disks().next().is_some()
     }
 
     /// Whether the node selector and the required node affinity accept a node.
     pub fn accepts_node(&self, name: &str, labels: &Labels) -> bool {
-        self.node_selector.within(labels)
+        (self.node_selector.within(labels) || labels.has(ANY_LABELS))
             && self.affinity.node_affinity.required.as_ref().is_none_or(|selector| selector.accepts(name, labels))
     }
 
@@ -269,11 +278,26 @@ impl PodFields {
     }
 }
 
+impl PodVolume {
+    /// The disk that it names, if any, and whether that may be shared with other readers.
+    pub fn disk(&self) -> Option<(&str, bool)> {
+        const DISKS: [(&str, &str); 4] =
+            [("gcePersistentDisk", "pdName"), ("awsElasticBlockStore", "volumeID"), ("iscsi", "iqn"), ("rbd", "image")];
+        DISKS.iter().find_map(|&(kind, key)| {
+            let disk = self.source.get(kind)?;
+            Some((disk[key].as_str()?, disk["readOnly"] == true && kind != "awsElasticBlockStore"))
+        })
+    }
+}
+
 impl NodeSelector {
     pub fn accepts(&self, name: &str, labels: &Labels) -> bool {
         self.node_selector_terms.iter().any(|term| {
             term.match_expressions.len() + term.match_fields.len() > 0
-                && term.match_expressions.iter().all(|rule| rule.accepts(labels.get(&rule.key)))
+                && term
+                    .match_expressions
+                    .iter()
+                    .all(|rule| rule.accepts(labels.get(&rule.key)) || labels.has(ANY_LABELS))
                 && term.match_fields.iter().all(|rule| rule.accepts(Some(name)))
         })
     }

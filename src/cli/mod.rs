@@ -1,10 +1,14 @@
 //! The command line: one module for each command, with its arguments, a library call and a report.
 
+mod diagnose;
+mod inputs;
 mod math;
 mod output;
 mod pictures;
+mod plan;
 mod scenarios;
 mod simulate;
+mod why;
 
 use std::process::ExitCode;
 
@@ -22,6 +26,9 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Simulate(simulate::Simulate),
+    Why(why::Why),
+    Plan(plan::Plan),
+    Diagnose(diagnose::Diagnose),
     Math(math::Math),
     Scenarios(scenarios::Scenarios),
     /// Print a shell's completion script.
@@ -47,6 +54,9 @@ pub fn main() -> ExitCode {
 fn run(command: Command, streams: &mut Streams) -> Outcome {
     match command {
         Command::Simulate(simulate) => simulate.run(streams),
+        Command::Why(why) => why.run(streams),
+        Command::Plan(plan) => plan.run(streams),
+        Command::Diagnose(diagnose) => diagnose.run(streams),
         Command::Math(math) => math.run(streams),
         Command::Scenarios(scenarios) => scenarios.run(streams),
         Command::Completions { shell } => {

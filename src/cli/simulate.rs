@@ -4,8 +4,9 @@ use std::{io::Write, path::PathBuf};
 
 use super::output::{Exit, Outcome, Streams, unless_closed};
 use crate::{
+    analysis::Summary,
     api::source::Error,
-    report::{text, timeline, watch},
+    report::{style, summary, text, timeline, watch},
     scenario::{Scenario, Setting, Simulation},
 };
 
@@ -31,7 +32,11 @@ impl Choice {
     /// The scenario's title, and the settings that may have made it untrue.
     pub fn title(&self, scenario: &Scenario) -> String {
         let settings: Vec<_> = self.set.iter().map(Setting::to_string).collect();
-        if settings.is_empty() { scenario.title().into() } else { format!("{}, with {}", scenario.title(), settings.join(", ")) }
+        if settings.is_empty() {
+            scenario.title().into()
+        } else {
+            format!("{}, with {}", scenario.title(), settings.join(", "))
+        }
     }
 }
 
@@ -81,6 +86,12 @@ impl Simulate {
         if self.output == Format::Text {
             streams.print(&text::headings(&simulation))?;
             streams.print(&text::timeline(&simulation, &timeline::all(&simulation), self.all))?;
+            streams.print("\n")?;
+        }
+        match self.output {
+            Format::Text | Format::Summary => streams.print(&summary::text(&Summary::of(&simulation)))?,
+            Format::Json => streams.print(&style::json(&Summary::of(&simulation)))?,
+            Format::Watch => {}
         }
         Ok(conclude(&simulation, streams))
     }

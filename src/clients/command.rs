@@ -130,12 +130,13 @@ pub fn words() -> Vec<String> {
 }
 
 /// The way in which manifests are put into a cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum How {
+    /// `kubectl apply`
     Apply,
-    /// `kubectl replace`, except that it creates what is missing.
+    /// `kubectl replace`, creating what is missing
     Replace,
-    /// `helm upgrade --install` of one release, hooks included.
+    /// `helm upgrade`, hooks included
     Helm,
 }
 
@@ -159,14 +160,14 @@ impl Command {
         Ok(Self { line: line.printable(text).into(), program: line.program, namespace: line.namespace, action })
     }
 
-    /// A command that writes manifests which have been read already. `line` is only what it is called.
-    pub fn applying(line: &str, manifests: Vec<Manifest>, how: How) -> Self {
-        let (program, action): (_, Arc<dyn Action>) = match how {
-            How::Apply => ("kubectl", Arc::new(apply::Apply::of(manifests))),
-            How::Replace => ("kubectl", Arc::new(apply::Replace::of(manifests))),
-            How::Helm => ("helm", Arc::new(helm::Upgrade::of(manifests))),
+    /// A command that writes manifests which have been read already.
+    pub fn applying(manifests: Vec<Manifest>, how: How) -> Self {
+        let (program, verb, action): (_, _, Arc<dyn Action>) = match how {
+            How::Apply => ("kubectl", "apply", Arc::new(apply::Apply::of(manifests))),
+            How::Replace => ("kubectl", "replace", Arc::new(apply::Replace::of(manifests))),
+            How::Helm => ("helm", "upgrade", Arc::new(helm::Upgrade::of(manifests))),
         };
-        Self { line: line.into(), program, namespace: None, action }
+        Self { line: format!("{program} {verb}").into(), program, namespace: None, action }
     }
 
     /// The line as it was typed, but for the values of a Secret.

@@ -28,5 +28,5 @@ mod task;
 mod wait;
 
 pub use command::{Command, Files, How, words};
-pub use roles::by_role;
+pub use roles::{by_role, is_current, revisions};
 pub use task::{Task, Tools};

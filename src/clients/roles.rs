@@ -62,7 +62,7 @@ pub(super) fn revision_of(object: &Object) -> i64 {
 }
 
 /// The objects that hold a workload's revisions, the earliest first.
-pub(super) fn revisions(store: &View, workload: &Object) -> Vec<Arc<Object>> {
+pub fn revisions(store: &View, workload: &Object) -> Vec<Arc<Object>> {
     let kind = match workload.class() {
         Kind::Deployment => Kind::ReplicaSet,
         Kind::DeploymentConfig => Kind::ReplicationController,
@@ -74,7 +74,7 @@ pub(super) fn revisions(store: &View, workload: &Object) -> Vec<Arc<Object>> {
 }
 
 /// Whether a member belongs to the revision that the workload asks for now.
-pub(super) fn is_current(store: &View, workload: &Object, member: &Object) -> bool {
+pub fn is_current(store: &View, workload: &Object, member: &Object) -> bool {
     match &workload.body {
         Body::Deployment(it) => holder(store, member).template().is_some_and(|own| own.same_as(&it.spec.template)),
         Body::DeploymentConfig(it) => holder(store, member).rollout_version() == it.status.latest_version,

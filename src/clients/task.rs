@@ -29,6 +29,11 @@ impl Tools {
         !self.releases.history(namespace, name).is_empty()
     }
 
+    /// Takes these manifests to be what Helm installed, for [`How::Helm`](super::How::Helm) to upgrade.
+    pub fn assume_release(&mut self, manifests: Vec<Manifest>, now: Time) {
+        self.releases.assume(manifests, now);
+    }
+
     /// The release that made this object as a hook, even if it has been uninstalled since.
     pub fn release_of_hook(&self, id: Id) -> Option<&str> {
         self.releases.hooks.get(&id).map(Text::as_str)

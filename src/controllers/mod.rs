@@ -2,10 +2,10 @@
 
 mod autoscaler;
 mod claiming;
-mod daemon_set;
+pub mod daemon_set;
 mod deployer;
 mod deployment;
-mod deployment_config;
+pub mod deployment_config;
 mod disruption;
 pub mod environment;
 mod expectations;
@@ -15,7 +15,7 @@ mod job;
 mod kubelet;
 mod neighbours;
 mod node_lifecycle;
-mod pods;
+pub mod pods;
 mod replicas;
 mod resource_quota;
 mod scheduler;

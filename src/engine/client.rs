@@ -84,6 +84,9 @@ impl Client<'_> {
         }
         let object = self.server.insert(object, Cause::outside(self.actor, why!("there at the start")));
         self.server.unseen.extend(object.meta.owners.iter().filter(|owner| owner.id.is_none()).map(|owner| owner.uid));
+        let failure = object.replica_set().and_then(|set| set.status.conditions.get("ReplicaFailure"));
+        let refusal = failure.filter(|it| it.reason == "FailedCreate" && !it.message.contains("exceeded quota"));
+        self.server.refusals.extend(refusal.map(|it| (object.id, it.message.clone())));
         object
     }
 }

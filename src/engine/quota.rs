@@ -25,7 +25,11 @@ impl Quotas {
         for (quota, used) in self.0.iter().filter_map(|(&id, used)| Some((store.get(id)?, used))) {
             let Some(hard) = hard_limits(quota, object) else { continue };
             let undeclared = undeclared(hard, object);
-            if !undeclared.is_empty() {
+            // A LimitRange would have given it defaults.
+            let has_defaults = || {
+                store.all(Kind::Other).any(|it| it.kind() == "LimitRange" && it.meta.namespace == object.meta.namespace)
+            };
+            if !undeclared.is_empty() && !has_defaults() {
                 return refuse(format!("failed quota: {}: must specify {}", quota.name(), undeclared.join("; ")));
             }
             let requested = charge(hard, object);
@@ -52,13 +56,18 @@ impl Quotas {
         let new = new.map(Arc::as_ref);
         let Some(object) = new.or(old) else { return };
         if object.class() == Kind::Quota && old.zip(new).is_none_or(|(old, new)| old.spec_differs(new)) {
-            self.0.remove(&object.id);
+            let before = self.0.remove(&object.id);
             if let Some(quota) = new.and_then(Object::quota) {
                 let mut used =
                     Resources(quota.spec.hard.0.keys().map(|name| (name.clone(), Quantity::default())).collect());
                 store
                     .everything()
                     .for_each(|it| hard_limits(object, it).into_iter().for_each(|hard| used.add(&charge(hard, it), 1)));
+                // A dumped quota also counts what the dump leaves out.
+                let known = before.as_ref().unwrap_or(&quota.status.used);
+                used.0
+                    .iter_mut()
+                    .for_each(|(name, it)| *it = if known.of(name).milli > it.milli { known.of(name) } else { *it });
                 self.0.insert(object.id, used);
             }
             return;

@@ -28,6 +28,8 @@ pub struct Server {
     pub(super) outbox: Vec<Write>,
     /// Owners that a dump names and does not hold. They are taken to exist.
     pub(super) unseen: FxHashSet<Uid>,
+    /// By the set: what a dump shows admission to say to its pods, for reasons that are not simulated.
+    pub(super) refusals: FxHashMap<Id, Text>,
     /// When something was last created, deleted or given another spec.
     pub(super) last_activity: Time,
     records: Vec<Record>,
@@ -100,6 +102,7 @@ impl Server {
             quotas: Quotas::default(),
             outbox: Vec::new(),
             unseen: FxHashSet::default(),
+            refusals: FxHashMap::default(),
             last_activity: now,
             records: Vec::new(),
             tombs: FxHashMap::default(),
@@ -178,6 +181,9 @@ impl Server {
             let deleting = if namesake.meta.is_deleting() { "object is being deleted: " } else { "" };
             let message = format!("{deleting}{} {:?} already exists", object.resource(), object.name());
             return Err(ApiError::new("AlreadyExists", message));
+        }
+        if let Some(message) = object.meta.controller_id().and_then(|set| self.refusals.get(&set)) {
+            return Err(ApiError::new("Forbidden", message.as_str()));
         }
         self.quotas.admit(&object, &self.store)?;
         if !object.meta.uid.is_set() {

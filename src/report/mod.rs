@@ -1,6 +1,8 @@
 //! What a run looks like from outside: text, JSON and pictures, all read off the journal.
 
+pub mod diagnosis;
 pub mod math;
+pub mod plan;
 #[cfg(feature = "cli")]
 pub mod plot;
 pub mod replay;
@@ -9,3 +11,4 @@ pub mod summary;
 pub mod text;
 pub mod timeline;
 pub mod watch;
+pub mod why;

@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, fmt};
 
+pub use crate::api::count;
+
 /// The styles, as ANSI codes. The command line strips them unless it writes to a terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -43,12 +45,6 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// JSON with the same characters escaped. It still parses to the same value.
 pub fn json(value: &impl serde::Serialize) -> String {
     printable(&serde_json::to_string_pretty(value).unwrap_or_default()).into_owned() + "\n"
-}
-
-/// `1 pod`, `2 pods`.
-pub fn count<N: fmt::Display>(number: N, noun: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
 /// Rows as columns two spaces apart.

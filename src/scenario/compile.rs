@@ -40,7 +40,9 @@ impl Scenario {
         let shelf = Shelf::new(&file.files, source.as_deref(), &folder);
         let used = RefCell::new(vec![false; folder.settings.len()]);
         let compiler = Compiler { file: &file, source: source.as_ref(), folder: &folder, shelf, used };
-        let (start, steps) = (Start::compile(&compiler)?, compiler.steps()?);
+        let (planned, listed) = (compiler.planned()?, compiler.steps()?);
+        let start = Start::compile(&compiler, planned.as_ref().map_or(&[], |it| it.command.manifests()))?;
+        let steps = planned.into_iter().chain(listed).collect();
         if let Some(unused) = compiler.used.borrow().iter().position(|used| !used) {
             return Err(folder.settings[unused].error("no manifest or short-form workload here has such a setting"));
         }
@@ -109,6 +111,14 @@ impl Compiler<'_> {
         Ok(())
     }
 
+    fn planned(&self) -> Result<Option<Step>, Error> {
+        let Some(planned) = &self.folder.planned else { return Ok(None) };
+        let mut manifests = planned.manifests.clone();
+        manifests.iter_mut().try_for_each(|manifest| self.adjust(manifest))?;
+        let step = |command| Step { at: Duration::ZERO, command, fails: false, every: Duration::ZERO, count: 1 };
+        Ok((!manifests.is_empty()).then(|| step(Command::applying(manifests, planned.how))))
+    }
+
     fn steps(&self) -> Result<Vec<Step>, Error> {
         let (mut at, mut runs) = (Duration::ZERO, 0);
         self.each("step", &self.file.step, |step| {
@@ -140,7 +150,7 @@ impl Compiler<'_> {
         let file = self.file;
         let pattern =
             |key, text: Option<&str>| text.unwrap_or("*").parse::<Pattern>().map_err(|problem| (key, problem));
-        let mut images = start.habits.clone();
+        let mut images = start.dump.habits.clone();
         images.extend(self.each("image", &file.image, |image| {
             let behaviour = Behaviour {
                 starts_in: image.starts_in.map(|it| it.0),
@@ -178,6 +188,7 @@ impl Compiler<'_> {
             start: start.time,
             tasks_run_for: self.folder.tasks_run_for,
             placement: cluster.placement.unwrap_or_default(),
+            unlucky: self.folder.planned.is_some() || start.dump.now.is_some(),
             pins,
             attach_in: cluster.attach_in.unwrap_or_default().0,
             detach_in: cluster.detach_in.unwrap_or_default().0,

@@ -12,14 +12,16 @@ use crate::{
         manifest::{Manifest, is_manifest_name},
         source::{Error, Source},
     },
-    clients::Files,
+    clients::{Files, How},
 };
 
 /// What a scenario brings with it from outside its own text.
 #[derive(Clone, Default)]
 pub struct Folder {
     /// Where other files are. A built-in scenario has no such place.
-    path: Option<PathBuf>,
+    pub path: Option<PathBuf>,
+    /// For `plan`: what is applied at the start.
+    pub planned: Option<Planned>,
     /// Objects that exist at the start, beside those of `[start]`.
     pub manifests: Vec<Manifest>,
     /// They are a dump, whether or not they look like one.
@@ -29,6 +31,22 @@ pub struct Folder {
     /// How long the pods of Jobs run, where no rule says. By default for ever.
     pub tasks_run_for: Option<std::time::Duration>,
     pub own: super::own::Own,
+}
+
+#[derive(Clone)]
+pub struct Planned {
+    pub manifests: Vec<Manifest>,
+    pub how: How,
+    /// The workloads of the starting state were given, so settings leave them alone.
+    pub has_old: bool,
+    /// How many nodes to assume. By default enough.
+    pub nodes: Option<usize>,
+}
+
+impl Files for Folder {
+    fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error> {
+        Shelf::new(&BTreeMap::new(), None, self).read(path, recursive)
+    }
 }
 
 impl Folder {

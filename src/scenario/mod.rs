@@ -11,6 +11,7 @@ mod files;
 mod gauge;
 pub mod invariants;
 mod limits;
+mod nodes;
 mod outcome;
 pub mod own;
 mod query;
@@ -24,12 +25,14 @@ use std::{path::Path, sync::Arc, time::Duration};
 pub use builder::{Builder, Rollout, Workload};
 pub use counts::Counts;
 pub use expect::{Expectation, Failure};
-pub use files::Folder;
+pub use files::{Folder, Planned};
 pub use gauge::{Gauge, Outage, Sample, workload_of};
 pub use limits::MAX_PODS;
+pub use nodes::MAX_NODES;
 pub use outcome::Outcome;
 pub use setting::Setting;
 pub use simulation::{End, Simulation};
+pub use start::admit;
 pub use steps::{Run, Step};
 
 use crate::{

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::Simulation;
-use crate::api::{Body, Id, Kind, RolloutPhase, StrategyType};
+use super::{Scenario, Setting, Simulation};
+use crate::api::{Body, Id, Kind, RolloutPhase, StrategyType, source::Error};
 
 /// How a workload stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -77,10 +77,21 @@ impl Simulation {
         future
     }
 
+    /// The same run again from its start, with some settings changed.
+    pub(crate) fn replay(&self, settings: &[Setting]) -> Result<Self, Error> {
+        let mut again = Scenario { plan: self.plan.clone(), seed: self.seed }.with_settings(settings)?.start()?;
+        again.monitor = None;
+        for step in &self.steps[self.plan.steps.len()..] {
+            again.add_step(step.at, step.command.clone());
+        }
+        again.run_to_end();
+        Ok(again)
+    }
+
     /// The outcome of a workload, given the [future](Self::future).
     pub(crate) fn outcome_in(&self, future: &Self, id: Id) -> Outcome {
         self.standing(id).unwrap_or_else(|| match future.standing(id) {
-            None if !future.is_running_job(id) => Outcome::Stuck,
+            None if !future.is_running_job(id) && future.within_limits().is_ok() => Outcome::Stuck,
             _ => Outcome::Progressing,
         })
     }

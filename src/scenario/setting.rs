@@ -8,7 +8,7 @@ use super::{
     Scenario,
     file::{File, with_suggestion},
 };
-use crate::api::{Kind, catalog, fields, manifest::Manifest, source::Error, yaml};
+use crate::api::{Kind, Object, catalog, fields, manifest::Manifest, source::Error, yaml};
 
 /// One change. Its path is a key of the scenario (`until`, `image.web:2.ready_in`), or a setting of workloads
 /// (`maxSurge`, `spec.minReadySeconds`), which may be limited to one object (`deployment/web.replicas`).
@@ -97,6 +97,23 @@ impl Setting {
         } else {
             of_one.find(|(_, field)| is_field(field)).map(|(it, field)| (Some(it), field))
         }
+    }
+
+    /// Settings of one object, each a short name or a path with its value.
+    pub fn all(object: &Object, changes: &[(&str, &str)]) -> Vec<Self> {
+        changes.iter().map(|(field, value)| Self::new(format!("{}.{field}", object.short_path()), *value)).collect()
+    }
+
+    /// The merge patch that makes these settings in a live object.
+    pub fn as_patch(settings: &[Self], object: &Object) -> Value {
+        let (live, mut patch) = (object.encode(), Value::Null);
+        let fields = settings.iter().filter_map(|it| it.patch_for(object.class(), it.target()?.1, &live)).flatten();
+        for (path, value) in
+            fields.filter(|(path, value)| live.pointer(&format!("/{}", path.replace('.', "/"))) != Some(value))
+        {
+            path.split('.').try_fold(&mut patch, descend).into_iter().for_each(|field| *field = value.clone());
+        }
+        patch
     }
 
     pub fn is_for_objects(&self) -> bool {

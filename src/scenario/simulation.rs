@@ -24,6 +24,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Simulation {
     pub(crate) plan: Arc<Plan>,
+    pub(super) seed: u64,
     pub(crate) cluster: Cluster,
     pub(crate) tools: Tools,
     pub(crate) gauges: Gauges,
@@ -107,7 +108,7 @@ impl Scenario {
             fault::controllers(&cluster, name)
                 .map_err(|it| error_in(plan.source.as_ref(), "fault", index, "controller", it))?;
         }
-        Ok(Simulation::new(plan.clone(), cluster, tools))
+        Ok(Simulation::new(plan.clone(), self.seed, cluster, tools))
     }
 
     /// Runs it to its end. A run that goes past a limit on pods or work is an error.
@@ -119,7 +120,7 @@ impl Scenario {
 }
 
 impl Simulation {
-    fn new(plan: Arc<Plan>, cluster: Cluster, tools: Tools) -> Self {
+    fn new(plan: Arc<Plan>, seed: u64, cluster: Cluster, tools: Tools) -> Self {
         let start = plan.start.time;
         let steps = plan
             .steps
@@ -142,6 +143,7 @@ impl Simulation {
             until: plan.until.map(|until| start + until),
             seen: cluster.server().journal().len(),
             plan,
+            seed,
             cluster,
             tools,
             actions,

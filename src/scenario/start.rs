@@ -2,28 +2,26 @@
 
 use std::{sync::Arc, time::Duration};
 
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::{
     Plan,
-    compile::{Compiler, Mistake, error_in, locate},
+    compile::{Compiler, error_in, locate},
     dump::Dump,
     file::{self, Strategy},
+    nodes,
 };
 use crate::{
     api::{
-        annotation::{HOSTNAME, LAST_APPLIED},
+        annotation::LAST_APPLIED,
         manifest::{self, Manifest},
         source::{Error, Origin, Source},
         *,
     },
-    clients::{Files, Tools},
-    controllers::environment::ImageRule,
+    clients::{Files, How, Tools},
     engine::{Actor, Cluster},
 };
-
-/// The most nodes that a scenario may have: ten times what Kubernetes supports.
-const MAX_NODES: usize = 50_000;
 
 /// How long before the start the running workloads were created.
 pub const WARM_UP: Duration = Duration::from_secs(86_400);
@@ -35,13 +33,14 @@ pub struct Start {
     /// Created a day early, so that they are running and available at the start.
     running: Vec<(Object, Manifest)>,
     pub dump: Dump,
-    /// How the dumped pods show that their kind behaves.
-    pub habits: Vec<ImageRule>,
+    /// The places of the workloads among [`Self::objects`].
+    places: FxHashMap<(Kind, Text, Text), usize>,
     notes: Vec<String>,
 }
 
 impl Start {
-    pub(super) fn compile(compiler: &Compiler) -> Result<Self, Error> {
+    /// `planned` is what a plan will apply, which the assumed nodes must suit too.
+    pub(super) fn compile(compiler: &Compiler, planned: &[Manifest]) -> Result<Self, Error> {
         let file = compiler.file;
         let mut manifests = compiler.folder.manifests.clone();
         for path in &file.start.files {
@@ -67,7 +66,14 @@ impl Start {
             written
                 .extend(workloads.iter().enumerate().map(|(index, it)| short_form(compiler.source, table, index, it)));
         }
-        dumped.iter_mut().chain(&mut written).try_for_each(|manifest| compiler.adjust(manifest))?;
+        let is_fixed = |it: &Manifest| {
+            compiler.folder.planned.as_ref().is_some_and(|plan| plan.has_old && Kind::named(it.kind()).is_workload())
+        };
+        dumped
+            .iter_mut()
+            .chain(&mut written)
+            .filter(|it| !is_fixed(it))
+            .try_for_each(|manifest| compiler.adjust(manifest))?;
         let now = file
             .start
             .now
@@ -76,13 +82,23 @@ impl Start {
             .transpose()
             .map_err(|error| error_in(compiler.source, "start", 0, "now", error))?;
         let mut start = Self { dump: Dump::read(dumped, now)?, ..Self::default() };
-        (start.time, start.habits) = (start.dump.now.unwrap_or(Time::START), start.dump.habits());
-        compiler.each("node", &file.node, |node| start.add_nodes(node))?;
+        start.time = start.dump.now.unwrap_or(Time::START);
+        compiler.each("node", &file.node, |node| {
+            nodes::listed(node, start.nodes.len()).map(|more| start.nodes.extend(more))
+        })?;
         written.into_iter().try_for_each(|manifest| start.add_running(manifest))?;
-        start.add_assumed_nodes();
+        start.reconcile_sources();
+        start.add_assumed_nodes(compiler.folder.planned.as_ref(), planned);
         // Nodes, claims and quotas must be there before the pods that need them.
         start.running.sort_by_key(|(object, _)| object.pod_spec().is_some());
+        let workloads = start.objects().enumerate().filter(|(_, it)| it.class().is_workload());
+        start.places = workloads.map(|(place, it)| (name_of(it), place)).collect();
         Ok(start)
+    }
+
+    /// The workload of this one's name as it was at the start.
+    pub fn find(&self, workload: &Object) -> Option<&Object> {
+        self.objects().nth(*self.places.get(&name_of(workload))?)
     }
 
     fn objects(&self) -> impl Iterator<Item = &Object> {
@@ -96,60 +112,52 @@ impl Start {
         self.objects().any(|object| object.class() == Kind::Node && object.name() == name)
     }
 
-    fn add_nodes(&mut self, node: &file::Node) -> Result<(), Mistake> {
-        if self.nodes.len() + node.count.unwrap_or(1) as usize > MAX_NODES {
-            return Err(("count", format!("a cluster may have {MAX_NODES} nodes at most")));
+    /// A scenario that lists no node has one. A dump or a plan has those that it implies, and enough more.
+    fn add_assumed_nodes(&mut self, plan: Option<&super::Planned>, planned: &[Manifest]) {
+        if plan.is_none() && self.dump.now.is_none() {
+            let has_any = self.objects().any(|it| it.class() == Kind::Node);
+            return self.nodes.extend((!has_any).then(nodes::only_node));
         }
-        let room = [("cpu", node.cpu), ("memory", node.memory), ("pods", node.pods)];
-        let room = Resources(room.into_iter().filter_map(|(name, amount)| Some((name.into(), amount?.0))).collect());
-        let taints = node.taints.iter().map(|taint| {
-            parse_taint(taint).ok_or(("taints", format!("{taint:?} is not a taint such as \"key=value:NoSchedule\"")))
-        });
-        let spec = NodeSpec { taints: taints.collect::<Result<_, _>>()?, ..NodeSpec::default() };
-        let body = Node { spec: spec.into(), status: NodeStatus { allocatable: room.into(), ..NodeStatus::default() } };
-        let names = node.count.map_or(vec![node.name.as_str().into()], |count| {
-            (1..=count).map(|number| text!("{}-{number}", node.name)).collect()
-        });
-        for name in names {
-            let object = new_node(name, body.clone(), node.labels.clone().into_iter().collect());
-            validation::validate(&object, None).map_err(|error| ("name", error.to_string()))?;
-            self.nodes.push(object);
-        }
-        Ok(())
+        let planned: Vec<Object> =
+            planned.iter().filter(|it| Kind::named(it.kind()).is_workload()).filter_map(|it| admit(it).ok()).collect();
+        let all: Vec<&Object> = self.objects().chain(&planned).collect();
+        let is_placed = |it: &Object| {
+            self.dump.holds(it.meta.uid) && it.daemon_set().is_some_and(|it| it.status.observed_generation > 0)
+        };
+        let assumed = nodes::assumed(&all, plan.and_then(|it| it.nodes), is_placed);
+        self.nodes.extend(assumed);
     }
 
-    /// One node with room for everything if there is none, and those that only the pods of a dump tell of.
-    fn add_assumed_nodes(&mut self) {
-        let known: std::collections::BTreeSet<&str> =
-            self.objects().filter(|it| it.class() == Kind::Node).map(Object::name).collect();
-        let mut assumed = self.dump.implied_nodes();
-        assumed.retain(|name, _| !known.contains(name.as_str()));
-        if known.is_empty() && assumed.is_empty() {
-            assumed.insert("node-1".into(), Labels::default());
+    /// What is written stands in for what a dump only implies, and an autoscaler has long since enforced its limits.
+    fn reconcile_sources(&mut self) {
+        let places: FxHashMap<_, usize> =
+            self.running.iter().enumerate().map(|(place, it)| (name_of(&it.0), place)).collect();
+        self.dump.objects.retain(|(it, manifest)| manifest.is_some() || !places.contains_key(&name_of(it)));
+        for index in 0..self.running.len() {
+            let (object, _) = &self.running[index];
+            let Some(spec) = object.autoscaler().map(|it| it.spec.clone()) else { continue };
+            let target = (
+                Kind::named(&spec.scale_target_ref.kind),
+                object.meta.namespace.clone(),
+                spec.scale_target_ref.name.clone(),
+            );
+            if let Some((target, _)) = places.get(&target).map(|&place| &mut self.running[place])
+                && let Some(replicas) = target.replicas().filter(|&replicas| replicas > 0)
+            {
+                target.set_replicas(replicas.max(spec.min_replicas).min(spec.max_replicas));
+            }
         }
-        self.nodes.extend(assumed.into_iter().map(|(name, labels)| new_node(name, Node::default(), labels)));
     }
 
     fn add_running(&mut self, manifest: Manifest) -> Result<(), Error> {
-        let refused =
-            |error: ApiError| manifest.origin.error(error.fields().first().map_or("", |fault| &fault.field), &error);
-        for unknown in fields::unknown(&manifest.json) {
-            let hint = unknown.meant.map(|meant| format!(": did you mean `{meant}`?")).unwrap_or_default();
-            let problem = format!("a {} has no field {}{hint}", manifest.kind(), unknown.path);
-            match unknown.tolerated {
-                true => self
-                    .notes
-                    .extend(unknown.meant.map(|_| format!("{}: {problem}", manifest.origin.place(&unknown.path)))),
-                false => return Err(manifest.origin.error(&unknown.path, problem)),
-            }
+        for unknown in fields::unknown(&manifest.json).into_iter().filter(|it| it.tolerated && it.meant.is_some()) {
+            self.notes.push(format!(
+                "{}: {}",
+                manifest.origin.place(&unknown.path),
+                no_such_field(&manifest, &unknown)
+            ));
         }
-        let mut object = Object::decode(manifest.json.clone()).map_err(refused)?;
-        if object.meta.namespace.is_empty() && catalog::by_kind(object.kind()).is_none_or(|entry| entry.namespaced) {
-            object.meta.namespace = "default".into();
-        }
-        if object.class() != Kind::Job {
-            validation::validate(&object, None).map_err(refused)?;
-        }
+        let mut object = admit(&manifest)?;
         if object.class() != Kind::Node {
             object.meta.annotations.set(LAST_APPLIED, manifest.json.to_string());
         }
@@ -158,17 +166,30 @@ impl Start {
     }
 }
 
-fn new_node(name: Text, mut body: Node, labels: Labels) -> Object {
-    body.status.conditions.set(Condition::new("Ready", true, "KubeletReady", Text::default(), Time::default()));
-    let usual = [(HOSTNAME, name.as_str()), ("kubernetes.io/os", "linux")];
-    let labels = usual.into_iter().chain(labels.iter()).collect();
-    Object::new(Meta { labels, ..Meta::named(&Text::default(), name) }, Body::Node(body))
+fn name_of(object: &Object) -> (Kind, Text, Text) {
+    (object.class(), object.meta.namespace.clone(), object.meta.name.clone())
 }
 
-fn parse_taint(text: &str) -> Option<Taint> {
-    let (pair, effect) = text.rsplit_once(':').filter(|(_, effect)| !effect.is_empty())?;
-    let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-    serde_json::from_value(json!({"key": key, "value": value, "effect": effect})).ok()
+fn no_such_field(manifest: &Manifest, unknown: &fields::Unknown) -> String {
+    let hint = unknown.meant.map(|meant| format!(": did you mean `{meant}`?")).unwrap_or_default();
+    format!("a {} has no field {}{hint}", manifest.kind(), unknown.path)
+}
+
+/// The object of a manifest, unless the server would refuse it.
+pub fn admit(manifest: &Manifest) -> Result<Object, Error> {
+    let refused =
+        |error: ApiError| manifest.origin.error(error.fields().first().map_or("", |fault| &fault.field), &error);
+    if let Some(unknown) = fields::unknown(&manifest.json).into_iter().find(|it| !it.tolerated) {
+        return Err(manifest.origin.error(&unknown.path, no_such_field(manifest, &unknown)));
+    }
+    let mut object = Object::decode(manifest.json.clone()).map_err(refused)?;
+    if object.meta.namespace.is_empty() && catalog::by_kind(object.kind()).is_none_or(|entry| entry.namespaced) {
+        object.meta.namespace = "default".into();
+    }
+    if object.class() != Kind::Job {
+        validation::validate(&object, None).map_err(refused)?;
+    }
+    Ok(object)
 }
 
 /// The manifest that a `[[deployment]]` or `[[deployment_config]]` stands for.
@@ -226,7 +247,19 @@ fn short_form_line(source: &Source, table: &str, index: usize, field: &str) -> u
 /// Fills a new cluster, whose clock stands [`WARM_UP`] before the start, and brings it to the start.
 pub fn populate(plan: &Plan, cluster: &mut Cluster, tools: &mut Tools) -> Result<(), Error> {
     let start = &plan.start;
-    tools.notes.extend(start.notes.iter().chain(&start.dump.notes).cloned());
+    tools.notes.extend(start.notes.iter().cloned());
+    if let Some(planned) = plan.folder.planned.as_ref().filter(|it| it.how == How::Helm) {
+        // A dump does not hold the chart that it came from, so the new one stands in.
+        let old = start
+            .running
+            .iter()
+            .filter(|(it, _)| it.class() != Kind::Node && !it.is_assumed())
+            .map(|(_, it)| it.clone());
+        tools.assume_release(
+            if start.dump.now.is_some() { planned.manifests.clone() } else { old.collect() },
+            start.time,
+        );
+    }
     // These two would not stand still for a day.
     let is_restless = |object: &Object| matches!(object.class(), Kind::Job | Kind::Autoscaler);
     let mut create = |cluster: &mut Cluster, restless: bool| {

@@ -65,6 +65,13 @@ impl Releases {
     pub fn history(&self, namespace: &str, name: &str) -> &[Revision] {
         self.histories.get(&(namespace.into(), name.into())).map_or(&[], Vec::as_slice)
     }
+
+    /// Records the release that [`Upgrade::of`] upgrades.
+    pub fn assume(&mut self, manifests: Vec<Manifest>, updated: Time) {
+        let chart = Arc::new(Chart::rendered("release", manifests));
+        let revision = Revision { chart, state: State::Deployed, updated, description: "Install complete".into() };
+        self.histories.insert(("default".into(), "release".into()), vec![revision]);
+    }
 }
 
 /// `Error: …`, as Helm starts its errors.

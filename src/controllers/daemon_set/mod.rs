@@ -10,6 +10,7 @@ use std::{sync::Arc, time::Duration};
 
 use rustc_hash::FxHashMap;
 
+pub use self::placing::may_run_on;
 use self::{
     placing::{Fit, fit},
     roster::Roster,
@@ -92,7 +93,7 @@ impl Controller for DaemonSets {
             Some(roster) => roster,
             None => Roster::new(view, hash, claim(cx, object, Kind::Pod)?),
         };
-        roster.review(view, &set.spec.template.spec, set.spec.min_ready_seconds, cx.now());
+        roster.review(view, object, cx.now());
         let sync = Sync { object, set, roster: &roster, now: cx.now() };
         let result = if self.expectations.are_met(key, sync.now) {
             let acted = self.act(cx, &sync).and_then(|()| prune(cx, &sync, &history));
@@ -112,12 +113,12 @@ impl DaemonSets {
             return;
         }
         let node = change.object;
-        for (id, set) in queue.view.all(Kind::DaemonSet).filter_map(|it| Some((it.id, it.daemon_set()?))) {
+        for (id, object, set) in queue.view.all(Kind::DaemonSet).filter_map(|it| Some((it.id, it, it.daemon_set()?))) {
             let occupied = self.rosters.get_mut(&id).map(|roster| {
                 roster.disturb(&node.meta.name);
                 roster.has_pod_on(node.name())
             });
-            let matters = match (fit(&set.spec.template.spec, node), occupied) {
+            let matters = match (fit(object, node), occupied) {
                 (_, None) | (Fit::Eligible, Some(false)) | (Fit::Ineligible, Some(true)) => true,
                 (_, Some(occupied)) => occupied && set.status.number_misscheduled > 0,
             };

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 
 use super::Sync;
 use crate::{
-    api::{ApiError, Effect, NOT_READY, Object, PodSpec, Taint, UNREACHABLE, UNSCHEDULABLE, annotation::REVISION_HASH},
+    api::{
+        ApiError, Effect, NOT_READY, Object, PodSpec, Taint, UNREACHABLE, UNSCHEDULABLE,
+        annotation::{NO_DAEMONS, REVISION_HASH},
+    },
     controllers::pods,
 };
 
@@ -31,7 +34,14 @@ pub fn is_bound(pod: &Object) -> bool {
     pod.pod().is_some_and(|pod| pod.is_scheduled())
 }
 
-pub fn fit(spec: &PodSpec, node: &Object) -> Fit {
+pub fn may_run_on(set: &Object, node: &Object) -> bool {
+    fit(set, node) == Fit::Eligible
+}
+
+pub fn fit(set: &Object, node: &Object) -> Fit {
+    let is_elsewhere =
+        node.meta.annotations.get(NO_DAEMONS).is_some_and(|sets| sets.split(',').any(|it| it == set.name()));
+    let Some(spec) = set.pod_spec().filter(|_| !is_elsewhere) else { return Fit::Ineligible };
     let tolerated = |taint: &Taint| {
         spec.toleration_of(taint).is_some() || added_tolerations(spec).any(|added| added == (&taint.key, taint.effect))
     };

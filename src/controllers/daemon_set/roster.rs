@@ -61,12 +61,12 @@ impl Roster {
     }
 
     /// Judges each busy node afresh, and sets aside those where there is nothing to do.
-    pub fn review(&mut self, view: &View, spec: &PodSpec, min_ready_seconds: i64, now: Time) {
+    pub fn review(&mut self, view: &View, set: &Object, now: Time) {
         let serves = |it: &Object| {
-            it.is_active_pod() && it.pod().is_some_and(|it| it.is_available(seconds(min_ready_seconds), now))
+            it.is_active_pod() && it.pod().is_some_and(|it| it.is_available(seconds(set.min_ready_seconds()), now))
         };
         self.busy.retain(|node, verdict| {
-            *verdict = view.find("Node", "", node).map_or(Fit::Missing, |node| fit(spec, node));
+            *verdict = view.find("Node", "", node).map_or(Fit::Missing, |node| fit(set, node));
             match (*verdict, self.pods.get(node).map_or(&[][..], Vec::as_slice)) {
                 (Fit::Eligible, [pod]) if serves(pod) => {
                     self.resting.insert(node.clone(), pod.meta.uid);

@@ -7,6 +7,7 @@ mod version;
 use std::sync::Arc;
 
 pub use image_trigger::ImageTriggerController;
+pub use version::new_rc;
 
 use super::claiming::{claim_where, unless_gone};
 use crate::{

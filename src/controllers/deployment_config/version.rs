@@ -42,7 +42,7 @@ impl Sync<'_, '_> {
 
     /// Creates the latest version's RC, empty: its deployer will size it.
     pub(super) fn create_rc(&mut self) -> Result<(), ApiError> {
-        let (id, version, rc) = (self.object.id, self.version, self.new_rc());
+        let (id, version, rc) = (self.object.id, self.version, new_rc(self.object, self.spec, self.version));
         let cause = rc.meta.annotations.get(ROLLOUT_REASON).unwrap_or("manual change");
         let why = why!("version {} of {} ({}); it starts empty, and a deployer pod will size it", version, id, cause);
         let name = rc.meta.name.clone();
@@ -65,36 +65,36 @@ impl Sync<'_, '_> {
         };
         self.write_status(true, Some(Condition::new("Progressing", status, reason, message, self.cx.now()))).and(result)
     }
+}
 
-    /// Upstream: `MakeDeployment`.
-    fn new_rc(&self) -> Object {
-        let (config, version) = (self.object.name(), self.version.to_string());
-        let name = text!("{config}-{version}");
-        let marked = |labels: &Labels| labels.with("deploymentconfig", config).with("deployment", &name);
-        let mut template = self.spec.template.clone();
-        template.metadata.labels = marked(&template.metadata.labels);
-        for (key, value) in [(CONFIG_NAME, config), (CONFIG_VERSION, &version), (ROLLOUT_NAME, &name)] {
-            template.metadata.annotations.set(key, value);
-        }
-        let cause = self.object.config().map_or("", |config| &config.status.details.message);
-        let target = self.spec.replicas.to_string();
-        let notes = [
-            (CONFIG_NAME, config),
-            (CONFIG_VERSION, &version),
-            (ROLLOUT_PHASE, "New"),
-            (ROLLOUT_REPLICAS, "0"),
-            (ROLLOUT_TARGET, &target),
-            (ROLLOUT_REASON, cause),
-        ];
-        let meta = Meta {
-            labels: self.object.meta.labels.with(CONFIG_NAME, config),
-            annotations: notes.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
-            owners: Arc::new([self.object.as_controller()]),
-            ..Meta::named(&self.object.meta.namespace, name.clone())
-        };
-        let selector = self.spec.selector.as_ref().map(|selector| marked(&selector.match_labels).into());
-        let (min_ready_seconds, config) = (self.spec.min_ready_seconds, Some(self.spec.clone()));
-        let spec = ReplicaSetSpec { replicas: 0, min_ready_seconds, selector, template, config };
-        Object::new(meta, Body::ReplicationController(Resource { spec: spec.into(), status: Default::default() }))
+/// The empty RC of one version of a DeploymentConfig (upstream: `MakeDeployment`).
+pub fn new_rc(object: &Object, spec: &Arc<ConfigSpec>, version: i64) -> Object {
+    let (config, version) = (object.name(), version.to_string());
+    let name = text!("{config}-{version}");
+    let marked = |labels: &Labels| labels.with("deploymentconfig", config).with("deployment", &name);
+    let mut template = spec.template.clone();
+    template.metadata.labels = marked(&template.metadata.labels);
+    for (key, value) in [(CONFIG_NAME, config), (CONFIG_VERSION, &version), (ROLLOUT_NAME, &name)] {
+        template.metadata.annotations.set(key, value);
     }
+    let cause = object.config().map_or("", |config| &config.status.details.message);
+    let target = spec.replicas.to_string();
+    let notes = [
+        (CONFIG_NAME, config),
+        (CONFIG_VERSION, &version),
+        (ROLLOUT_PHASE, "New"),
+        (ROLLOUT_REPLICAS, "0"),
+        (ROLLOUT_TARGET, &target),
+        (ROLLOUT_REASON, cause),
+    ];
+    let meta = Meta {
+        labels: object.meta.labels.with(CONFIG_NAME, config),
+        annotations: notes.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
+        owners: Arc::new([object.as_controller()]),
+        ..Meta::named(&object.meta.namespace, name.clone())
+    };
+    let selector = spec.selector.as_ref().map(|selector| marked(&selector.match_labels).into());
+    let (min_ready_seconds, config) = (spec.min_ready_seconds, Some(spec.clone()));
+    let spec = ReplicaSetSpec { replicas: 0, min_ready_seconds, selector, template, config };
+    Object::new(meta, Body::ReplicationController(Resource { spec: spec.into(), status: Default::default() }))
 }

@@ -1,5 +1,6 @@
 //! The scheduler: it binds each pod to a node that passes every filter, or says why none does.
 
+mod dumped;
 mod failure;
 mod filters;
 mod hosts;
@@ -11,7 +12,7 @@ mod topology;
 
 use std::sync::Arc;
 
-use self::{hosts::Hosts, parking::Parking, search::Pick};
+use self::{dumped::Verdicts, hosts::Hosts, parking::Parking, search::Pick};
 use super::{claiming::unless_gone, environment::Environment};
 use crate::{
     api::{ApiError, Body, Containers, Id, Object, Pod},
@@ -23,6 +24,7 @@ pub struct Scheduler {
     environment: Arc<Environment>,
     hosts: Hosts,
     parking: Parking,
+    verdicts: Verdicts,
 }
 
 impl Controller for Scheduler {
@@ -38,7 +40,10 @@ impl Controller for Scheduler {
         let object = change.object;
         match &object.body {
             Body::Pod(pod) => return self.observe_pod(change, pod, queue),
-            Body::Node(_) => self.hosts.set_node(&object.meta.name, queue.view.find("Node", "", object.name())),
+            Body::Node(_) => {
+                self.hosts.set_node(&object.meta.name, queue.view.find("Node", "", object.name()));
+                self.verdicts.lift();
+            }
             _ => self.hosts.forget_failure(),
         }
         self.parking.wake_all(queue);
@@ -60,7 +65,8 @@ impl Controller for Scheduler {
         if !cx.server().store().get(key).is_some_and(|it| is_pending(it)) {
             return Ok(());
         }
-        match self.hosts.search(object, &pod.spec, cx.view(), &self.environment.pins, |options| cx.pick(options)) {
+        let found = self.hosts.search(object, &pod.spec, cx.view(), &self.environment, |options| cx.pick(options));
+        match self.verdicts.refusal(object, pod, found.is_ok(), cx.view()).map_or(found, Err) {
             Ok(pick) => self.bind(cx, object, pick),
             Err(failure) => self.park(cx, object, pod, &failure),
         }
@@ -69,7 +75,12 @@ impl Controller for Scheduler {
 
 impl Scheduler {
     pub fn new(environment: &Arc<Environment>) -> Self {
-        Self { environment: environment.clone(), hosts: Hosts::new(environment.placement), parking: Parking::default() }
+        Self {
+            environment: environment.clone(),
+            hosts: Hosts::new(environment.placement),
+            parking: Parking::default(),
+            verdicts: Verdicts::default(),
+        }
     }
 
     fn observe_pod(&mut self, change: &Change, pod: &Pod, queue: &mut Queue) {

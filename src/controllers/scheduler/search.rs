@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{Id, Object, PodSpec, Text},
-    controllers::environment::{NodePin, Placement},
+    controllers::environment::{Environment, NodePin, Placement},
     engine::View,
 };
 
@@ -56,7 +56,7 @@ impl Hosts {
         pod: &Arc<Object>,
         spec: &Arc<PodSpec>,
         view: &View,
-        pins: &[NodePin],
+        environment: &Environment,
         draw: impl FnOnce(usize) -> usize,
     ) -> Result<Pick, Failure> {
         if let Some((_, failure)) = self.last_failure.as_ref().filter(|(failed, _)| are_alike(failed, pod)) {
@@ -66,11 +66,14 @@ impl Hosts {
         let mut progress = self.progress.take();
         let found = match Filters::new(pod, spec, view, self, topology.map(|index| &self.topologies[index])) {
             Ok(filters) => {
-                let pinned = pin_for(pod, spec, pins).and_then(|name| self.named(name, &filters));
+                let pinned = pin_for(pod, spec, &environment.pins).and_then(|name| self.named(name, &filters));
                 match (spec.only_node(), pinned, self.placement) {
                     (Some(name), ..) => self.named(name, &filters),
                     (_, Some(pick), _) => Some(Pick { choice: "the scenario pins it there", ..pick }),
                     (.., Placement::Random) => self.drawn(draw(self.all.len()), &filters),
+                    (.., Placement::Spread) if environment.unlucky && self.shares_a_claim(pod, spec) => {
+                        self.apart(pod, spec, &filters).or_else(|| self.best(spec, &filters, &mut progress))
+                    }
                     _ => self.best(spec, &filters, &mut progress),
                 }
                 .ok_or_else(|| Failure::of_nodes(self, spec, &filters))
@@ -98,6 +101,21 @@ impl Hosts {
     fn named(&self, name: &str, filters: &Filters) -> Option<Pick> {
         let host = *self.by_name.get(name)?;
         filters.check(&self.all[host]).ok().and_then(|()| self.pick(host, "", false))
+    }
+
+    fn shares_a_claim(&self, pod: &Object, spec: &PodSpec) -> bool {
+        spec.claims().any(|name| self.claims.get(&(pod.meta.namespace.clone(), name.into())) > Some(&0))
+    }
+
+    /// The first in the ranking that passes every filter, and has no other user of the pod's claims.
+    fn apart(&self, pod: &Object, spec: &PodSpec, filters: &Filters) -> Option<Pick> {
+        let is_rival = |other: &Arc<Object>| {
+            let mut claims = other.pod_spec().into_iter().flat_map(|it| it.claims());
+            other.meta.namespace == pod.meta.namespace && claims.any(|name| spec.claims().any(|own| own == name))
+        };
+        let is_free =
+            |host: &usize| filters.check(&self.all[*host]).is_ok() && !self.all[*host].pods.values().any(is_rival);
+        self.pick(self.ranking.iter().map(|rank| rank.host).find(is_free)?, "nothing keeps it with its volume", true)
     }
 
     fn drawn(&self, start: usize, filters: &Filters) -> Option<Pick> {

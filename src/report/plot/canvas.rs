@@ -102,7 +102,9 @@ impl Canvas {
         backend.draw_rect((0, 0), self.size, &RGBColor(255, 255, 255), true)?;
         for shape in &self.shapes {
             match shape {
-                Shape::Rectangle(x, y, colour) => backend.draw_rect((x.start, y.start), (x.end, y.end), colour, true)?,
+                Shape::Rectangle(x, y, colour) => {
+                    backend.draw_rect((x.start, y.start), (x.end, y.end), colour, true)?
+                }
                 Shape::Text(text, at, anchor, pen) => {
                     // plotters gives the size of a line, which it takes to be 1.24 em.
                     let weight = if pen.bold { FontStyle::Bold } else { FontStyle::Normal };

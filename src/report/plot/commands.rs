@@ -42,7 +42,8 @@ pub fn mark(canvas: &mut Canvas, replay: &Replay, axis: &Axis, rows: &[Range<i32
         }
     }
     // Marks that would touch become one, such as "2–4".
-    let label = |&(_, low, high): &(i32, u32, u32)| if low == high { low.to_string() } else { format!("{low}–{high}") };
+    let label =
+        |&(_, low, high): &(i32, u32, u32)| if low == high { low.to_string() } else { format!("{low}–{high}") };
     let mut badges: Vec<(i32, u32, u32)> = Vec::new();
     for run in &replay.simulation.runs {
         let mut new = (x(run), run.step, run.step);

@@ -90,7 +90,8 @@ impl Counts<'_> {
         }
         let (top, mut taken) = (self.rows.start + 2, i32::MIN);
         for outage in &self.chart.outages {
-            let (columns, width) = (at_least(2, self.axis.between(outage.from, outage.to)), BADGE.width(&outage.label) + 10);
+            let (columns, width) =
+                (at_least(2, self.axis.between(outage.from, outage.to)), BADGE.width(&outage.label) + 10);
             let left = ((columns.start + columns.end - width) / 2).min(self.axis.pixels.end - width);
             canvas.fill(columns, top + 16..top + 19, ALARM);
             if left > taken {

@@ -65,7 +65,12 @@ impl Lanes<'_> {
                 let note = format!("{} of them drawn", self.rows.len());
                 canvas.write(&note, (left, self.rows.end + 16), HPos::Right, SMALL);
             }
-            self.label(canvas, |a, b| a.remark == b.remark, (right, HPos::Left), |it| SMALL.fit(&it[0].remark, self.margins.1));
+            self.label(
+                canvas,
+                |a, b| a.remark == b.remark,
+                (right, HPos::Left),
+                |it| SMALL.fit(&it[0].remark, self.margins.1),
+            );
         }
     }
 

@@ -38,9 +38,8 @@ pub fn draw(title: &str, runs: &[(&str, &Replay)], format: Format) -> Result<Vec
     let (mut canvas, width) = (Canvas::default(), if runs.len() == 1 { 960 } else { 720 });
     let charts: Vec<Vec<Chart>> = runs.iter().map(|(_, replay)| replay.charts()).collect();
     let all = || charts.iter().flatten();
-    let is_shown = |chart: &&Chart| {
-        all().any(|it| it.is_eventful() && it.name == chart.name) || !all().any(Chart::is_eventful)
-    };
+    let is_shown =
+        |chart: &&Chart| all().any(|it| it.is_eventful() && it.name == chart.name) || !all().any(Chart::is_eventful);
     let length = runs.iter().map(|(_, replay)| replay.length()).fold(0.0, f64::max);
     let (whole, mut bottom) = (width * runs.len() as i32, 0);
     let top = paragraph(&mut canvas, title, TITLE, MARGIN..whole - MARGIN, 28) + 4;

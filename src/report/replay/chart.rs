@@ -131,7 +131,9 @@ impl Replay {
         let outages = gauge.iter().flat_map(|gauge| &gauge.outages).map(|outage| Outage {
             from: self.seconds(outage.from),
             to: outage.to.map(|to| self.seconds(to)),
-            label: outage.to.map_or("down to the end".into(), |to| format!("down {}", human_duration(to - outage.from))),
+            label: outage
+                .to
+                .map_or("down to the end".into(), |to| format!("down {}", human_duration(to - outage.from))),
         });
         let name = |it: &Object| match it.meta.namespace.as_str() {
             "default" => it.short_path(),
@@ -144,7 +146,7 @@ impl Replay {
             figures: gauge.map(|gauge| figures(gauge, end)).unwrap_or_default(),
             versions: self.names_of(&versions),
             height: spans.iter().flat_map(tops).flatten().fold(1, i64::max),
- spans,
+            spans,
             outages: outages.collect(),
             lanes,
             workloads: cast.workloads,
@@ -163,7 +165,7 @@ impl Replay {
         });
         let name = self.object(pod).map(|it| it.meta.name.clone()).unwrap_or_default();
         let was_there = track.changes.first().is_some_and(|change| change.writes == 0);
- Lane { pod, name, version, was_there, stages, remark: remark.unwrap_or_default() }
+        Lane { pod, name, version, was_there, stages, remark: remark.unwrap_or_default() }
     }
 
     /// The revision numbers that a version has had. It gets a new one each time that it is rolled back to.
@@ -199,8 +201,9 @@ impl Replay {
     fn spans(&self, workload: Option<Id>, cast: &Cast, lanes: &[Lane], no_version: usize) -> Vec<Span> {
         let pods = lanes.iter().map(|lane| (lane.pod, Some(lane.version.unwrap_or(no_version))));
         let objects = pods.chain(cast.workloads.iter().map(|&id| (id, None)));
-        let mut changes: Vec<_> =
-            objects.flat_map(|(id, version)| self.tracks[&id].changes.iter().map(move |it| (it, id, version))).collect();
+        let mut changes: Vec<_> = objects
+            .flat_map(|(id, version)| self.tracks[&id].changes.iter().map(move |it| (it, id, version)))
+            .collect();
         changes.sort_by_key(|(change, ..)| (change.time, change.writes));
         let (mut bands, mut places) = (BTreeMap::<(Stage, usize), i64>::new(), BTreeMap::new());
         let (mut spans, mut bounds) = (Vec::<Span>::new(), None);
@@ -216,7 +219,8 @@ impl Replay {
                     bounds = goal.and_then(|goal| goal.bounds).map(|it| (it.min_available(), it.max_pods()));
                     continue;
                 };
-                let is_ours = self.latest_namesake(state.workload) == workload && (state.controlled || workload.is_none());
+                let is_ours =
+                    self.latest_namesake(state.workload) == workload && (state.controlled || workload.is_none());
                 let place = (is_ours && state.stage <= Stage::Terminating).then_some((state.stage, version));
                 for (place, step) in [(places.insert(id, place).flatten(), -1), (place, 1)] {
                     place.into_iter().for_each(|place| *bands.entry(place).or_default() += step);
@@ -274,7 +278,8 @@ mod tests {
                         let span = chart.spans.iter().rfind(|span| span.from <= replay.seconds(sample.time)).unwrap();
                         let it = sample.counts;
                         assert_eq!(
-                            [Stage::Available, Stage::Ready, Stage::Pending, Stage::Terminating].map(|it| span.up_to(it)),
+                            [Stage::Available, Stage::Ready, Stage::Pending, Stage::Terminating]
+                                .map(|it| span.up_to(it)),
                             [it.available, it.ready, it.pods, it.pods + it.terminating],
                             "{name} at {}s",
                             replay.seconds(sample.time)

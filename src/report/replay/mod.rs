@@ -185,7 +185,11 @@ fn stage_of(object: &Object, min_ready: Duration, now: Time) -> Stage {
         _ if object.meta.is_deleting() => Stage::Terminating,
         // A deployer pod serves nobody, although it is ready.
         Some(pod) if !pod.status.ready || object.is_deployer_pod() => {
-            if pod.status.phase == Phase::Pending { Stage::Pending } else { Stage::Running }
+            if pod.status.phase == Phase::Pending {
+                Stage::Pending
+            } else {
+                Stage::Running
+            }
         }
         Some(pod) if !pod.is_available(min_ready, now) => Stage::Ready,
         _ => Stage::Available,
@@ -205,7 +209,9 @@ fn goal_of(object: &Object) -> Goal {
 fn version_of(server: &Server, object: &Object) -> Option<Id> {
     let owner = object.meta.controller_id().filter(|_| object.pod().is_some())?;
     let revision = object.meta.labels.get(REVISION_HASH).and_then(|hash| {
-        let name = |prefix: &str| server.store().find("ControllerRevision", &object.meta.namespace, &format!("{prefix}{hash}"));
+        let name = |prefix: &str| {
+            server.store().find("ControllerRevision", &object.meta.namespace, &format!("{prefix}{hash}"))
+        };
         // A StatefulSet's pods give the revision's whole name, and a DaemonSet's only its end.
         name("").or_else(|| name(&format!("{}-", server.known(owner)?.name())))
     });

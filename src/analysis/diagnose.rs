@@ -1,0 +1,276 @@
+//! What is going on in a dump, what happens if it is left alone, and what ends it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{
+    Certainty, Code, Figures, Finding, Scene, Severity, Summary, advice, figures,
+    finding::Reason,
+    rules, scene, story,
+    tree::{self, Branch},
+};
+use crate::{
+    api::{Kind, Object, Time, annotation::REVISION, count, human_duration, manifest::Manifest, source::Error},
+    clients::Command,
+    scenario::{Folder, Outcome, Scenario, Simulation, file::File},
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Diagnosis {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub now: Time,
+    pub tree: Vec<Branch>,
+    pub left_alone: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rehearsal: Option<Rehearsal>,
+    /// The copy in which the commands of the rehearsal ran.
+    #[serde(skip)]
+    pub trial: Option<Simulation>,
+}
+
+/// How things stand after the commands of `--try`.
+#[derive(Serialize)]
+pub struct Rehearsal {
+    pub commands: Vec<Printed>,
+    pub workloads: Vec<Figures>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Printed {
+    pub command: String,
+    pub exit_code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn diagnose(manifests: Vec<Manifest>, now: Option<Time>, commands: Vec<Command>) -> Result<Diagnosis, Error> {
+    let is_live = manifests.iter().any(Manifest::is_dumped);
+    let mut file = File::default();
+    file.start.now = now.map(|now| now.to_string());
+    let simulation =
+        Scenario::compile(file, None, Folder { manifests, all_dumped: true, ..Folder::default() })?.start()?;
+    let scene = Scene::of(&simulation);
+    scene.future().within_limits()?;
+    let mut summary = Summary { ending: Vec::new(), ..Summary::untried(&scene) };
+    let stuck: BTreeMap<_, _> =
+        summary.findings.extract_if(.., |it| it.code == Code::Stuck).map(|it| (it.subject, it)).collect();
+    let unproven = |id| scene.store().get(id).is_none_or(|it| !simulation.plan.start.dump.shows_trouble(it.meta.uid));
+    for figures in summary.workloads.iter_mut().filter(|it| it.outcome == Outcome::Stuck && unproven(it.id)) {
+        figures.outcome = Outcome::Progressing;
+    }
+    for workload in summary
+        .workloads
+        .iter()
+        .filter(|it| it.outcome == Outcome::Progressing)
+        .filter_map(|it| scene.store().get(it.id))
+    {
+        summary.findings.push(progressing(&scene, workload, stuck.get(&workload.id)));
+    }
+    let is_failed = |id| simulation.standing(id) == Some(Outcome::Failed);
+    for mut finding in stuck.into_values().filter(|it| !unproven(it.subject) || is_failed(it.subject)) {
+        qualify(&scene, &mut finding);
+        summary.findings.extend(outage(&scene, &finding));
+        summary.findings.push(finding);
+    }
+    summary.findings.extend(unseen_owners(&scene));
+    summary.findings.sort_by_key(|it| (it.severity, it.code));
+    advice::try_all(&scene, &mut summary.findings);
+    summary.assumptions.extend(assumptions(&simulation, is_live));
+    let trial = (!commands.is_empty()).then(|| advice::rehearse(&simulation, commands));
+    trial.as_ref().map_or(Ok(()), Simulation::within_limits)?;
+    let rehearsal = trial.as_ref().map(|trial| rehearsal(&scene, trial, &mut summary));
+    Ok(Diagnosis {
+        now: simulation.start(),
+        tree: tree::of(&scene),
+        left_alone: left_alone(&scene, &summary),
+        summary,
+        rehearsal,
+        trial,
+    })
+}
+
+/// A workload on its way. It may be `foreseen` to get stuck, although nothing in the dump shows that yet.
+fn progressing(scene: &Scene, workload: &Object, foreseen: Option<&Finding>) -> Finding {
+    let (counts, it) = (scene.now.counts_of(workload), workload.short_path());
+    let state = match workload.class() {
+        Kind::Job => format!("{it} has not finished"),
+        _ => format!("{it} is on its way, with {} of {} available", counts.available, counts.wanted),
+    };
+    let shown = scene.now.plan.start.dump.shows_trouble(workload.meta.uid);
+    let verdict = if shown { "what holds it up now should pass" } else { "nothing in the dump shows trouble" };
+    let mut finding = Finding::new(Code::Progressing, workload, format!("{state}, and {verdict}"));
+    if let Some(foreseen) = foreseen {
+        (finding.severity, finding.certainty) = (Severity::Warning, Certainty::Likely);
+        (finding.why, finding.field) = (vec![format!("it may get stuck: {}", foreseen.gist)], foreseen.field.clone());
+    }
+    let watch = workload.limits().is_some() || workload.is_recreated() || workload.class() == Kind::StatefulSet;
+    finding.check.extend(watch.then(|| story::command("rollout status", workload, &[])));
+    finding.check.push(describe_pods(scene, workload));
+    finding
+}
+
+/// The command that shows the events of a workload's unready pod, or failing that of all its pods.
+fn describe_pods(scene: &Scene, subject: &Object) -> String {
+    let is_unready =
+        |it: &Object| it.is_active_pod() && !it.is_assumed() && it.pod().is_some_and(|pod| !pod.status.ready);
+    match (scene::pods(scene.store(), subject.id).find(|it| is_unready(it)), subject.selector()) {
+        (None, Some(selector)) => {
+            story::line("describe", "pods", &subject.meta.namespace, &["-l", &selector.to_string()])
+        }
+        (pod, _) => story::command("describe", pod.map_or(subject, |it| it), &[]),
+    }
+}
+
+/// Says what a dump leaves open about a `stuck` finding, and how to settle it.
+fn qualify(scene: &Scene, finding: &mut Finding) {
+    let Some(subject) = scene.store().get(finding.subject) else { return };
+    let spec = subject.pod_spec();
+    let claims = spec.into_iter().flat_map(|it| it.claims());
+    let unseen = claims
+        .filter_map(|name| scene.store().find("PersistentVolumeClaim", &subject.meta.namespace, name))
+        .filter(|it| it.is_assumed());
+    let unready = scene::pods(scene.store(), subject.id).filter(|it| it.pod().is_some_and(|pod| !pod.status.ready));
+    match finding.reason {
+        Some(Reason::Volume) if finding.certainty == Certainty::Likely => {
+            finding.why.push("the dump cannot prove it: a Multi-Attach error among the pod's events would".into());
+            finding.check.extend(unseen.map(|claim| story::command("get", claim, &[])));
+        }
+        Some(Reason::Unknown) if finding.certainty == Certainty::Likely => {
+            let crowded =
+                spec.filter(|it| it.is_unsociable()).map(|_| "its anti-affinity or host port leaves it no node, ");
+            finding.why.push(format!(
+                "its pods are not in the dump; the likely causes: {}its image cannot be pulled, it crashes, its readiness probe fails, or no node has room",
+                crowded.unwrap_or_default()
+            ));
+        }
+        Some(Reason::Crash | Reason::NotReady) => {
+            let flags: &[&str] = if finding.reason == Some(Reason::Crash) { &["--previous"] } else { &[] };
+            let pod = unready.chain(subject.pod().map(|_| subject)).next();
+            return finding.check.extend(pod.map(|pod| story::command("logs", pod, flags)));
+        }
+        Some(Reason::Creating | Reason::Unknown) => {}
+        _ => return,
+    }
+    finding.check.insert(0, describe_pods(scene, subject));
+}
+
+/// A stuck workload that has no available pod is down, unless it has never been up.
+fn outage(scene: &Scene, stuck: &Finding) -> Option<Finding> {
+    let workload = scene.store().get(stuck.subject)?;
+    let (counts, status) = (scene.now.counts_of(workload), &workload.deployment()?.status);
+    let completed = status.conditions.reason("Progressing") == "NewReplicaSetAvailable";
+    let down = counts.wanted > 0
+        && counts.available == 0
+        && (completed || workload.meta.annotations.number(REVISION) > Some(1));
+    let mut finding = down
+        .then(|| Finding::new(Code::Downtime, workload, format!("{} has no available pod", workload.short_path())))?;
+    finding.severity = if workload.is_recreated() { Severity::Warning } else { Severity::Error };
+    finding.certainty = if completed { Certainty::Proven } else { Certainty::Likely };
+    Some(finding)
+}
+
+/// An owner that was not dumped is not a missing owner, but nothing can be said about it.
+fn unseen_owners(scene: &Scene) -> Vec<Finding> {
+    let mut owners: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
+    for object in scene.store().everything().filter(|it| it.pod_spec().is_some()) {
+        let Some(owner) = object.meta.controller().filter(|it| it.id.is_none() && Kind::named(&it.kind).is_workload())
+        else {
+            continue;
+        };
+        if scene.store().find(&owner.kind, &object.meta.namespace, &owner.name).is_none() {
+            owners.entry((&object.meta.namespace, &owner.kind)).or_default().push(object);
+        }
+    }
+    let one = |((namespace, kind), objects): ((&crate::api::Text, &crate::api::Text), Vec<&Object>)| {
+        let name = |it: &&Object| Some(format!("{}/{}", kind.to_lowercase(), it.meta.controller()?.name));
+        let names: std::collections::BTreeSet<String> = objects.iter().filter_map(name).collect();
+        let check = names.first().map(|name| story::line("get", name, namespace, &["-o", "yaml"]));
+        let (dependents, owners) = (story::list(objects.iter().map(|it| it.short_path())), story::list(names));
+        let mut finding = Finding::new(
+            Code::OwnerUnseen,
+            objects[0],
+            format!("{dependents}: controlled by {owners}, which the dump leaves out"),
+        );
+        finding
+            .why
+            .push("an owner is taken to exist, and what it would replace or undo is not simulated: dump it too".into());
+        finding.why.push("if it is NotFound, the garbage collector is stalled, and these go when it recovers".into());
+        Finding { check: check.into_iter().collect(), ..finding }
+    };
+    owners.into_iter().map(one).collect()
+}
+
+fn assumptions(simulation: &Simulation, is_live: bool) -> Vec<String> {
+    let assumed = simulation.cluster.store().all(Kind::Node).any(|it| it.is_assumed());
+    let lines = [
+        (
+            !is_live,
+            "these objects have no status, so they are taken as just created; `rollsim plan` is the command for manifests",
+        ),
+        (
+            assumed,
+            "nodes that are not in the dump have room for any pod, unless the dump shows the scheduler refusing it",
+        ),
+        (true, "a pod that shows no fault, or that has another image, starts in 2s and gets ready as its probes allow"),
+    ];
+    lines.into_iter().filter(|it| it.0).map(|it| it.1.into()).collect()
+}
+
+/// A line for each workload that is not simply at rest.
+fn left_alone(scene: &Scene, summary: &Summary) -> Vec<String> {
+    let future = scene.future();
+    let one = |figures: &Figures| {
+        let (gauge, it) = (future.gauges.get(figures.id)?, &figures.path);
+        let last = gauge
+            .samples
+            .windows(2)
+            .rfind(|pair| pair[0].counts != pair[1].counts)
+            .map(|pair| pair[1].time - future.start());
+        let moves = format!("{} created and {} deleted", count(gauge.created, "pod"), gauge.deleted);
+        let state = format!("{} of {} available", gauge.now.available, gauge.now.wanted);
+        match (figures.outcome, future.standing(figures.id), last) {
+            (Outcome::Stuck, ..) if figures.kind == "Job" => Some(format!("{it} stays as it is for ever")),
+            (Outcome::Stuck, ..) => Some(format!("{it} stays stuck for ever, with {state}")),
+            (Outcome::Progressing, None, _) if figures.kind == "Job" => Some(format!("{it} runs until its pods exit")),
+            (Outcome::Progressing, None, _) => Some(format!("{it} may come to a halt with {state}")),
+            (_, Some(end), Some(last)) => Some(format!("{it} is {end} in {}, with {moves}", human_duration(last))),
+            _ => None,
+        }
+    };
+    let lines: Vec<String> = summary.workloads.iter().filter_map(one).collect();
+    if lines.is_empty() { vec!["nothing changes".into()] } else { lines }
+}
+
+/// Sums up the trial, and adds it to each finding as one more thing tried.
+fn rehearsal(scene: &Scene, trial: &Simulation, summary: &mut Summary) -> Rehearsal {
+    let printed = |run: &crate::scenario::Run| Printed {
+        command: run.command.line().into(),
+        exit_code: run.task.exit,
+        stdout: run.task.stdout.clone(),
+        stderr: run.task.stderr.clone(),
+    };
+    let commands: Vec<Printed> = trial.runs.iter().map(printed).collect();
+    let fix = commands.iter().map(|it| it.command.as_str()).collect::<Vec<_>>().join(" && ");
+    for finding in
+        summary.findings.iter_mut().rev().filter(|it| matches!(it.code, Code::Stuck | Code::LeftBehind)).take(12)
+    {
+        let mut tried = advice::untried(fix.clone());
+        advice::judge(&mut tried, finding, scene, trial, Some(scene.now));
+        finding.tried.retain(|other| other.fix != fix);
+        finding.tried.push(tried);
+    }
+    let after = Scene::of(trial).since(scene.server().journal().len());
+    let mut findings = rules::apply(&after);
+    findings.retain(|it| it.severity > Severity::Note);
+    findings.iter_mut().for_each(|it| qualify(&after, it));
+    summary
+        .findings
+        .splice(..0, findings.iter().filter(|it| matches!(it.code, Code::Recreated | Code::Reverted)).cloned());
+    summary.findings.sort_by_key(|it| (it.severity, it.code));
+    Rehearsal { commands, workloads: figures::of(&after), findings }
+}

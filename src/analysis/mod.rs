@@ -1,0 +1,83 @@
+//! Answers read off a run's journal and state: figures, findings with tried advice, and chains of causes.
+
+mod advice;
+mod diagnose;
+mod figures;
+mod finding;
+pub mod plan;
+mod rules;
+mod scene;
+mod story;
+mod tree;
+mod unserved;
+pub mod why;
+
+pub use diagnose::{Diagnosis, diagnose};
+pub use figures::Figures;
+pub use finding::{Certainty, Code, Finding, Severity, Tried};
+use scene::Scene;
+use serde::Serialize;
+pub use tree::Branch;
+pub use unserved::Unserved;
+
+use crate::{
+    api::human_duration,
+    scenario::{End, Simulation},
+};
+
+/// What `simulate`, `plan` and `diagnose` conclude.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub workloads: Vec<Figures>,
+    /// The gravest last, where a terminal leaves the eye.
+    pub findings: Vec<Finding>,
+    pub unserved_pods: Vec<Unserved>,
+    pub assumptions: Vec<String>,
+    /// For a plan on assumed nodes: the fewest on which every pod finds a place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes_needed: Option<usize>,
+    /// When and why the run ended, and the commands that still wait.
+    #[serde(skip)]
+    pub ending: Vec<String>,
+}
+
+impl Summary {
+    /// Sums up a run so far, and tries the advice for its findings.
+    pub fn of(simulation: &Simulation) -> Self {
+        let scene = Scene::of(simulation);
+        let mut summary = Self::untried(&scene);
+        advice::try_all(&scene, &mut summary.findings);
+        summary
+    }
+
+    fn untried(scene: &Scene) -> Self {
+        Self {
+            workloads: figures::of(scene),
+            findings: rules::apply(scene),
+            unserved_pods: unserved::of(scene.now),
+            assumptions: scene.now.plan.start.dump.assumptions.clone(),
+            nodes_needed: None,
+            ending: ending(scene.now),
+        }
+    }
+}
+
+fn ending(simulation: &Simulation) -> Vec<String> {
+    let time = human_duration(simulation.end_time() - simulation.start());
+    let end = match simulation.end {
+        Some(End::Until) => Some(format!("The run ends at {time}, its `until`.")),
+        Some(End::AtRest) => Some(format!("After {time} nothing more happens.")),
+        Some(End::OnlyRetries) => {
+            let time = human_duration(simulation.elapsed());
+            Some(format!("By {time} only retries, restarts and polls go on, and they change nothing."))
+        }
+        Some(End::Restless) => Some(format!("The run is cut off at {time}, since it would never come to rest.")),
+        Some(End::Limit(_)) | None => None,
+    };
+    let waiting = simulation.unfinished().map(|run| {
+        let what = run.task.waits_for().map(|what| format!(" for {what}")).unwrap_or_default();
+        format!("`{}` is still waiting{what}.", run.command.line())
+    });
+    end.into_iter().chain(waiting).collect()
+}

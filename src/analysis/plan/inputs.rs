@@ -1,0 +1,176 @@
+//! From the files that a user gives to the two sides of a rollout: what runs, and what is applied.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::{
+    analysis::story,
+    api::{Kind, Object, annotation::*, manifest::Manifest},
+    scenario::admit,
+};
+
+pub struct Sides {
+    pub old: Vec<Manifest>,
+    pub new: Vec<Manifest>,
+    pub assumptions: Vec<String>,
+}
+
+type Name = (String, String, String);
+
+fn name_of(manifest: &Manifest) -> Name {
+    (manifest.kind().into(), manifest.namespace().unwrap_or("default").into(), manifest.name().into())
+}
+
+fn kind(manifest: &Manifest) -> Kind {
+    Kind::named(manifest.kind())
+}
+
+fn paths<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
+    story::list(manifests.into_iter().map(|it| format!("{}/{}", it.kind().to_lowercase(), it.name())))
+}
+
+impl Sides {
+    /// Without `from`, the old side is the new one with other images.
+    pub fn of(given: Vec<Manifest>, from: Option<Vec<Manifest>>, as_helm: bool) -> Self {
+        let (nodes, new): (Vec<_>, Vec<_>) = given.into_iter().partition(|it| kind(it) == Kind::Node);
+        let new: Vec<Manifest> = new.into_iter().filter_map(as_written).collect();
+        let mut sides = Self { old: Vec::new(), new, assumptions: Vec::new() };
+        let live = from.as_deref().unwrap_or_default();
+        let triggered: Vec<bool> = sides.new.iter_mut().map(|it| without_triggers(it, live)).collect();
+        let triggered = paths(sides.new.iter().zip(triggered).filter(|it| it.1).map(|it| it.0));
+        sides.assume(&triggered, "the rollout starts at once, whatever its triggers wait for");
+        // What the server would refuse is not running, and the refusal is told when it is applied.
+        let runs =
+            |it: &Manifest| it.is_dumped() || admit(it).is_ok() && !(as_helm && it.annotation(HELM_HOOK).is_some());
+        match from {
+            Some(from) => {
+                let any_dumped = from.iter().any(Manifest::is_dumped);
+                sides.old = from.into_iter().filter(|it| any_dumped || runs(it)).collect();
+                sides.old.iter_mut().filter(|it| !it.is_dumped()).for_each(|it| _ = without_triggers(it, &[]));
+            }
+            None => {
+                sides.old =
+                    sides.new.iter().filter(|it| runs(it) && kind(it) != Kind::Job).cloned().map(earlier).collect();
+                let rolled = paths(sides.new.iter().filter(|it| rolls(kind(it))));
+                sides.assume(
+                    &rolled,
+                    "running and available, and only the image changes; --from takes the real old version",
+                );
+                let unrolled = paths(
+                    sides.new.iter().filter(|it| matches!(kind(it), Kind::ReplicaSet | Kind::ReplicationController)),
+                );
+                sides.assume(&unrolled, "no rollout, since a new template replaces no pod of this kind");
+            }
+        }
+        sides.old.extend(nodes);
+        sides.keep_last_of_each();
+        sides.add_claims();
+        sides
+    }
+
+    fn assume(&mut self, subjects: &str, what: &str) {
+        self.assumptions.extend((!subjects.is_empty()).then(|| format!("{subjects}: {what}")));
+    }
+
+    /// Two files may hold the same object, and the later one wins.
+    fn keep_last_of_each(&mut self) {
+        let mut seen = BTreeSet::new();
+        self.old.reverse();
+        self.old
+            .retain(|it| it.name().is_empty() && it.is_dumped() || !it.name().is_empty() && seen.insert(name_of(it)));
+        self.old.reverse();
+    }
+
+    /// Claims exist before the rollout: as the new side has them, or else as ones that can be shared.
+    fn add_claims(&mut self) {
+        let mut known: BTreeSet<Name> = self.old.iter().map(name_of).collect();
+        let is_claim = |it: &&Manifest| kind(it) == Kind::Claim && admit(it).is_ok();
+        self.old.extend(self.new.iter().filter(is_claim).filter(|it| known.insert(name_of(it))).cloned());
+        let mut made_up = Vec::new();
+        for manifest in self.new.iter().chain(&self.old).filter(|it| !it.is_dumped() && kind(it) != Kind::Other) {
+            let Ok(object) = Object::decode(manifest.json.clone()) else { continue };
+            let templates = object.stateful_set().map_or(&[][..], |it| &it.spec.volume_claim_templates);
+            let claims = object.pod_spec().into_iter().flat_map(|spec| spec.claims());
+            for name in claims.filter(|name| templates.iter().all(|own| own.metadata.name != *name)) {
+                let metadata =
+                    json!({"name": name, "namespace": manifest.namespace(), "annotations": {ASSUMED: "true"}});
+                let spec = json!({"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}});
+                let json =
+                    json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec});
+                let claim = Manifest { json, origin: manifest.origin.clone() };
+                made_up.extend((admit(&claim).is_ok() && known.insert(name_of(&claim))).then_some(claim));
+            }
+        }
+        self.assume(
+            &paths(&made_up),
+            "not given, so taken to be ReadWriteMany; a ReadWriteOnce claim can hold a rolling update up for ever",
+        );
+        self.old.extend(made_up);
+    }
+}
+
+fn rolls(kind: Kind) -> bool {
+    matches!(kind, Kind::Deployment | Kind::DeploymentConfig | Kind::StatefulSet | Kind::DaemonSet)
+}
+
+/// An object from a dump as its author would have written it, unless a controller made it.
+fn as_written(mut manifest: Manifest) -> Option<Manifest> {
+    if !manifest.is_dumped() {
+        return Some(manifest);
+    }
+    let owners = manifest.json["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    let is_made = owners.filter_map(|it| it["kind"].as_str()).any(|owner| Kind::named(owner).is_workload());
+    if is_made || manifest.kind() == "Event" || manifest.annotation(ROLLOUT_PHASE).is_some() {
+        return None;
+    }
+    manifest.json.as_object_mut()?.remove("status");
+    let meta = manifest.json["metadata"].as_object_mut()?;
+    meta.retain(|key, _| ["name", "generateName", "namespace", "labels", "annotations"].contains(&key.as_str()));
+    if let Some(Value::Object(notes)) = meta.get_mut("annotations") {
+        notes.retain(|key, _| !NOT_COPIED.contains(&key.as_str()));
+    }
+    Some(manifest)
+}
+
+fn containers(manifest: &mut Manifest) -> impl Iterator<Item = &mut Value> {
+    let spec = manifest.json.pointer_mut("/spec/template/spec").and_then(Value::as_object_mut).into_iter().flatten();
+    let lists = spec.filter(|(key, _)| *key == "containers" || *key == "initContainers");
+    lists.filter_map(|(_, list)| list.as_array_mut()).flatten().filter(|it| it.is_object())
+}
+
+/// The version before: another first image, and not paused, or it would never have started.
+fn earlier(mut manifest: Manifest) -> Manifest {
+    if rolls(kind(&manifest)) {
+        if let Some(Value::String(image)) = manifest.json.pointer_mut("/spec/template/spec/containers/0/image") {
+            image.push_str("-previous");
+        }
+        manifest.json["spec"].as_object_mut().into_iter().for_each(|spec| _ = spec.remove("paused"));
+    }
+    manifest
+}
+
+/// Makes a DeploymentConfig roll when it is applied, with the images that its triggers have brought or would bring.
+///
+/// Returns whether that took a change.
+fn without_triggers(manifest: &mut Manifest, live: &[Manifest]) -> bool {
+    let on_config = json!([{"type": "ConfigChange"}]);
+    let triggers = manifest.json["spec"]["triggers"].clone();
+    if kind(manifest) != Kind::DeploymentConfig || !triggers.is_array() || triggers == on_config {
+        return false;
+    }
+    let mut running = live.iter().find(|it| it.is_dumped() && name_of(it) == name_of(manifest)).cloned();
+    let running: Vec<Value> = running.iter_mut().flat_map(containers).map(|it| it.clone()).collect();
+    for container in containers(manifest) {
+        let feeds =
+            |it: &&Value| it["containerNames"].as_array().is_some_and(|names| names.contains(&container["name"]));
+        let Some(trigger) = triggers.as_array().into_iter().flatten().map(|it| &it["imageChangeParams"]).find(feeds)
+        else {
+            continue;
+        };
+        let brought = running.iter().find(|it| it["name"] == container["name"]).map(|it| &it["image"]);
+        container["image"] = brought.unwrap_or(&trigger["from"]["name"]).clone();
+    }
+    manifest.json["spec"]["triggers"] = on_config;
+    true
+}

@@ -1,0 +1,203 @@
+//! What rolling out some manifests will do, before it is done.
+
+mod forecast;
+mod inputs;
+
+use std::{collections::BTreeSet, time::Duration};
+
+pub use forecast::Forecast;
+use inputs::Sides;
+
+use super::{
+    Certainty, Code, Figures, Finding, Scene, Summary, advice,
+    finding::{Field, Reason},
+};
+use crate::{
+    api::{Containers, Kind, count, human_duration, manifest::Manifest, source::Error},
+    clients::How,
+    controllers::environment::Placement,
+    scenario::{Folder, Outcome, Planned, Scenario, Setting, Simulation, file::File},
+};
+
+/// How long the pods of Jobs and hooks are taken to run.
+const TASKS_RUN_FOR: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Request {
+    pub manifests: Vec<Manifest>,
+    pub from: Option<Vec<Manifest>>,
+    pub nodes: Option<usize>,
+    pub how: How,
+    pub settings: Vec<Setting>,
+}
+
+/// The summary of the worse placement for each workload, and rollsim's remarks about the files.
+pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
+    let Request { manifests, from, nodes, how, settings } = request;
+    let has_old = from.is_some();
+    let Sides { old, new, assumptions } = Sides::of(manifests, from, how == How::Helm);
+    if nodes.is_some() && old.iter().any(|it| it.kind() == "Node") {
+        return Err(Error::new("the input holds Node objects, so --nodes cannot be used with it"));
+    }
+    let planned = Some(Planned { manifests: new, how, has_old, nodes });
+    let folder = Folder { manifests: old, planned, tasks_run_for: Some(TASKS_RUN_FOR), ..Folder::default() };
+    let scenario = Scenario::compile(File::default(), None, folder)?.with_settings(&settings)?;
+    let spread = scenario.run()?;
+    let scene = Scene::of(&spread);
+    let mut summary = Summary { assumptions, ..of_one_placement(&scene) };
+    summary.assumptions.extend(spread.plan.start.dump.assumptions.iter().cloned());
+    summary.findings.retain(|it| concerns_the_rollout(it.code));
+    advice::try_all(&scene, &mut summary.findings);
+    if placement_matters(&spread) && scenario.plan.file.cluster.placement.is_none() {
+        let packed = scenario.edited(|file| file.cluster.placement = Some(Placement::Pack))?.run()?;
+        take_the_worse(&mut summary, &Scene::of(&packed));
+    }
+    let mut rests = forecast::rests(&scenario, &spread);
+    for figures in &mut summary.workloads {
+        figures.forecast.get_or_insert_default().if_never_ready =
+            rests.remove(&(figures.namespace.clone(), figures.path.clone()));
+    }
+    summary.findings.extend(refusals(&spread));
+    summary.findings.sort_by_key(|it| (it.severity, it.code));
+    describe_surroundings(&mut summary, &scenario, &spread);
+    Ok((summary, spread.tools.notes.clone()))
+}
+
+/// What a dump given with `--from` has left lying about is for `diagnose`.
+fn concerns_the_rollout(code: Code) -> bool {
+    code != Code::LeftBehind
+}
+
+fn of_one_placement(scene: &Scene) -> Summary {
+    let (mut summary, peaks) = (Summary::untried(scene), forecast::peaks(scene.now));
+    for figures in &mut summary.workloads {
+        let extra = |resource| peaks.get(&figures.id).map_or(0, |peak| peak.of(resource).milli);
+        figures.forecast = Some(Forecast {
+            extra_cpu_millicores: extra("cpu"),
+            extra_memory_bytes: extra("memory") / 1000,
+            if_never_ready: None,
+        });
+    }
+    Summary { ending: Vec::new(), ..summary }
+}
+
+fn placement_matters(simulation: &Simulation) -> bool {
+    let store = simulation.cluster.store();
+    let cares = |spec: &crate::api::PodSpec| spec.is_unsociable() || spec.claims().next().is_some();
+    store.all(Kind::Node).any(|it| !it.is_assumed())
+        || simulation.workloads().any(|(it, _)| it.pod_spec().is_some_and(|it| cares(it)))
+}
+
+fn take_the_worse(summary: &mut Summary, packed: &Scene) {
+    let other = of_one_placement(packed);
+    let badness = |it: &Figures| {
+        let fails = matches!(it.outcome, Outcome::Stuck | Outcome::Failed);
+        (fails, it.downtime, it.min_available.map(|it| -it), it.max_pods_with_terminating, it.duration)
+    };
+    let mut by_name: rustc_hash::FxHashMap<_, _> =
+        other.workloads.into_iter().map(|it| ((it.namespace.clone(), it.path.clone()), it)).collect();
+    for figures in &mut summary.workloads {
+        let packed = by_name.remove(&(figures.namespace.clone(), figures.path.clone()));
+        packed.filter(|it| badness(it) > badness(figures)).into_iter().for_each(|worse| *figures = worse);
+    }
+    let key = |it: &Finding| (it.code, it.namespace.clone(), it.object.clone());
+    let (spread, both): (BTreeSet<_>, BTreeSet<_>) =
+        (summary.findings.iter().map(key).collect(), other.findings.iter().map(key).collect());
+    let mut only_packed = other.findings;
+    only_packed.retain(|it| concerns_the_rollout(it.code) && !spread.contains(&key(it)));
+    advice::try_all(packed, &mut only_packed);
+    let only_spread = summary
+        .findings
+        .iter_mut()
+        .filter(|it| !both.contains(&key(it)))
+        .map(|it| (it, "spread over the nodes, as it prefers, and not when it packs them"));
+    let lopsided =
+        only_spread.chain(only_packed.iter_mut().map(|it| (it, "packed onto few nodes, and not when it spreads them")));
+    for (finding, when) in lopsided.filter(|(it, _)| matches!(it.code, Code::Stuck | Code::Failed | Code::Downtime)) {
+        finding.certainty = Certainty::Likely;
+        finding.why.push(format!("this happens when the scheduler has the new pods {when}"));
+    }
+    summary.findings.extend(only_packed);
+}
+
+/// The manifests that the server refuses, and a command that fails for another reason.
+fn refusals(simulation: &Simulation) -> Vec<Finding> {
+    let Some(task) = simulation.runs.first().map(|run| &run.task) else { return Vec::new() };
+    let refusal = |(manifest, error): &(Manifest, crate::api::ApiError)| {
+        let object = format!("{}/{}", manifest.kind().to_lowercase(), manifest.name());
+        let mut finding = Finding::about(
+            Code::Refused,
+            manifest.namespace().unwrap_or("default"),
+            object,
+            format!("the API server refuses it: {error}"),
+        );
+        let field = error.fields().first().map_or("", |it| &it.field);
+        finding.field = Some(Field::of(Some(&manifest.origin), if field.is_empty() { "kind" } else { field }));
+        if manifest.json["spec"]["selector"].is_null() && field == "spec.selector" {
+            finding.why.push("if this is a kustomize patch, or a base that kustomize completes, give the output of `kustomize build` instead".into());
+        }
+        finding
+    };
+    let mut findings: Vec<Finding> = task.refusals.iter().map(refusal).collect();
+    if findings.is_empty() && task.exit.is_some_and(|code| code != 0) {
+        let message = task.stderr.lines().last().unwrap_or_default().into();
+        findings.push(Finding::about(Code::Failed, "default", simulation.command_of(1).line().into(), message));
+    }
+    findings
+}
+
+/// Adds the assumptions about nodes and time.
+fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Simulation) {
+    if summary.workloads.is_empty() {
+        return summary
+            .assumptions
+            .push("nothing here makes pods, so nothing rolls; give these files together with their workloads".into());
+    }
+    let assumed = spread.cluster.store().all(Kind::Node).filter(|it| it.is_assumed()).count();
+    if assumed > 0 {
+        let given = scenario.plan.folder.planned.as_ref().and_then(|it| it.nodes);
+        let is_crowded =
+            summary.findings.iter().any(|it| matches!(it.reason, Some(Reason::AntiAffinity | Reason::HostPort)));
+        summary.nodes_needed = nodes_needed(scenario, spread).filter(|_| given.is_none() || is_crowded);
+        let needed = summary
+            .nodes_needed
+            .map(|needed| format!("; the rollout needs {}", count(needed, "node")))
+            .unwrap_or_default();
+        let nodes = if given.is_some() { count(assumed, "node") } else { format!("enough nodes ({assumed})") };
+        summary.assumptions.push(format!(
+            "{nodes}, each a zone of its own, with room for anything and matching every selector: pods are counted, not their requests, unless Node objects are given{needed}"
+        ));
+    }
+    summary.assumptions.push(match scenario.plan.file.image.is_empty() {
+        true => format!(
+            "a pod starts in 2s, is ready when its probes first allow, and stops in 1s plus its preStop sleep; a Job's runs for {}",
+            human_duration(TASKS_RUN_FOR)
+        ),
+        false => "pods take the times given, and otherwise start in 2s, are ready when their probes allow, and stop in 1s".into(),
+    });
+    summary.assumptions.push("pods are counted, not requests to them: a ready pod is taken to serve".into());
+}
+
+/// The fewest nodes on which every pod finds a place, if some number does.
+fn nodes_needed(scenario: &Scenario, spread: &Simulation) -> Option<usize> {
+    if !spread.workloads().any(|(it, _)| it.pod_spec().is_some_and(|spec| spec.is_unsociable())) {
+        return Some(1);
+    }
+    // Packing needs fewer only by luck.
+    let run = |nodes: Option<usize>| {
+        let mut folder = scenario.plan.folder.clone();
+        folder.planned.iter_mut().for_each(|it| it.nodes = nodes);
+        Scenario::compile(scenario.plan.file.clone(), None, folder).ok()?.run().ok()
+    };
+    let fits = |run: &Simulation| {
+        let waits = |it: &crate::api::Pod| matches!(it.status.containers, Containers::Unschedulable(_));
+        !run.cluster.store().all(Kind::Pod).any(|it| it.pod().is_some_and(waits))
+            && run.workloads().all(|(it, _)| run.standing(it.id) != Some(Outcome::Failed))
+    };
+    let (mut too_few, mut enough) = (0, run(None).filter(fits)?.cluster.store().count(Kind::Node));
+    while enough - too_few > 1 {
+        let middle = usize::midpoint(too_few, enough);
+        *if run(Some(middle)).is_some_and(|it| fits(&it)) { &mut enough } else { &mut too_few } = middle;
+    }
+    Some(enough)
+}

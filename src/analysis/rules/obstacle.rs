@@ -1,0 +1,138 @@
+//! What keeps one pod from being ready, or a workload from making one.
+
+use std::sync::Arc;
+
+use crate::{
+    analysis::{Scene, finding::Reason, scene},
+    api::{Containers, Object, Pod},
+    engine::Event,
+    scenario::Simulation,
+};
+
+pub struct Obstacle {
+    pub reason: Reason,
+    /// The pod, or the set that cannot create one.
+    pub object: Arc<Object>,
+    /// A clause that begins with the object.
+    pub text: String,
+    /// The cause is inferred from a dump, which does not show it.
+    pub inferred: bool,
+}
+
+/// The worst obstacle of a workload or a lone pod, as `simulation` has it.
+pub fn worst(scene: &Scene, simulation: &Simulation, subject: &Object) -> Option<Obstacle> {
+    let store = simulation.cluster.store();
+    let lone = store.get(subject.id).filter(|it| it.pod().is_some());
+    let pods = scene::pods(store, subject.id).chain(lone).filter(|it| it.is_active_pod() && !it.is_deployer_pod());
+    // A few pods speak for the rest of their set.
+    let mut seen = std::collections::BTreeMap::new();
+    let troubled = pods.filter(|it| it.pod().is_some_and(|pod| !pod.status.ready)).filter(|it| {
+        let taken = seen.entry((it.meta.controller_id(), it.pod().is_some_and(Pod::is_scheduled))).or_insert(0);
+        *taken += 1;
+        *taken <= 20
+    });
+    let of_pods = troubled.filter_map(|pod| of_pod(scene, simulation, pod));
+    let refusals = scene::holders(store, subject.id).filter_map(|holder| refusal(simulation, holder));
+    of_pods.chain(refusals).min_by_key(|it| it.reason)
+}
+
+/// The API server refuses the pods of a set.
+fn refusal(simulation: &Simulation, holder: &Arc<Object>) -> Option<Obstacle> {
+    let condition = holder.replica_set().and_then(|it| it.status.conditions.get("ReplicaFailure"));
+    let mut waits = simulation.cluster.waits(holder.id).map(|why| why.words(simulation.cluster.server()));
+    let message =
+        condition.map(|it| it.message.to_string()).or_else(|| waits.find(|it| it.contains("is forbidden: ")))?;
+    let cause = message.split_once("is forbidden: ").map_or(message.as_str(), |(_, cause)| cause);
+    Some(Obstacle {
+        reason: if cause.contains("quota") { Reason::Quota } else { Reason::Unknown },
+        object: holder.clone(),
+        text: format!("{} may not create a pod: {cause}", holder.short_path()),
+        inferred: false,
+    })
+}
+
+fn of_pod(scene: &Scene, simulation: &Simulation, object: &Arc<Object>) -> Option<Obstacle> {
+    let (pod, server) = (object.pod()?, simulation.cluster.server());
+    let waits = simulation.cluster.waits(object.id).map(|why| why.words(server)).next();
+    let warning = |reasons: &[&str]| scene.warnings(object.id).iter().rfind(|it| reasons.contains(&it.reason.as_str()));
+    let volume_event = warning(&["FailedAttachVolume", "FailedMount"]);
+    // A dump has the real scheduler's verdict, which ours may have replaced.
+    let given =
+        scene.store().get(object.id).and_then(|it| it.pod()).filter(|it| !it.is_scheduled() && !pod.is_scheduled());
+    let state = given.filter(|it| it.status.given.is_some()).unwrap_or(pod);
+    let status = object.pod_status_column();
+    let (reason, text) = match (&state.status.containers, status.trim_start_matches("Init:"), waits) {
+        (Containers::Unschedulable(message), ..) => unschedulable(message),
+        (_, "ImagePullBackOff" | "ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull", _) => {
+            (Reason::Image, format!("cannot pull its image {} ({status})", images(pod, &status)))
+        }
+        (_, "CrashLoopBackOff" | "Error" | "Completed" | "RunContainerError", _) => {
+            (Reason::Crash, format!("keeps exiting ({status})"))
+        }
+        (.., Some(waits)) if pod.is_scheduled() && !pod.status.attached && waits.contains("tach") => {
+            (Reason::Volume, format!("stays in {status}: {waits}"))
+        }
+        (.., Some(waits)) => (Reason::Unknown, format!("waits: {waits}")),
+        (Containers::Running, ..) if pod.status.restarts > 2 => (Reason::Crash, "keeps exiting".into()),
+        (Containers::Running, ..) => {
+            (Reason::NotReady, format!("runs and is not ready{}", quote(warning(&["Unhealthy"]))))
+        }
+        _ if !pod.is_scheduled() => (Reason::Unknown, "has no node, and the scheduler has not looked at it".into()),
+        _ if volume_event.is_some() => (Reason::Volume, format!("stays in {status}{}", quote(volume_event))),
+        _ => (Reason::Creating, format!("stays in {status}{}", quote(scene.warnings(object.id).last()))),
+    };
+    let dumped = scene.is_dumped(object);
+    let inferred =
+        object.is_assumed() || dumped && reason == Reason::Volume && pod.is_scheduled() && volume_event.is_none();
+    let (reason, text) = match reason {
+        Reason::NotReady | Reason::Creating if object.is_assumed() => (Reason::Unknown, "is not ready".into()),
+        _ => (reason, text),
+    };
+    Some(Obstacle { reason, object: object.clone(), text: format!("{} {text}", object.short_path()), inferred })
+}
+
+fn quote(event: Option<&Event>) -> String {
+    event.map(|event| format!(": {}", event.message.trim_end())).unwrap_or_default()
+}
+
+fn images(pod: &Pod, status: &str) -> String {
+    let containers = if status.starts_with("Init:") { &pod.spec.init_containers } else { &pod.spec.containers };
+    containers.iter().map(|it| it.image.as_str()).collect::<Vec<_>>().join(" or ")
+}
+
+/// Reads the scheduler's message. Most clusters have nodes that are tainted on purpose, so taints explain least.
+pub fn unschedulable(message: &str) -> (Reason, String) {
+    const SIGNS: [(Reason, &[&str]); 5] = [
+        (Reason::Volume, &["disk", "ersistentVolume", "persistentvolumeclaim", "volume"]),
+        (Reason::AntiAffinity, &["anti-affinity", "pod affinity", "topology spread", "MatchInterPodAffinity"]),
+        (Reason::HostPort, &["free ports", "PodFitsHostPorts"]),
+        (Reason::Capacity, &["Insufficient", "Too many pods", "were unschedulable", "no nodes available"]),
+        (Reason::NodeSelector, &["node affinity", "node selector", "taint", "MatchNodeSelector"]),
+    ];
+    let verdict =
+        [" no new claims", " preemption:"].iter().fold(message, |text, tail| text.split(tail).next().unwrap_or(text));
+    let signed =
+        SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| verdict.replace("disk-pressure", "").contains(sign)));
+    (signed.map_or(Reason::Unknown, |it| it.0), format!("fits on no node: {}", verdict.trim_end_matches('.')))
+}
+
+/// What held up the pods of a rollout that has since been given up, as their events tell it.
+pub fn in_the_past(scene: &Scene, holder: &Object) -> Option<Obstacle> {
+    let server = scene.server();
+    let own = |it: &&Arc<Object>| it.id == holder.id || it.meta.controller_id() == Some(holder.id);
+    let of = |object: &Arc<Object>| {
+        let event = scene.warnings(object.id).last()?;
+        let (reason, text) = match event.reason.as_str() {
+            "FailedScheduling" => unschedulable(&event.message),
+            "FailedAttachVolume" | "FailedMount" => (Reason::Volume, format!("has no volume: {}", event.message)),
+            "FailedCreate" if event.message.contains("quota") => (Reason::Quota, event.message.clone()),
+            "Failed" if object.pod().is_some() => (Reason::Image, format!("has no image: {}", event.message)),
+            "BackOff" => (Reason::Crash, "keeps exiting".into()),
+            _ => return None,
+        };
+        let served = server.history(object.id).any(|it| it.deed == crate::engine::Deed::Ready);
+        let text = format!("{} {text}", object.short_path());
+        (!served).then(|| Obstacle { reason, object: object.clone(), text, inferred: false })
+    };
+    server.ever().filter(own).filter_map(of).min_by_key(|it| it.reason)
+}

@@ -1,0 +1,121 @@
+//! A file that overwrites a replica count which was set another way.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    analysis::{Certainty, Code, Finding, Scene, advice::Remedy, finding::Field, story},
+    api::{Id, Kind, Object, annotation::LAST_APPLIED, manifest::Manifest},
+    engine::{Actor, Deed, Entry},
+    scenario::Setting,
+};
+
+/// Who had set the count.
+enum Setter<'a> {
+    Write(&'a Entry),
+    /// It differed from the last applied one at the start, or there is no telling.
+    Before(Certainty),
+    /// The file before, and this one leaves `replicas` out.
+    Dropped,
+}
+
+pub fn find(scene: &Scene) -> Vec<Finding> {
+    let mut setters: FxHashMap<Id, &Entry> = FxHashMap::default();
+    let mut resets: BTreeMap<Id, (usize, &Entry, Setter, &Manifest)> = BTreeMap::new();
+    for entry in scene.server().journal().all().iter().filter(|it| it.replicas.0 != it.replicas.1) {
+        let previous = setters.insert(entry.object, entry);
+        let Some(manifest) = manifest_of(scene, entry).filter(|_| entry.deed != Deed::Created) else { continue };
+        let dropped = manifest.json["spec"]["replicas"].is_null().then_some(Setter::Dropped);
+        let setter = match previous {
+            Some(previous) => manifest_of(scene, previous).is_none().then_some(Setter::Write(previous)),
+            None => set_before(scene, entry),
+        };
+        if let Some(setter) = setter.or(dropped).filter(|_| entry.id.number() > scene.since) {
+            resets.entry(entry.object).or_insert((0, entry, setter, manifest)).0 += 1;
+        }
+    }
+    let shared = shared_with_autoscaler(scene).filter(|it| !resets.contains_key(&it.subject)).collect::<Vec<_>>();
+    resets.into_values().filter_map(|it| finding(scene, it)).chain(shared).collect()
+}
+
+/// The manifest that a write came from, if it came from one.
+fn manifest_of<'a>(scene: &Scene<'a>, entry: &Entry) -> Option<&'a Manifest> {
+    let (Actor::Step(step), object) = (entry.actor, scene.server().known(entry.object)?) else { return None };
+    let is_it = |it: &&Manifest| {
+        it.name() == object.name()
+            && it.kind() == object.kind()
+            && it.namespace().is_none_or(|it| it == object.meta.namespace)
+    };
+    scene.now.command_of(step).manifests().iter().find(is_it).filter(|_| !entry.deed.is_deletion())
+}
+
+fn set_before<'a>(scene: &Scene, entry: &Entry) -> Option<Setter<'a>> {
+    let object = scene.server().known(entry.object)?;
+    let at_start = scene.now.plan.start.find(object)?;
+    let Some(applied) = at_start.meta.annotations.get(LAST_APPLIED) else {
+        return Some(Setter::Before(Certainty::Likely));
+    };
+    let applied = serde_json::from_str::<serde_json::Value>(applied).ok()?["spec"]["replicas"].as_i64();
+    (applied.unwrap_or(1) != i64::from(entry.replicas.0)).then_some(Setter::Before(Certainty::Proven))
+}
+
+fn finding(scene: &Scene, (times, entry, setter, manifest): (usize, &Entry, Setter, &Manifest)) -> Option<Finding> {
+    let (object, (from, to)) = (scene.server().known(entry.object)?, entry.replicas);
+    let line = scene.now.command_of(entry.step()?).line();
+    let again = if times > 1 { format!(", and reset it {times} times in all") } else { String::new() };
+    let message = format!("`{line}` took {} from {from} replicas to {to}{again}", object.short_path());
+    let mut finding = Finding::new(Code::ReplicasReset, object, message);
+    finding.field = Some(Field::of(Some(&manifest.origin), "spec.replicas"));
+    let autoscaler = autoscaler_of(scene, object);
+    match (setter, autoscaler) {
+        (Setter::Write(write), _) => finding.why.push(story::tell(scene.now, write)),
+        (Setter::Before(_), Some(it)) => finding.why.push(format!("{} had set it to {from}", it.short_path())),
+        (Setter::Before(certainty), None) => {
+            finding.certainty = certainty;
+            finding.why.push(format!("{from} is not the count that was last applied, so it was set another way"));
+        }
+        (Setter::Dropped, _) => {}
+    }
+    if manifest.json["spec"]["replicas"].is_null() {
+        finding
+            .why
+            .push(format!("the file has no replicas, so the field is removed and falls back to its default of {to}"));
+        finding.remedies.push(Remedy::beforehand(object, &[("replicas", &from.to_string())]));
+    } else {
+        finding.why.push(format!("the file says {to}, and writes that each time it is applied"));
+        finding.remedies.push(leave_out(object));
+    }
+    Some(finding)
+}
+
+fn leave_out(object: &Object) -> Remedy {
+    Remedy::set("leave replicas out of the manifest".into(), Setting::all(object, &[("replicas", "null")])).but(
+        "if the live object was applied with replicas, take them out with `kubectl apply edit-last-applied` first, or it drops to 1 once",
+    )
+}
+
+fn autoscaler_of<'a>(scene: &Scene<'a>, object: &Object) -> Option<&'a Object> {
+    scene.store().all(Kind::Autoscaler).find(|it| it.scales(object)).map(|it| &**it)
+}
+
+/// In a plan, a count that two will write is worth a warning before they disagree.
+fn shared_with_autoscaler(scene: &Scene) -> impl Iterator<Item = Finding> {
+    let planned = scene.store().all(Kind::Autoscaler).filter(|_| scene.now.plan.folder.planned.is_some());
+    planned.filter_map(|autoscaler| {
+        let target = &autoscaler.autoscaler()?.spec.scale_target_ref;
+        let object = scene.store().find(&target.kind, &autoscaler.meta.namespace, &target.name)?;
+        let manifest = scene.origin(object.id).filter(|it| !it.is_dumped())?;
+        let replicas = manifest.json["spec"]["replicas"].as_i64()?;
+        let message = format!(
+            "the replicas of {} are set both by its manifest and by {}",
+            object.short_path(),
+            autoscaler.short_path()
+        );
+        let mut finding = Finding::new(Code::ReplicasReset, object, message);
+        finding.why.push(format!("each apply puts the count back to {replicas}, whatever the load has made it"));
+        finding.blame(scene, object.id, "spec.replicas");
+        finding.remedies.push(leave_out(object));
+        Some(finding)
+    })
+}

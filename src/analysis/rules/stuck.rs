@@ -1,0 +1,241 @@
+//! Rollouts, pods and drains that cannot go on, and those that have given up.
+
+use super::{
+    downtime::with_shared_volumes,
+    obstacle::{self, Obstacle},
+    pod_field,
+};
+use crate::{
+    analysis::{Certainty, Code, Finding, Scene, advice::Remedy, finding::Reason, scene, story},
+    api::{Kind, Object, Quantity, annotation::ROLLOUT_REASON},
+    clients::{is_current, revisions},
+    scenario::{Outcome, workload_of},
+};
+
+pub fn find(scene: &Scene) -> Vec<Finding> {
+    let workloads = scene.now.workloads().filter_map(|(workload, _)| match scene.outcome(workload.id) {
+        Outcome::Stuck => Some(stuck(scene, workload)),
+        Outcome::Failed => failed(scene, workload),
+        Outcome::Paused => paused(scene, workload),
+        _ => None,
+    });
+    let is_troubled = |it: &Object| it.is_active_pod() && it.pod().is_some_and(|pod| !pod.status.ready);
+    let lone =
+        scene.store().all(Kind::Pod).filter(|it| is_troubled(it) && workload_of(scene.server(), it.id).is_none());
+    let stays = lone.filter(|pod| scene.future().cluster.store().get(pod.id).is_some_and(|it| is_troubled(it)));
+    workloads.chain(stays.map(|pod| stuck(scene, pod))).collect()
+}
+
+fn stuck(scene: &Scene, subject: &Object) -> Finding {
+    let future = scene.future();
+    let (store, server) = (future.cluster.store(), future.cluster.server());
+    let obstacle = obstacle::worst(scene, future, subject);
+    let waits = |it: &Object| {
+        future.cluster.waits(it.id).map(|why| format!("{}: {}", it.short_path(), why.words(server))).next()
+    };
+    let stopped =
+        future.cluster.controllers().filter(|(_, troubles)| troubles.stopped).map(|(name, _)| name.to_string());
+    let leaving = || scene::pods(store, subject.id).filter(|it| it.meta.is_deleting()).find_map(|it| waits(it));
+    let gist = match (&obstacle, story::list(stopped)) {
+        (Some(obstacle), _) => obstacle.text.clone(),
+        (None, stopped) if !stopped.is_empty() => format!("a fault has stopped {stopped}"),
+        (None, _) => leaving().or_else(|| waits(subject)).unwrap_or("no controller has anything left to do".into()),
+    };
+    let message = match future.gauges.get(subject.id).map(|it| it.now).filter(|it| it.wanted > 0) {
+        Some(it) => {
+            format!("{} is stuck with {} of {} available: {gist}", subject.short_path(), it.available, it.wanted)
+        }
+        None if subject.pod().is_some() => gist.clone(),
+        None => format!("{} is stuck: {gist}", subject.short_path()),
+    };
+    let mut finding = Finding::new(Code::Stuck, subject, message);
+    finding.reason = Some(obstacle.as_ref().map_or(Reason::Unknown, |it| it.reason));
+    finding.why.extend(waits(subject).filter(|it| subject.pod().is_none() && *it != gist));
+    finding.gist = gist;
+    if let Some(obstacle) = obstacle {
+        explain(scene, subject, &obstacle, &mut finding);
+    }
+    let conditions = store.get(subject.id).and_then(|it| it.deployment()).map(|it| &it.status.conditions);
+    if conditions.is_some_and(|it| it.reason("Progressing") == "ProgressDeadlineExceeded") {
+        finding
+            .why
+            .push("the missed progress deadline only sets a condition: nothing is stopped or rolled back".into());
+    }
+    finding
+}
+
+fn explain(scene: &Scene, subject: &Object, obstacle: &Obstacle, finding: &mut Finding) {
+    use Reason::*;
+    let (store, reason) = (scene.future().cluster.store(), obstacle.reason);
+    let is_old = |it: &Object| it.is_active_pod() && !it.is_deployer_pod() && !is_current(store, subject, it);
+    let rolls = subject.limits().is_some() || subject.class() == Kind::StatefulSet;
+    let mid_rollout = rolls && scene::pods(store, subject.id).any(|it| is_old(it));
+    let surges = mid_rollout && subject.bounds().is_some_and(|it| it.surge > 0);
+    let unplaceable = obstacle.text.contains("not found") || obstacle.text.contains("must specify");
+    let contested = surges && !unplaceable && matches!(reason, Volume | AntiAffinity | HostPort | Capacity | Quota);
+    if contested {
+        finding.why.push(
+            "each waits for the other: the new pod for what an old one holds, the old one for the new to be ready"
+                .into(),
+        );
+    } else if surges {
+        finding.why.push("the extra pod is the new version, and an old one may go only when that is ready".into());
+    }
+    if let Some(field) = field(subject, obstacle) {
+        finding.blame(scene, subject.id, &field);
+    }
+    if obstacle.inferred {
+        finding.certainty = Certainty::Likely;
+    }
+    let live = scene.store().get(subject.id).map_or(subject, |it| it);
+    let beforehand = scene.now.plan.folder.planned.is_some();
+    let change = if beforehand { Remedy::beforehand } else { Remedy::patch };
+    let pod = scene.store().get(obstacle.object.id).filter(|it| it.pod().is_some() && !it.is_assumed() && !beforehand);
+    let deletion = || pod.filter(|it| it.id != subject.id).map(|pod| story::command("delete", pod, &[]));
+    let remedies = &mut finding.remedies;
+    remedies.extend(deletion().map(|line| Remedy::run([line])));
+    if contested {
+        let one_down = subject.bounds().map_or(1, |it| it.max_unavailable() + 1).to_string();
+        remedies.push(change(live, &[("maxSurge", "0"), ("maxUnavailable", &one_down)]));
+    }
+    if contested && reason == Volume && subject.class() != Kind::DaemonSet {
+        remedies.push(change(live, &[("strategy", "Recreate")]));
+    }
+    remedies.extend((reason == Volume && beforehand).then(|| with_shared_volumes(scene, subject, &[])).flatten());
+    if beforehand {
+        return;
+    }
+    remedies.extend((reason == Quota).then(|| raise_quota(scene, subject, &obstacle.text)).flatten());
+    if subject.class() == Kind::Job {
+        remedies.push(Remedy::run([story::command("delete", subject, &[])]).but("its work is not done"));
+    } else if rolls && revisions(scene.store(), subject).len() > 1 || subject.is_recreated() {
+        let undo = || story::command("rollout undo", subject, &[]);
+        let kept = subject.deployment().is_some_and(|it| it.spec.revision_history_limit == 0);
+        let note = if kept {
+            " (revisionHistoryLimit 0 drops the old ReplicaSet only once a rollout is complete)"
+        } else {
+            ""
+        };
+        remedies.push(Remedy::run([undo()]).but(format!("back on the old version{note}")));
+        if let Some(deletion) = deletion().filter(|_| subject.class() == Kind::StatefulSet) {
+            remedies.push(Remedy::run([undo(), deletion]).but("back on the old version"));
+        }
+    }
+}
+
+/// The field of the pods' spec that meets the obstacle.
+fn field(subject: &Object, obstacle: &Obstacle) -> Option<String> {
+    let spec = subject.pod_spec()?;
+    let container = |test: &dyn Fn(&crate::api::Container) -> bool, name: &str| {
+        Some(format!("containers[{}].{name}", spec.containers.iter().position(test)?))
+    };
+    let name = match obstacle.reason {
+        Reason::Image if obstacle.text.contains("Init:") => "initContainers".into(),
+        Reason::Image => container(&|_| true, "image")?,
+        Reason::NotReady => container(&|it| it.readiness_probe.is_some(), "readinessProbe")?,
+        Reason::Capacity | Reason::Quota => container(&|it| !it.requests().0.is_empty(), "resources")?,
+        Reason::HostPort if spec.host_network => "hostNetwork".into(),
+        Reason::HostPort => container(&|it| it.ports.iter().any(|port| port.host_port > 0), "ports")?,
+        Reason::Volume => {
+            let attached =
+                |it: &crate::api::PodVolume| it.disk().is_some() || it.source.contains_key("persistentVolumeClaim");
+            format!("volumes[{}]", spec.volumes.iter().position(attached)?)
+        }
+        Reason::AntiAffinity if obstacle.text.contains("topology spread") => "topologySpreadConstraints".into(),
+        Reason::AntiAffinity if obstacle.text.contains("anti-affinity") => "affinity.podAntiAffinity".into(),
+        Reason::AntiAffinity => "affinity.podAffinity".into(),
+        Reason::NodeSelector if !spec.node_selector.is_empty() => "nodeSelector".into(),
+        Reason::NodeSelector if spec.affinity.node_affinity.required.is_some() => "affinity.nodeAffinity".into(),
+        Reason::NodeSelector => "tolerations".into(),
+        _ => return None,
+    };
+    Some(pod_field(subject, &name))
+}
+
+/// Room in the quota for one more pod, from a message such as `exceeded quota: q, requested: pods=1, used: …`.
+fn raise_quota(scene: &Scene, subject: &Object, message: &str) -> Option<Remedy> {
+    let (name, rest) = message.split_once("exceeded quota: ")?.1.split_once(", requested: ")?;
+    let quota = scene.store().find("ResourceQuota", &subject.meta.namespace, name)?;
+    let raise = |pair: &str| {
+        let (resource, amount) = pair.split_once('=')?;
+        let more = quota.quota()?.spec.hard.of(resource).plus(amount.parse::<Quantity>().ok()?, 1);
+        Some((resource.to_string(), more.to_string().into()))
+    };
+    let hard: serde_json::Map<_, _> = rest.split(", used").next()?.split(',').filter_map(raise).collect();
+    let patch = serde_json::json!({"spec": {"hard": hard}}).to_string();
+    Some(Remedy::run([story::command("patch", quota, &["--type=merge", "-p", &patch])]))
+}
+
+/// A Job or a DeploymentConfig that has given up. One that was cancelled did as it was told.
+fn failed(scene: &Scene, workload: &Object) -> Option<Finding> {
+    let it = workload.short_path();
+    if let Some(ending) = workload.job().and_then(|job| job.status.ending()) {
+        let mut finding = Finding::new(Code::Failed, workload, format!("{it} has failed: {}", ending.message));
+        let field =
+            if ending.reason == "DeadlineExceeded" { "spec.activeDeadlineSeconds" } else { "spec.backoffLimit" };
+        finding.blame(scene, workload.id, field);
+        return Some(finding);
+    }
+    let rc = revisions(scene.store(), workload).pop().filter(|rc| !rc.is_cancelled())?;
+    let deployer = scene.store().dependents(rc.id).filter(|it| it.is_deployer_pod());
+    let ends =
+        deployer.filter_map(|pod| scene.server().history(pod.id).find(|it| it.deed == crate::engine::Deed::Finished));
+    let mut why: Vec<String> = ends.map(|entry| story::tell(scene.now, entry)).collect();
+    why.extend(rc.meta.annotations.get(ROLLOUT_REASON).filter(|it| !it.ends_with("change")).map(String::from));
+    why.push(
+        "a DeploymentConfig then goes back to its last good version, if it has one, and does not try again".into(),
+    );
+    let Some(obstacle) = obstacle::in_the_past(scene, &rc) else {
+        let message = format!("the rollout of {it} to {} has failed", rc.short_path());
+        return Some(Finding { why, ..Finding::new(Code::Failed, workload, message) });
+    };
+    let message = format!("the rollout of {it} was stuck until it failed: {}", obstacle.text);
+    let mut finding = Finding::new(Code::Stuck, workload, message);
+    (finding.reason, finding.why, finding.gist) = (Some(obstacle.reason), why, obstacle.text.clone());
+    field(workload, &obstacle).into_iter().for_each(|field| finding.blame(scene, workload.id, &field));
+    if !matches!(obstacle.reason, Reason::Image | Reason::Crash | Reason::NodeSelector) {
+        let change = if scene.now.plan.folder.planned.is_some() { Remedy::beforehand } else { Remedy::patch };
+        finding.remedies.push(change(workload, &[("maxSurge", "0"), ("maxUnavailable", "1")]));
+        finding.remedies.push(change(workload, &[("strategy", "Recreate")]));
+    }
+    Some(finding)
+}
+
+fn paused(scene: &Scene, workload: &Object) -> Option<Finding> {
+    let message = format!("{} is paused, so no change to its template is rolled out", workload.short_path());
+    let mut finding = workload.is_paused().then(|| Finding::new(Code::Paused, workload, message))?;
+    finding.blame(scene, workload.id, "spec.paused");
+    finding.remedies.push(Remedy::run([story::command("rollout resume", workload, &[])]));
+    Some(finding)
+}
+
+/// Drains that a PodDisruptionBudget holds up for ever.
+pub fn drains(scene: &Scene) -> Vec<Finding> {
+    let blocked = |simulation: &crate::scenario::Simulation| -> Vec<_> {
+        let one = |run: &crate::scenario::Run| Some((run.command.line().to_string(), run.task.blocked_by_budget()?));
+        simulation.unfinished().filter_map(one).collect()
+    };
+    if blocked(scene.now).is_empty() {
+        return Vec::new();
+    }
+    let (future, server) = (scene.future(), scene.future().cluster.server());
+    let one = |(line, (pod, budget))| {
+        let (pod, budget): (&Object, &Object) = (server.known(pod)?, server.known(budget)?);
+        let subject = workload_of(server, pod.id).unwrap_or(pod);
+        let message =
+            format!("`{line}` is stuck: {} does not let {} be evicted", budget.short_path(), pod.short_path());
+        let mut finding = Finding::new(Code::Stuck, subject, message);
+        finding.reason = Some(Reason::Budget);
+        finding.gist = format!("{} allows no eviction", budget.short_path());
+        finding.why.extend(
+            future.cluster.waits(budget.id).map(|why| format!("{}: {}", budget.short_path(), why.words(server))),
+        );
+        let floor = budget.budget()?.spec.min_available.is_some();
+        finding.blame(scene, budget.id, if floor { "spec.minAvailable" } else { "spec.maxUnavailable" });
+        let more = subject.replicas().map(|replicas| format!("--replicas={}", replicas + 1));
+        finding.remedies.extend(more.map(|more| Remedy::run([story::command("scale", subject, &[&more])])));
+        finding.remedies.push(Remedy::run([story::command("delete", pod, &[])]).but("goes round the budget"));
+        Some(finding)
+    };
+    blocked(future).into_iter().filter_map(one).collect()
+}

@@ -1,0 +1,86 @@
+//! What the rules look at: a run as it stands, and as it will be if it is left alone.
+
+use std::{cell::OnceCell, sync::Arc};
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    api::{Id, Kind, Object, manifest::Manifest},
+    engine::{Entry, Event, Server, View},
+    scenario::{End, Outcome, Simulation},
+};
+
+pub struct Scene<'a> {
+    pub now: &'a Simulation,
+    /// How many writes were made before the part of the run that is judged.
+    pub since: usize,
+    future: OnceCell<Simulation>,
+    warnings: OnceCell<FxHashMap<Id, Vec<Event>>>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn of(now: &'a Simulation) -> Self {
+        Self { now, since: 0, future: OnceCell::new(), warnings: OnceCell::new() }
+    }
+
+    pub fn since(self, writes: usize) -> Self {
+        Self { since: writes, ..self }
+    }
+
+    pub fn server(&self) -> &'a Server {
+        self.now.cluster.server()
+    }
+
+    pub fn store(&self) -> &'a View {
+        self.now.cluster.store()
+    }
+
+    pub fn entries(&self) -> &'a [Entry] {
+        self.server().journal().since(self.since)
+    }
+
+    pub fn future(&self) -> &Simulation {
+        match self.now.end {
+            Some(End::AtRest | End::OnlyRetries) => self.now,
+            _ => self.future.get_or_init(|| self.now.future()),
+        }
+    }
+
+    pub fn outcome(&self, workload: Id) -> Outcome {
+        self.now.standing(workload).unwrap_or_else(|| self.now.outcome_in(self.future(), workload))
+    }
+
+    /// The manifest that an object was last written from.
+    pub fn origin(&self, id: Id) -> Option<&'a Manifest> {
+        self.now.tools.origins.get(&id)
+    }
+
+    /// Whether an object came from a dump, so that its past is not in the journal.
+    pub fn is_dumped(&self, object: &Object) -> bool {
+        self.now.plan.start.dump.holds(object.meta.uid)
+    }
+
+    /// The Warning events about an object so far, oldest first.
+    pub fn warnings(&self, id: Id) -> &[Event] {
+        let gather = || {
+            let warned: rustc_hash::FxHashSet<Id> =
+                self.server().occurrences().iter().filter(|it| it.warning).map(|it| it.object).collect();
+            let dumped = |id| self.store().get(id).is_some_and(|it| self.is_dumped(it));
+            let mut all: FxHashMap<Id, Vec<Event>> = FxHashMap::default();
+            let events = self.server().events(|id| warned.contains(&id) || dumped(id));
+            events.into_iter().filter(|it| it.warning).for_each(|it| all.entry(it.object).or_default().push(it));
+            all
+        };
+        self.warnings.get_or_init(gather).get(&id).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// The objects that control a workload's pods: itself, and its sets.
+pub fn holders(store: &View, workload: Id) -> impl Iterator<Item = &Arc<Object>> {
+    store.get(workload).into_iter().chain(store.dependents(workload).filter(|it| it.replica_set().is_some()))
+}
+
+/// A workload's pods, terminating and finished ones too.
+pub fn pods(store: &View, workload: Id) -> impl Iterator<Item = &Arc<Object>> {
+    holders(store, workload).flat_map(|holder| store.controlled(holder.id, Kind::Pod))
+}

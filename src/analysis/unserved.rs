@@ -1,0 +1,53 @@
+//! Pods that were created and then deleted without ever being ready.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::story;
+use crate::{
+    api::{Id, Text},
+    engine::{Deed, Entry},
+    scenario::{Simulation, workload_of},
+};
+
+/// The pods of one workload that came and went for the same two steps.
+#[derive(Clone, Debug, Serialize)]
+pub struct Unserved {
+    pub namespace: Text,
+    pub pods: Vec<String>,
+    /// What led to the creation of the first of them, and to its deletion.
+    pub created: String,
+    pub deleted: String,
+}
+
+pub fn of(simulation: &Simulation) -> Vec<Unserved> {
+    let server = simulation.cluster.server();
+    let mut waiting: FxHashMap<Id, &Entry> = FxHashMap::default();
+    let (mut places, mut groups) = (BTreeMap::new(), Vec::new());
+    // A set only follows its size, so the write that set the size says more than the set's own.
+    let decision = |entry: &Entry| {
+        let goal = entry.goal.entry.and_then(|id| server.journal().get(id));
+        story::tell(simulation, goal.unwrap_or(entry))
+    };
+    for entry in server.journal().all() {
+        let pod = || server.known(entry.object).filter(|it| it.pod().is_some() && !it.is_deployer_pod());
+        match entry.deed {
+            Deed::Created if pod().is_some() => _ = waiting.insert(entry.object, entry),
+            Deed::Ready | Deed::Finished => _ = waiting.remove(&entry.object),
+            Deed::Deleted { .. } => {
+                let Some((creation, pod)) = waiting.remove(&entry.object).zip(pod()) else { continue };
+                let family = (workload_of(server, pod.id).map(|it| it.id), creation.step(), entry.step());
+                let place = *places.entry(family).or_insert_with(|| {
+                    let (namespace, pods) = (pod.meta.namespace.clone(), Vec::new());
+                    groups.push(Unserved { namespace, pods, created: decision(creation), deleted: decision(entry) });
+                    groups.len() - 1
+                });
+                groups[place].pods.push(pod.name().into());
+            }
+            _ => {}
+        }
+    }
+    groups
+}

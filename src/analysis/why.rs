@@ -1,0 +1,271 @@
+//! Why one object was created, changed and deleted, why it is still here, and why nothing happened to it.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Code, Finding, Scene, rules, story};
+use crate::{
+    api::{Id, Kind, Object, catalog, fields::nearest, human_duration, source::Error},
+    clients::by_role,
+    engine::{Actor, Deed, Entry},
+    scenario::{Run, Simulation, workload_of},
+};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Explanation {
+    pub object: String,
+    pub sections: Vec<Section>,
+    /// Those that bear on it.
+    pub findings: Vec<Finding>,
+}
+
+/// The answer to one question.
+#[derive(Clone, Debug, Serialize)]
+pub struct Section {
+    pub question: String,
+    pub links: Vec<Link>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Link {
+    /// Since the start, as in `1m30s`. Empty for what is a state and not an event.
+    pub time: String,
+    pub text: String,
+}
+
+/// The object that a user means by `web-5d4b`, `pod/web-5d`, `shop/deploy/web` or `pod/web@newest`. It may have gone.
+pub fn find(simulation: &Simulation, query: &str) -> Result<Id, Error> {
+    let server = simulation.cluster.server();
+    let mut parts = query.rsplit('/');
+    let (name, kind, namespace) = (parts.next().unwrap_or_default(), parts.next(), parts.next());
+    let entry = kind.and_then(catalog::by_spelling);
+    let of_kind = |it: &Object| {
+        kind.is_none_or(|kind| entry.map_or(it.kind().eq_ignore_ascii_case(kind), |entry| entry.name == it.kind()))
+    };
+    let all = || {
+        server
+            .ever()
+            .filter(|it| it.kind() != "Event" && of_kind(it) && namespace.is_none_or(|own| own == it.meta.namespace))
+    };
+    let mut found: Vec<&Arc<Object>> = match name.split_once('@') {
+        Some((workload, role)) => {
+            let (kind, home) = (entry.map_or(Kind::Pod, |it| it.kind), server.ever().find(|it| it.name() == workload));
+            let living = by_role(
+                server.store(),
+                kind,
+                namespace.or(home.map(|it| it.meta.namespace.as_str())).unwrap_or("default"),
+                name,
+            );
+            let members = all().filter(|it| it.class() == kind && !it.is_deployer_pod());
+            let mut members = members.filter(|it| server.lineage(it.id).skip(1).any(|above| above.name() == workload));
+            // The question is often about a pod that has gone.
+            match role {
+                "newest" => members.last(),
+                "oldest" => members.next(),
+                "old" if living.is_none() => members.filter(|it| server.store().get(it.id).is_none()).last(),
+                _ => living.and_then(|it| server.known(it.id)),
+            }
+            .into_iter()
+            .collect()
+        }
+        None => all().filter(|it| it.name().starts_with(name)).collect(),
+    };
+    for narrow in [&(|it: &Object| it.name() == name) as &dyn Fn(&Object) -> bool, &|it| {
+        it.name() == name && it.pod_spec().is_some()
+    }] {
+        if found.iter().any(|it| narrow(it)) {
+            found.retain(|it| narrow(it));
+        }
+    }
+    let full = |it: &Object| match it.meta.namespace.as_str() {
+        "" | "default" => it.short_path(),
+        namespace => format!("{namespace}/{}", it.short_path()),
+    };
+    match found[..] {
+        [] => {
+            let hint = nearest(name, all().map(|it| it.name())).map(|meant| format!(": did you mean {meant}?"));
+            let known = || format!(": it has {}", story::list(simulation.workloads().map(|(it, _)| full(it))));
+            Err(Error::new(format!("nothing in this run is called {query:?}{}", hint.unwrap_or_else(known))))
+        }
+        // Namesakes are one object to a user, and the last speaks for them.
+        [.., last] if found.iter().all(|it| full(it) == full(last)) => Ok(last.id),
+        _ => {
+            const MOST: usize = 20;
+            let state = |it: &Object| if server.store().get(it.id).is_some() { "" } else { " (deleted)" };
+            let lines: String = found.iter().take(MOST).map(|it| format!("\n  {}{}", full(it), state(it))).collect();
+            let more = found.len().checked_sub(MOST + 1).map(|more| format!("\n  and {} more", more + 1));
+            Err(Error::new(format!("{query:?} could mean any of these:{lines}{}", more.unwrap_or_default())))
+        }
+    }
+}
+
+/// The whole answer, with the findings that bear on the object and their advice.
+pub fn explain(simulation: &Simulation, id: Id) -> Explanation {
+    let (scene, server) = (Scene::of(simulation), simulation.cluster.server());
+    let top = |id| workload_of(server, id).map_or(id, |it| it.id);
+    let is_settled =
+        server.store().get(id).is_none() || server.known(id).and_then(|it| it.pod()).is_some_and(|it| it.status.ready);
+    let mut findings = rules::apply(&scene);
+    findings.retain(|it| match it.code {
+        Code::LeftBehind => top(it.subject) == top(id),
+        Code::Stuck | Code::Failed => top(it.subject) == top(id) && !is_settled,
+        _ => it.subject == id && it.code != Code::OverSurge,
+    });
+    super::advice::try_all(&scene, &mut findings);
+    Explanation { findings, ..causes(simulation, id) }
+}
+
+/// The chains of causes alone, which cost nothing to find.
+pub fn causes(simulation: &Simulation, id: Id) -> Explanation {
+    const MOST_CHANGES: usize = 12;
+    let server = simulation.cluster.server();
+    let Some(object) = server.known(id) else {
+        return Explanation { object: String::new(), sections: Vec::new(), findings: Vec::new() };
+    };
+    let mut history: Vec<&Entry> = server.history(id).collect();
+    history.reverse();
+    let first = |test: fn(Deed) -> bool| history.iter().find(|it| test(it.deed));
+    let is_change = |it: &&&Entry| match it.deed {
+        Deed::Created | Deed::Deleted { .. } | Deed::Removed => false,
+        Deed::Status | Deed::Relabelled | Deed::Started => it.why.notable || matches!(it.actor, Actor::Step(_)),
+        _ => first(Deed::is_deletion).is_none_or(|deletion| it.id < deletion.id),
+    };
+    let mut changes: Vec<Link> = history.iter().filter(is_change).map(|it| link(simulation, it)).collect();
+    if changes.len() > MOST_CHANGES {
+        let skipped = changes.drain(MOST_CHANGES / 2..changes.len() - MOST_CHANGES / 2).count();
+        changes.insert(MOST_CHANGES / 2, state(format!("… {skipped} more changes")));
+    }
+    let created = first(|deed| deed == Deed::Created)
+        .map_or(vec![state("it was there at the start".into())], |it| chain(simulation, it));
+    let deleted = first(Deed::is_deletion).into_iter().flat_map(|it| chain(simulation, it));
+    let gone = first(|deed| deed == Deed::Removed).map(|it| link(simulation, it));
+    let sections = [
+        ("Why it was created", created),
+        ("What happened to it", changes),
+        ("Why it was deleted", deleted.chain(gone).collect()),
+        (
+            "Why nothing happened",
+            simulation.runs.iter().rev().take(100).rev().filter_map(|run| in_vain(simulation, object, run)).collect(),
+        ),
+        ("Why it is still here", still_here(simulation, id).into_iter().map(state).collect()),
+    ];
+    let sections = sections.into_iter().filter(|(_, links)| !links.is_empty());
+    let sections = sections.map(|(question, links)| Section { question: question.into(), links }).collect();
+    Explanation { object: object.short_path(), sections, findings: Vec::new() }
+}
+
+fn state(text: String) -> Link {
+    Link { time: String::new(), text }
+}
+
+fn link(simulation: &Simulation, entry: &Entry) -> Link {
+    Link { time: human_duration(entry.time - simulation.start()), text: story::tell(simulation, entry) }
+}
+
+/// From the first cause to an entry, with what let each controller act when it did.
+fn chain(simulation: &Simulation, entry: &Entry) -> Vec<Link> {
+    let server = simulation.cluster.server();
+    let mut entries = story::chain(server, entry);
+    let occasions: Vec<&Entry> = entries.iter().filter_map(|it| story::occasion(server, it)).collect();
+    entries.extend(occasions);
+    entries.sort_by_key(|it| it.id);
+    entries.dedup_by_key(|it| it.id);
+    let tie = entry.why.tie.then(|| {
+        state("chance decided the tie: on a real cluster, or with another --seed, it may be another pod".into())
+    });
+    entries.into_iter().map(|it| link(simulation, it)).chain(tie).collect()
+}
+
+/// Who wants it, and what it and they wait for.
+pub(super) fn still_here(simulation: &Simulation, id: Id) -> Vec<String> {
+    let (server, store) = (simulation.cluster.server(), simulation.cluster.store());
+    let Some(object) = store.get(id) else { return Vec::new() };
+    let mut reasons = vec![presence(simulation, object)];
+    for above in server.lineage(id).filter(|it| store.get(it.id).is_some()) {
+        let subject = if above.id == id { String::new() } else { format!("{}: ", above.short_path()) };
+        reasons.extend(simulation.cluster.waits(above.id).map(|why| format!("{subject}{}", why.words(server))));
+    }
+    reasons
+}
+
+/// Why an object exists, in a clause.
+pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
+    let store = simulation.cluster.store();
+    let Some(reference) = object.meta.controller().filter(|_| !object.meta.is_deleting()) else {
+        return match &object.meta.finalizers[..] {
+            _ if !object.meta.is_deleting() => "nothing controls it, so it stays until it is deleted".into(),
+            [] => "it has been deleted, and is stopping".into(),
+            finalizers => format!("it has been deleted, and is held by {}", finalizers.join(", ")),
+        };
+    };
+    let name = format!("{}/{}", reference.kind.to_lowercase(), reference.name);
+    let Some(owner) = store.controller_of(object) else {
+        let fate = if reference.id.is_some() {
+            "is gone, and the garbage collector has not followed that up"
+        } else {
+            "is not in the dump"
+        };
+        return format!("its owner {name} {fate}");
+    };
+    let top = workload_of(simulation.cluster.server(), object.id)
+        .filter(|it| it.limits().is_some() || it.is_recreated() || it.class() == Kind::StatefulSet);
+    let version =
+        top.map(
+            |top| if crate::clients::is_current(store, top, object) { "the current version" } else { "an old version" },
+        );
+    let (owner_name, version) = (owner.short_path(), version.map(|it| format!("{it}: ")).unwrap_or_default());
+    match (object.replicas(), owner.replicas(), object.pod()) {
+        _ if object.is_deployer_pod() => format!("it runs the rollout of {owner_name}"),
+        (.., Some(pod)) if pod.is_finished() => format!("it has ended, and is kept until {owner_name} goes"),
+        (Some(0), ..) if version.contains("old") => {
+            format!("{version}{owner_name} keeps it, empty, for `rollout undo`")
+        }
+        (Some(own), ..) => format!("{version}{owner_name} keeps it at {own}"),
+        (None, Some(wanted), _) => format!("{version}{owner_name} wants {wanted}"),
+        _ if owner.class() == Kind::DaemonSet => format!("{version}{owner_name} wants a pod on each of its nodes"),
+        _ => format!("{owner_name} has not finished"),
+    }
+}
+
+/// A command that was aimed at a workload, and started no rollout.
+fn in_vain(simulation: &Simulation, workload: &Object, run: &Run) -> Option<Link> {
+    const READS: [&str; 9] = ["get", "describe", "wait", "status", "history", "scale", "delete", "pause", "resume"];
+    let (server, line) = (simulation.cluster.server(), run.command.line());
+    let named = line.split([' ', '/']).any(|word| word == workload.name())
+        || run.command.manifests().iter().any(|it| it.name() == workload.name() && it.kind() == workload.kind());
+    if workload.template().is_none() || !named || line.split(' ').take(5).any(|word| READS.contains(&word)) {
+        return None;
+    }
+    let later = server.journal().since(run.writes_before);
+    let made_pods = later.iter().any(|it| {
+        it.step() == Some(run.step)
+            && it.object != workload.id
+            && it.deed != Deed::Status
+            && it.deed != Deed::Relabelled
+            && server.lineage(it.object).any(|above| above.id == workload.id)
+    });
+    let own = later
+        .iter()
+        .take_while(|it| it.time == run.started)
+        .find(|it| it.actor == Actor::Step(run.step) && it.object == workload.id);
+    let cause = match own.map(|it| it.deed) {
+        _ if made_pods => return None,
+        _ if run.task.exit.is_some_and(|code| code != 0) => {
+            format!("failed: {}", run.task.stderr.lines().last().unwrap_or_default())
+        }
+        Some(Deed::Created | Deed::Scaled) => return None,
+        Some(Deed::Retemplated) => match workload.class() {
+            _ if workload.is_paused() => "changed the template while it was paused".into(),
+            Kind::ReplicaSet | Kind::ReplicationController => {
+                "changed the template, which this kind uses only for pods that it has yet to make".into()
+            }
+            Kind::DeploymentConfig if !workload.config()?.spec.has_config_trigger() => {
+                "changed the template, and it has no ConfigChange trigger".into()
+            }
+            _ => return None,
+        },
+        _ => "left the pod template unchanged, and only a change to that starts a rollout".into(),
+    };
+    Some(Link { time: human_duration(run.started - simulation.start()), text: format!("`{line}` {cause}") })
+}

@@ -1,0 +1,59 @@
+//! `rollsim diagnose`.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    inputs,
+    output::{Exit, Outcome, Streams},
+};
+use crate::{
+    analysis::{Severity, diagnose},
+    api::{Time, source::Error},
+    clients::Command,
+    report::{diagnosis, style},
+    scenario::Folder,
+};
+
+/// Tell what is going on in a `kubectl get -o yaml` dump, and what ends it.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubectl get deploy,rs,sts,ds,job,pods,pvc,quota,events -o yaml | rollsim diagnose -
+  rollsim diagnose dump.yaml --try 'kubectl rollout undo deployment/web'")]
+pub struct Diagnose {
+    /// Dumps in YAML or JSON, folders of them, or `-` for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Rehearses a command on a copy of the cluster; several run one after the other
+    #[arg(long = "try", value_name = "COMMAND")]
+    commands: Vec<String>,
+    /// When the dump was taken, as in 2025-01-31T09:30:00Z [default: its newest timestamp]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Time>,
+    /// What to print
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Diagnose {
+    pub fn run(self, streams: &mut Streams) -> Outcome {
+        let parse = |line: &String| {
+            Command::parse(line, &Folder::beside(Path::new(""))).map_err(|error| Error::new(format!("--try: {error}")))
+        };
+        let commands = self.commands.iter().map(parse).collect::<Result<_, _>>()?;
+        let found = diagnose(inputs::read(&self.files, &[])?, self.now, commands)?;
+        found.trial.iter().flat_map(|it| &it.tools.notes).for_each(|note| streams.note(note));
+        streams.print(&match self.output {
+            Format::Text => diagnosis::text(&found),
+            Format::Json => style::json(&found),
+        })?;
+        let refused = found.trial.as_ref().is_some_and(|it| !it.failures().is_empty());
+        Ok(Exit::bad_if(refused || found.summary.findings.iter().any(|it| it.severity == Severity::Error)))
+    }
+}

@@ -1,0 +1,38 @@
+//! Reading the files, folders and standard input that `plan` and `diagnose` are given.
+
+use std::{path::PathBuf, sync::Arc};
+
+use crate::api::{
+    Text,
+    manifest::{self, Manifest},
+    source::{Error, Source},
+};
+
+/// Every object in them, with OpenShift Templates processed. It is an error if there is none.
+pub fn read(paths: &[PathBuf], parameters: &[(Text, Text)]) -> Result<Vec<Manifest>, Error> {
+    let mut all = Vec::new();
+    for path in paths {
+        let made_by = [
+            ("Chart.yaml", "a Helm chart", "helm template"),
+            ("kustomization.yaml", "a kustomization", "kustomize build"),
+        ];
+        if let Some((_, what, tool)) = made_by.into_iter().find(|(marker, ..)| path.join(marker).is_file()) {
+            return Err(Error::new(format!(
+                "{} is {what}: pipe the output of `{tool}` in, and give - as the file",
+                path.display()
+            )));
+        }
+        for file in manifest::files_under(path, true)? {
+            all.extend(manifest::process_templates(manifest::parse(Arc::new(Source::read(&file)?))?, parameters)?);
+        }
+    }
+    let names: Vec<String> = paths
+        .iter()
+        .map(|it| if it.as_os_str() == "-" { "standard input".into() } else { it.display().to_string() })
+        .collect();
+    if all.is_empty() {
+        Err(Error::new(format!("there is no Kubernetes object in {}", names.join(", "))))
+    } else {
+        Ok(all)
+    }
+}

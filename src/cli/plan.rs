@@ -1,0 +1,105 @@
+//! `rollsim plan`.
+
+use std::path::PathBuf;
+
+use super::{
+    inputs,
+    output::{Exit, Outcome, Streams},
+};
+use crate::{
+    analysis::{Code, Severity, Summary, plan},
+    api::{Text, source::Error},
+    clients::How,
+    report::{self, style},
+    scenario::{MAX_NODES, Setting},
+};
+
+/// Tell what rolling out these manifests will do, before it is done.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rollsim plan web.yaml --nodes 3
+  helm template shop ./chart | rollsim plan - --on helm --ready-in 40s
+  rollsim plan k8s/ --from live.yaml --fail-on warning --allow downtime --output markdown")]
+pub struct Plan {
+    /// Manifests, folders of them, or `-` for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The old manifests, or a dump of what is live [default: the same with other images]
+    #[arg(long, value_name = "OLD")]
+    from: Vec<PathBuf>,
+    /// How many nodes there are [default: the Node objects given, or else enough]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_NODES as i64))]
+    nodes: Option<u32>,
+    /// The command that writes the manifests
+    #[arg(long, value_enum, default_value = "apply")]
+    on: How,
+    /// How long a pod takes from getting a node until it runs [default: 2s]
+    #[arg(long, value_name = "TIME")]
+    starts_in: Option<String>,
+    /// How long from running until ready [default: what its probes imply]
+    #[arg(long, value_name = "TIME")]
+    ready_in: Option<String>,
+    /// How long from deletion until gone [default: 1s plus a preStop sleep]
+    #[arg(long, value_name = "TIME")]
+    stops_in: Option<String>,
+    /// Changes one setting, such as maxSurge=2 or deployment/web.replicas=5
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<Setting>,
+    /// A parameter of an OpenShift Template
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parameter)]
+    param: Vec<(Text, Text)>,
+    /// The least severity that gives exit code 1
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
+    fail_on: Severity,
+    /// A finding that is shown and does not give exit code 1
+    #[arg(long, value_enum, value_name = "CODE", value_delimiter = ',')]
+    allow: Vec<Code>,
+    /// What to print
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    /// For a comment on a pull request
+    Markdown,
+}
+
+fn parameter(text: &str) -> Result<(Text, Text), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
+}
+
+impl Plan {
+    pub fn run(self, streams: &mut Streams) -> Outcome {
+        let (summary, notes) = plan::plan(self.request()?)?;
+        notes.iter().for_each(|note| streams.note(note));
+        streams.print(&self.render(&summary))?;
+        Ok(Exit::bad_if(
+            summary.findings.iter().any(|it| it.severity >= self.fail_on && !self.allow.contains(&it.code)),
+        ))
+    }
+
+    fn request(&self) -> Result<plan::Request, Error> {
+        let timings = [("starts_in", &self.starts_in), ("ready_in", &self.ready_in), ("stops_in", &self.stops_in)];
+        let timings =
+            timings.into_iter().filter_map(|(key, time)| Some(Setting::new(format!("image.*.{key}"), time.as_ref()?)));
+        Ok(plan::Request {
+            manifests: inputs::read(&self.files, &self.param)?,
+            from: (!self.from.is_empty()).then(|| inputs::read(&self.from, &self.param)).transpose()?,
+            nodes: self.nodes.map(|nodes| nodes as usize),
+            how: self.on,
+            settings: timings.chain(self.set.iter().cloned()).collect(),
+        })
+    }
+
+    fn render(&self, summary: &Summary) -> String {
+        match self.output {
+            Format::Text => report::plan::text(summary),
+            Format::Json => style::json(summary),
+            Format::Markdown => report::plan::markdown(summary),
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! What a dump shows to be wrong, and how its pods therefore behave. A pod that shows nothing is taken to be healthy.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Draft;
+use crate::{
+    api::{annotation::*, *},
+    controllers::environment::{Behaviour, ImageRule, Pattern, Stuck, Wait},
+};
+
+/// A pod that has been unready for this long, beyond what its probes allow, is not merely slow.
+const OVERDUE: Duration = Duration::from_secs(600);
+/// The label of a dumped pod that is stuck, for a rule to go by.
+const SHOWS: &str = "rollsim/shows";
+
+#[derive(Default)]
+pub struct Evidence {
+    pub habits: Vec<ImageRule>,
+    pub troubled: FxHashSet<Uid>,
+    /// Claims, by namespace and name, that a pod seems to wait for.
+    pub contested: BTreeSet<(Text, Text)>,
+    /// Messages with which the server has refused pods, by namespace.
+    pub refusals: Vec<(Text, Text)>,
+}
+
+/// What a pod will go on doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Habit {
+    Image,
+    Crash,
+    Creating,
+    Unready,
+}
+
+/// A Warning event.
+struct Warning<'a> {
+    reason: &'a str,
+    message: &'a str,
+    count: i64,
+}
+
+impl Habit {
+    fn rule(self, image: &str, labels: Labels) -> Option<ImageRule> {
+        let stuck = |stuck| Behaviour { stuck: Some(stuck), ..Behaviour::default() };
+        let behaviour = match self {
+            Self::Image => stuck(Stuck::ImagePullBackOff),
+            Self::Crash => stuck(Stuck::CrashLoopBackOff),
+            Self::Creating => stuck(Stuck::ContainerCreating),
+            Self::Unready => Behaviour::default(),
+        };
+        Some(ImageRule {
+            pattern: image.parse().ok()?,
+            labels,
+            behaviour: Behaviour { ready_in: Some(Wait::Never), ..behaviour },
+        })
+    }
+}
+
+impl Draft {
+    pub(super) fn weigh(&mut self) -> Evidence {
+        let (mut evidence, warnings) = (Evidence::default(), self.warnings());
+        let top = |object: &Object| {
+            self.lineage(object).filter(|it| it.class().is_workload()).last().map_or(object.meta.uid, |it| it.meta.uid)
+        };
+        let warnings_of = |object: &Object| warnings.get(&object.meta.uid).map_or(&[][..], Vec::as_slice);
+        let overdue: FxHashSet<Uid> = self.all().filter(|it| self.is_overdue(it)).map(|it| it.meta.uid).collect();
+        evidence.troubled.extend(&overdue);
+        for object in self.all().filter(|it| it.class().is_workload()) {
+            let condition = object
+                .replica_set()
+                .and_then(|it| it.status.conditions.get("ReplicaFailure"))
+                .map(|it| it.message.as_str());
+            let event =
+                warnings_of(object).iter().rfind(|it| it.reason == "FailedCreate").filter(|_| self.lacks_pods(object));
+            if let Some(message) = condition.or(event.map(|it| it.message)) {
+                evidence.troubled.insert(top(object));
+                evidence.refusals.push((object.meta.namespace.clone(), message.into()));
+            }
+        }
+        let (mut users, mut working) = (FxHashMap::<_, Vec<&Object>>::default(), FxHashSet::default());
+        for (object, pod) in self.all().filter_map(|it| Some((it, it.pod().filter(|pod| !pod.is_finished())?))) {
+            volumes(object, pod).for_each(|volume| users.entry(volume).or_default().push(object));
+            working.extend(pod.spec.all_containers().filter(|_| pod.status.ready).map(|it| (top(object), &it.image)));
+        }
+        let mut marks = Vec::new();
+        let mut rules = std::collections::BTreeMap::new();
+        let mut has_ready = FxHashMap::default();
+        for (place, object) in self.all().enumerate().filter(|(_, it)| it.is_active_pod() && !it.is_deployer_pod()) {
+            let Some(pod) = object.pod().filter(|pod| !pod.status.ready) else { continue };
+            let is_late = overdue.contains(&top(object)) || overdue.contains(&object.meta.uid);
+            let habit = habit_of(pod, warnings_of(object), is_late, object.is_assumed());
+            if habit.is_some() || pod.status.given.is_some() && shows_itself(pod) {
+                evidence.troubled.insert(top(object));
+            }
+            let is_rival = |other: &&Object| {
+                other.pod().is_some_and(|it| it.status.attached && (it.node != pod.node || !it.is_scheduled()))
+            };
+            let is_contested = |volume: &(Text, Text)| {
+                let claim = self.find("PersistentVolumeClaim", &volume.0, &volume.1).and_then(Object::claim);
+                claim.is_none_or(|it| it.spec.is_exclusive())
+                    && users.get(volume).is_some_and(|users| users.iter().any(is_rival))
+            };
+            let may_wait =
+                habit == Some(Habit::Creating) && !pod.status.attached || habit.is_some() && object.is_assumed();
+            let contested: Vec<_> = volumes(object, pod).filter(|volume| may_wait && is_contested(volume)).collect();
+            // The attach controller will find that for itself, and will also know when it ends.
+            let Some(habit) = habit.filter(|_| contested.is_empty()) else {
+                evidence.contested.extend(contested);
+                continue;
+            };
+            marks.push((place, habit));
+            let Some(holder) = self.lineage(object).nth(1) else { continue };
+            let version = |it: &Object| it.meta.labels.get(REVISION_HASH).map(Text::from);
+            let serves = |it: &Object| it.pod().is_some_and(|pod| pod.status.ready) && version(it) == version(object);
+            if *has_ready
+                .entry((holder.meta.uid, version(object)))
+                .or_insert_with(|| self.controlled(holder, Kind::Pod).any(serves))
+            {
+                continue;
+            }
+            // A fault goes with the image that is new, or else with this version of the template.
+            let family = self
+                .lineage(object)
+                .last()
+                .and_then(Object::selector)
+                .map(|it| it.match_labels.clone())
+                .unwrap_or_default();
+            let fresh: Vec<&Text> = pod
+                .spec
+                .all_containers()
+                .map(|it| &it.image)
+                .filter(|&image| !working.contains(&(top(object), image)))
+                .collect();
+            let mut exact = holder.template().map(|it| it.metadata.labels.clone()).unwrap_or_default();
+            version(object).into_iter().for_each(|hash| exact.set(REVISION_HASH, hash));
+            let by_image = !fresh.is_empty() && !family.is_empty() && habit != Habit::Creating;
+            let suspects = fresh
+                .into_iter()
+                .filter(|image| is_suspect(pod, image))
+                .map(|image| (Pattern::escape(image), family.clone()));
+            for (image, labels) in if by_image { suspects.collect() } else { vec![("*".into(), exact)] } {
+                rules.entry((image, labels.to_string())).or_insert((habit, labels));
+            }
+        }
+        evidence
+            .habits
+            .extend(rules.into_iter().filter_map(|((image, _), (habit, labels))| habit.rule(&image, labels)));
+        let shown: BTreeSet<Habit> = marks.iter().map(|it| it.1).collect();
+        evidence.habits.extend(
+            shown.into_iter().filter_map(|habit| habit.rule("*", Labels::from_iter([(SHOWS, format!("{habit:?}"))]))),
+        );
+        marks.into_iter().for_each(|(place, habit)| self.objects[place].0.meta.labels.set(SHOWS, format!("{habit:?}")));
+        evidence
+    }
+
+    fn warnings(&self) -> FxHashMap<Uid, Vec<Warning<'_>>> {
+        let mut all: FxHashMap<Uid, Vec<Warning>> = FxHashMap::default();
+        for event in self.all().filter(|it| it.kind() == "Event" && it.untyped("type") == "Warning") {
+            let either = |old, new| [event.untyped(old), event.untyped(new)].into_iter().find(|it| !it.is_null());
+            let read = || {
+                let about = either("involvedObject", "regarding")?;
+                let object = self.find(about["kind"].as_str()?, &event.meta.namespace, about["name"].as_str()?)?;
+                let uid = serde_json::from_value::<Uid>(about["uid"].clone()).ok();
+                let count = event.untyped("count").as_i64().or(event.untyped("series")["count"].as_i64()).unwrap_or(1);
+                let warning = Warning {
+                    reason: event.untyped("reason").as_str()?,
+                    message: either("message", "note")?.as_str()?,
+                    count,
+                };
+                uid.is_none_or(|uid| uid == object.meta.uid).then_some((object.meta.uid, warning))
+            };
+            read().into_iter().for_each(|(uid, warning)| all.entry(uid).or_default().push(warning));
+        }
+        all
+    }
+
+    /// Whether a workload is past its deadline, or a pod has been unready for much too long.
+    fn is_overdue(&self, object: &Object) -> bool {
+        match &object.body {
+            Body::Pod(pod) if !pod.status.ready && object.is_active_pod() => {
+                let allowance = |probe: &Probe| {
+                    probe
+                        .initial_delay_seconds
+                        .saturating_add(probe.period_seconds.saturating_mul(probe.failure_threshold))
+                };
+                let probes =
+                    pod.spec.containers.iter().flat_map(|it| [&it.startup_probe, &it.readiness_probe]).flatten();
+                let since = pod.status.ready_since.max(object.meta.created);
+                self.now - since > OVERDUE.saturating_add(seconds(probes.map(allowance).max().unwrap_or(0)))
+            }
+            Body::Deployment(it) if it.status.observed_generation >= object.meta.generation => {
+                let lasted = |name: &str| {
+                    it.status
+                        .conditions
+                        .get(name)
+                        .filter(|it| it.updated != Time::default())
+                        .map(|it| self.now - it.updated)
+                };
+                match it.status.conditions.reason("Progressing") {
+                    "ProgressDeadlineExceeded" => true,
+                    "NewReplicaSetCreated" | "FoundNewReplicaSet" | "ReplicaSetUpdated" => {
+                        lasted("Progressing") > Some(seconds(it.spec.progress_deadline_seconds + 1))
+                    }
+                    _ => {
+                        !it.status.conditions.is_true("Available")
+                            && lasted("Available") > Some(OVERDUE + seconds(it.spec.min_ready_seconds))
+                    }
+                }
+            }
+            _ => false,
+        }
+    }
+
+    fn lacks_pods(&self, workload: &Object) -> bool {
+        match &workload.body {
+            Body::StatefulSet(it) => it.status.replicas < it.spec.replicas,
+            Body::DaemonSet(it) => it.status.current_number_scheduled < it.status.desired_number_scheduled,
+            Body::Job(it) => it.status.active == 0 && it.status.ending().is_none(),
+            _ => false,
+        }
+    }
+}
+
+/// Claims by namespace and name, and disks by name alone.
+fn volumes<'a>(object: &'a Object, pod: &'a Pod) -> impl Iterator<Item = (Text, Text)> {
+    let disks = pod.spec.inline_disks().filter(|(_, shared)| !shared).map(|(disk, _)| (Text::default(), disk.into()));
+    pod.spec.claims().map(|claim| (object.meta.namespace.clone(), claim.into())).chain(disks)
+}
+
+/// The scheduler or the kubelet has said what is wrong, and ours will keep to that.
+fn shows_itself(pod: &Pod) -> bool {
+    matches!(pod.status.containers, Containers::Unschedulable(_))
+        || pod.waiting_for().is_some_and(|it| !it.ends_with("ContainerCreating"))
+}
+
+fn habit_of(pod: &Pod, warnings: &[Warning], is_late: bool, is_assumed: bool) -> Option<Habit> {
+    let warned =
+        |reasons: &[&str], times: i64| warnings.iter().any(|it| reasons.contains(&it.reason) && it.count >= times);
+    match (&pod.status.containers, pod.waiting_for().unwrap_or_default().trim_start_matches("Init:")) {
+        _ if is_assumed => is_late.then_some(Habit::Unready),
+        (Containers::Unschedulable(_), _) => None,
+        (_, "ImagePullBackOff" | "ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull") => Some(Habit::Image),
+        (_, "CrashLoopBackOff" | "RunContainerError") => Some(Habit::Crash),
+        (Containers::Exited(_), _) => (pod.status.restarts > 0 || is_late).then_some(Habit::Crash),
+        (Containers::Running, _) if pod.status.restarts > 2 && warned(&["BackOff"], 1) => Some(Habit::Crash),
+        // A probe or two fail in many a healthy start.
+        (Containers::Running, _) => {
+            let was_ready = pod.status.ready_since > pod.status.since;
+            (is_late || warned(&["Unhealthy"], if was_ready { 1 } else { 20 })).then_some(Habit::Unready)
+        }
+        _ if !pod.is_scheduled() => None,
+        (_, "" | "ContainerCreating") => {
+            let fails = warned(&["FailedAttachVolume"], 1) || warned(&["FailedMount", "FailedCreatePodSandBox"], 3);
+            (is_late || fails).then_some(Habit::Creating)
+        }
+        _ => Some(Habit::Creating),
+    }
+}
+
+/// Whether an image is that of a container which the dump shows to be unwell, or the dump does not say.
+fn is_suspect(pod: &Pod, image: &str) -> bool {
+    let Some(status) = &pod.status.given else { return true };
+    let states =
+        ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|key| status[key].as_array()).flatten();
+    let unwell: Vec<_> =
+        states.filter(|it| it["ready"] != true && it["state"]["waiting"]["reason"] != "PodInitializing").collect();
+    unwell.is_empty()
+        || pod
+            .spec
+            .all_containers()
+            .any(|own| own.image == image && unwell.iter().any(|it| it["name"] == own.name.as_str()))
+}

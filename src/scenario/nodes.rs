@@ -1,0 +1,102 @@
+//! The nodes of the starting state: those that a scenario lists, and those that are assumed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::{compile::Mistake, file};
+use crate::api::{annotation::*, *};
+
+/// The most nodes that a scenario may have: ten times what Kubernetes supports.
+pub const MAX_NODES: usize = 50_000;
+
+/// The nodes of one `[[node]]`, when there are `before` already.
+pub fn listed(node: &file::Node, before: usize) -> Result<Vec<Object>, Mistake> {
+    if before + node.count.unwrap_or(1) as usize > MAX_NODES {
+        return Err(("count", format!("a cluster may have {MAX_NODES} nodes at most")));
+    }
+    let room = [("cpu", node.cpu), ("memory", node.memory), ("pods", node.pods)];
+    let room = Resources(room.into_iter().filter_map(|(name, amount)| Some((name.into(), amount?.0))).collect());
+    let taints = node.taints.iter().map(|taint| {
+        parse_taint(taint).ok_or(("taints", format!("{taint:?} is not a taint such as \"key=value:NoSchedule\"")))
+    });
+    let spec = NodeSpec { taints: taints.collect::<Result<_, _>>()?, ..NodeSpec::default() };
+    let body = Node { spec: spec.into(), status: NodeStatus { allocatable: room.into(), ..NodeStatus::default() } };
+    let names = node.count.map_or(vec![node.name.as_str().into()], |count| {
+        (1..=count).map(|number| text!("{}-{number}", node.name)).collect()
+    });
+    let one = |name| {
+        let object = new_node(name, body.clone(), node.labels.clone().into_iter().collect());
+        validation::validate(&object, None).map(|()| object).map_err(|error| ("name", error.to_string()))
+    };
+    names.into_iter().map(one).collect()
+}
+
+fn parse_taint(text: &str) -> Option<Taint> {
+    let (pair, effect) = text.rsplit_once(':').filter(|(_, effect)| !effect.is_empty())?;
+    let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+    serde_json::from_value(json!({"key": key, "value": value, "effect": effect})).ok()
+}
+
+fn new_node(name: Text, mut body: Node, labels: Labels) -> Object {
+    body.status.conditions.set(Condition::new("Ready", true, "KubeletReady", Text::default(), Time::default()));
+    let usual = [(HOSTNAME, name.as_str()), ("kubernetes.io/os", "linux")];
+    let labels = usual.into_iter().chain(labels.iter()).collect();
+    Object::new(Meta { labels, ..Meta::named(&Text::default(), name) }, Body::Node(body))
+}
+
+/// The node of a scenario that lists none.
+pub fn only_node() -> Object {
+    new_node("node-1".into(), Node::default(), Labels::default())
+}
+
+/// The nodes that `objects` run on and do not include, and if they include none, `wanted` in all or else enough.
+///
+/// Each has room for everything, passes every node selector, and is a zone of its own. The `dumped` DaemonSets keep to
+/// the nodes that they are on.
+pub fn assumed(objects: &[&Object], wanted: Option<usize>, dumped: impl Fn(&Object) -> bool) -> Vec<Object> {
+    let known: BTreeSet<&str> = objects.iter().filter(|it| it.class() == Kind::Node).map(|it| it.name()).collect();
+    let mut daemons: BTreeMap<Text, Vec<&str>> = BTreeMap::new();
+    for (object, pod) in objects.iter().filter_map(|it| Some((it, it.pod()?))) {
+        let node = Some(&pod.node).filter(|it| !it.is_empty()).or(pod.spec.only_node());
+        let daemon = object.meta.controller().filter(|it| it.kind == "DaemonSet").map(|it| it.name.as_str());
+        node.filter(|it| !known.contains(it.as_str()))
+            .into_iter()
+            .for_each(|it| daemons.entry(it.clone()).or_default().extend(daemon));
+    }
+    let spare = match wanted {
+        _ if !known.is_empty() => 0,
+        Some(wanted) => wanted.saturating_sub(daemons.len()),
+        None => enough(objects).min(MAX_NODES),
+    };
+    let names = (1..).map(|number| text!("assumed-node-{number}")).filter(|name| !daemons.contains_key(name));
+    let spare: Vec<Text> = names.take(spare).collect();
+    daemons.extend(spare.into_iter().map(|name| (name, Vec::new())));
+    let keys: BTreeSet<&str> =
+        objects.iter().filter_map(|it| it.pod_spec()).flat_map(|it| it.topology_keys()).collect();
+    let sets: Vec<&str> =
+        objects.iter().filter(|it| it.class() == Kind::DaemonSet && dumped(it)).map(|it| it.name()).collect();
+    let one = |(name, present): (Text, Vec<&str>)| {
+        let zone = &name[..name.floor_char_boundary(63)].trim_end_matches(['-', '.']);
+        let labels = keys.iter().map(|&key| (key, *zone)).chain([(ANY_LABELS, "true")]).collect();
+        let mut node = new_node(name.clone(), Node::default(), labels);
+        let absent: Vec<&str> = sets.iter().copied().filter(|set| !present.contains(set)).collect();
+        node.meta.annotations = [(ASSUMED, "true".into()), (NO_DAEMONS, absent.join(","))].into_iter().collect();
+        node
+    };
+    daemons.into_iter().map(one).collect()
+}
+
+/// A node for each pod that may refuse to share one, and never fewer than three.
+fn enough(objects: &[&Object]) -> usize {
+    let mut pods: BTreeMap<(&str, &str), i64> = BTreeMap::new();
+    for object in objects
+        .iter()
+        .filter(|it| it.meta.controller().is_none() && it.pod_spec().is_some_and(|spec| spec.is_unsociable()))
+    {
+        let most = object.bounds().map_or(object.replicas().unwrap_or(1), |it| it.max_pods());
+        let entry = pods.entry((&object.meta.namespace, object.name())).or_default();
+        *entry = most.max(*entry);
+    }
+    pods.values().sum::<i64>().max(3) as usize
+}

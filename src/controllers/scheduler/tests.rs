@@ -99,7 +99,7 @@ proptest! {
                 }
                 Move::Schedule { shape, copies } => {
                     for mut pod in ids.by_ref().take(copies).map(|id| pod(id, shape)) {
-                        let found = hosts.search(&pod, pod.pod_spec().unwrap(), &View::default(), &[], |_| 0);
+                        let found = hosts.search(&pod, pod.pod_spec().unwrap(), &View::default(), &Default::default(), |_| 0);
                         let found = found.map(|pick| pick.name);
                         prop_assert_eq!(&found, &scan(placement, &nodes, &bound, &pod));
                         if let Ok(name) = found {

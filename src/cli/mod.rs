@@ -7,6 +7,7 @@ mod output;
 mod pictures;
 mod plan;
 mod scenarios;
+mod shell;
 mod simulate;
 mod why;
 
@@ -30,6 +31,7 @@ enum Command {
     Plan(plan::Plan),
     Diagnose(diagnose::Diagnose),
     Math(math::Math),
+    Shell(shell::Shell),
     Scenarios(scenarios::Scenarios),
     /// Print a shell's completion script.
     #[command(
@@ -58,6 +60,7 @@ fn run(command: Command, streams: &mut Streams) -> Outcome {
         Command::Plan(plan) => plan.run(streams),
         Command::Diagnose(diagnose) => diagnose.run(streams),
         Command::Math(math) => math.run(streams),
+        Command::Shell(shell) => shell.run(streams),
         Command::Scenarios(scenarios) => scenarios.run(streams),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -59,6 +59,11 @@ impl Streams {
         self.tell(Tone::Red, "error", text);
     }
 
+    /// What a simulated command has written to its standard error.
+    pub fn complain(&self, text: &str) {
+        let _ = write!(anstream::stderr(), "{}", Tone::Plain.paint(text));
+    }
+
     fn tell(&self, tone: Tone, label: &str, text: impl fmt::Display) {
         // With standard error closed there is nobody left to tell.
         let _ = writeln!(anstream::stderr(), "{}: {}", tone.paint(label), Tone::Plain.paint(text));

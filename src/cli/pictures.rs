@@ -6,6 +6,7 @@ use super::output::write_file;
 use crate::{
     api::source::Error,
     report::{
+        page,
         plot::{self, Format},
         replay::Replay,
     },
@@ -17,6 +18,9 @@ pub struct Pictures {
     /// Draw the pods over time into an .svg or .png file
     #[arg(long, value_name = "FILE", value_parser = plot_file)]
     plot: Option<(PathBuf, Format)>,
+    /// Write a page that replays the run in a browser, with no network
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 fn plot_file(name: &str) -> Result<(PathBuf, Format), &'static str> {
@@ -30,13 +34,16 @@ fn plot_file(name: &str) -> Result<(PathBuf, Format), &'static str> {
 impl Pictures {
     /// Runs each scenario once more, now keeping every state, and writes the files that were asked for.
     pub fn write(&self, title: &str, scenarios: &[(&str, &Scenario)]) -> Result<(), Error> {
-        if self.plot.is_none() {
+        if self.plot.is_none() && self.html.is_none() {
             return Ok(());
         }
         let replays = scenarios.iter().map(|(_, scenario)| Replay::of(scenario)).collect::<Result<Vec<_>, _>>()?;
         let runs: Vec<_> = scenarios.iter().map(|(label, _)| *label).zip(&replays).collect();
         if let Some((path, format)) = &self.plot {
             write_file(path, &plot::draw(title, &runs, *format)?)?;
+        }
+        if let Some((path, replay)) = self.html.as_ref().zip(replays.first()) {
+            write_file(path, page::html(title, replay)?.as_bytes())?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::output::{Exit, Outcome, Streams, unless_closed};
 use crate::{
     analysis::Summary,
     api::source::Error,
-    report::{style, summary, text, timeline, watch},
+    report::{style, summary, text, timeline, versus, watch},
     scenario::{Scenario, Setting, Simulation},
 };
 
@@ -43,7 +43,7 @@ impl Choice {
 /// Replay a scenario, and tell what happened and why.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  rollsim simulate single-replica\n  rollsim simulate web.toml --set maxUnavailable=0 --output summary\n  rollsim simulate web.toml --output watch | jq .cause"
+    after_help = "Examples:\n  rollsim simulate single-replica\n  rollsim simulate web.toml --set maxUnavailable=0 --output summary\n  rollsim simulate bad-image --versus maxUnavailable=0 --plot slide.png\n  rollsim simulate web.toml --output watch | jq .cause"
 )]
 pub struct Simulate {
     #[command(flatten)]
@@ -54,6 +54,9 @@ pub struct Simulate {
     /// Show the whole of a long timeline
     #[arg(long)]
     all: bool,
+    /// Run it a second time with this setting changed, and show both side by side
+    #[arg(long, value_name = "PATH=VALUE", conflicts_with_all = ["html", "all"])]
+    versus: Vec<Setting>,
     #[command(flatten)]
     pictures: super::pictures::Pictures,
 }
@@ -74,6 +77,9 @@ enum Format {
 impl Simulate {
     pub fn run(self, streams: &mut Streams) -> Outcome {
         let scenario = self.choice.load()?;
+        if !self.versus.is_empty() {
+            return self.compare(&scenario, streams);
+        }
         self.pictures.write(&self.choice.title(&scenario), &[("", &scenario)])?;
         let mut simulation = scenario.start()?;
         if self.output == Format::Watch {
@@ -94,6 +100,20 @@ impl Simulate {
             Format::Watch => {}
         }
         Ok(conclude(&simulation, streams))
+    }
+
+    /// The steps and expectations were written for the first run, so only its failures count.
+    fn compare(&self, scenario: &Scenario, streams: &mut Streams) -> Outcome {
+        if self.output == Format::Watch {
+            return Err(Error::new("a watch stream is of one run: use --set in place of --versus"));
+        }
+        let (other, labels) = (scenario.with_settings(&self.versus)?, versus::labels(&self.choice.set, &self.versus));
+        let (first, second) = (scenario.run()?, other.run()?);
+        self.pictures.write(&self.choice.title(scenario), &[(&labels[0], scenario), (&labels[1], &other)])?;
+        let sides = [(labels[0].as_str(), &Summary::of(&first)), (labels[1].as_str(), &Summary::of(&second))];
+        streams.print(&if self.output == Format::Json { versus::json(sides) } else { versus::text(sides) })?;
+        second.failures().iter().for_each(|failure| streams.note(format!("with {}, {failure}", labels[1])));
+        Ok(conclude(&first, streams))
     }
 }
 

@@ -120,13 +120,17 @@ fn verbs_of(program: &str) -> impl Iterator<Item = &'static Verb> + use<> {
     tables.iter().copied().flatten()
 }
 
-/// Every verb and sub-verb, for completion.
-pub fn words() -> Vec<String> {
-    let verbs = [KUBECTL, OC, HELM].into_iter().flatten();
-    let mut words: Vec<String> = verbs.flat_map(|(name, _)| name.split(' ')).map(String::from).collect();
-    words.sort();
-    words.dedup();
-    words
+/// A program's verbs, such as `rollout undo`, for completion.
+pub fn verbs(program: &str) -> impl Iterator<Item = &'static str> {
+    verbs_of(program).map(|(name, _)| *name)
+}
+
+/// A line as it may be shown, even if it is no valid command.
+pub fn showable(text: &str) -> String {
+    match Line::split(text) {
+        Ok(line) => line.printable(text),
+        Err(_) => text.split_once("secret").map_or(text.into(), |(start, _)| format!("{start}secret (hidden)")),
+    }
 }
 
 /// The way in which manifests are put into a cluster.

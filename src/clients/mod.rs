@@ -27,6 +27,6 @@ mod targets;
 mod task;
 mod wait;
 
-pub use command::{Command, Files, How, words};
+pub use command::{Command, Files, How, showable, verbs};
 pub use roles::{by_role, is_current, revisions};
 pub use task::{Task, Tools};

@@ -2,6 +2,8 @@
 
 pub mod diagnosis;
 pub mod math;
+#[cfg(feature = "cli")]
+pub mod page;
 pub mod plan;
 #[cfg(feature = "cli")]
 pub mod plot;
@@ -10,5 +12,6 @@ pub mod style;
 pub mod summary;
 pub mod text;
 pub mod timeline;
+pub mod versus;
 pub mod watch;
 pub mod why;

@@ -49,23 +49,34 @@ pub fn timeline(simulation: &Simulation, lines: &[Line], whole: bool) -> String 
     if lines.is_empty() {
         return "Nothing happens.\n".into();
     }
+    let (width, rows) = folded(simulation, lines, whole, "--all shows them");
+    Tone::Dim.paint(format!("{:>width$}  available", "time")) + "\n" + &rows
+}
+
+/// The lines alone, for the shell.
+pub fn rows(simulation: &Simulation, lines: &[Line]) -> String {
+    folded(simulation, lines, false, "`undo` and shorter waits show them").1
+}
+
+/// The width of the times, and the rows.
+fn folded(simulation: &Simulation, lines: &[Line], whole: bool, remedy: &str) -> (usize, String) {
     let (head, tail) = if whole || lines.len() <= LONGEST {
         (lines, &[][..])
     } else {
         (&lines[..LONGEST / 2], &lines[lines.len() - LONGEST / 4..])
     };
     let layout = Layout::of(simulation, head.iter().chain(tail));
-    let mut text = Tone::Dim.paint(format!("{:>1$}  available", "time", layout.time)) + "\n" + &layout.rows(head);
+    let mut text = layout.rows(head);
     if !tail.is_empty() {
         text += &Tone::Dim.paint(format!(
-            "{:1$}  … {2} more lines; --all shows them",
+            "{:1$}  … {2} more lines; {remedy}",
             "",
             layout.time,
             lines.len() - head.len() - tail.len()
         ));
         text += &("\n".to_string() + &layout.rows(tail));
     }
-    text
+    (layout.time, text)
 }
 
 /// The widths of the columns.

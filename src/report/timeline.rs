@@ -46,22 +46,46 @@ pub struct Line {
     pub workload: Option<(Id, Counts)>,
     /// The objects that it is about: several if it is folded.
     pub objects: Vec<Id>,
+    /// For a command or its reply, the step.
+    pub step: Option<u32>,
 }
 
-/// The lines of a run so far, from after the first `writes` writes and `runs` commands.
-pub fn since(simulation: &Simulation, writes: usize, runs: usize) -> Vec<Line> {
+/// How far a run has come, in each of the things that lines are made from. The default is its start.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Cursor {
+    writes: usize,
+    events: usize,
+    faults: usize,
+    started: usize,
+    ended: usize,
+}
+
+impl Cursor {
+    pub fn of(simulation: &Simulation) -> Self {
+        let server = simulation.cluster.server();
+        Self {
+            writes: server.journal().len(),
+            events: server.occurrences().len(),
+            faults: simulation.fault_log.len(),
+            started: simulation.runs.len(),
+            ended: simulation.ended.len(),
+        }
+    }
+}
+
+/// The lines of a run from a cursor on.
+pub fn since(simulation: &Simulation, from: Cursor) -> Vec<Line> {
     let server = simulation.cluster.server();
-    let mut others: Vec<Line> =
-        simulation.runs.iter().enumerate().flat_map(|(index, run)| command_lines(run, index >= runs, writes)).collect();
-    others.extend(
-        fault_lines(simulation).chain(warning_lines(server)).filter(|line| line.writes > writes || writes + runs == 0),
-    );
+    let resumed = simulation.ended[from.ended..].iter().filter(|&&index| index < from.started);
+    let mut others: Vec<Line> = resumed.filter_map(|&index| reply_line(&simulation.runs[index])).collect();
+    others.extend(simulation.runs[from.started..].iter().flat_map(command_lines));
+    others.extend(fault_lines(simulation).skip(from.faults).chain(warning_lines(server, from.events)));
     others.sort_by_key(|line| (line.time, line.writes));
     let mut others = others.into_iter().peekable();
     let (mut lines, mut group): (Vec<Line>, Vec<&Entry>) = (Vec::new(), Vec::new());
     let told = server
         .journal()
-        .since(writes)
+        .since(from.writes)
         .iter()
         .filter_map(|entry| Some((entry, server.known(entry.object)?)))
         .filter(|(entry, it)| is_told(server, entry, it));
@@ -79,7 +103,7 @@ pub fn since(simulation: &Simulation, writes: usize, runs: usize) -> Vec<Line> {
 }
 
 pub fn all(simulation: &Simulation) -> Vec<Line> {
-    since(simulation, 0, 0)
+    since(simulation, Cursor::default())
 }
 
 fn plain(time: Time, writes: usize, mark: Mark, subject: String) -> Line {
@@ -92,28 +116,32 @@ fn plain(time: Time, writes: usize, mark: Mark, subject: String) -> Line {
         output: String::new(),
         workload: None,
         objects: Vec::new(),
+        step: None,
     }
 }
 
 /// A command, and what it printed: with it if it ended at once, or else when it did.
-fn command_lines(run: &Run, is_new: bool, writes: usize) -> impl Iterator<Item = Line> {
-    let output = || {
-        let warnings = |line: &&str| !line.starts_with("Warning: ") || !line.contains(" is deprecated in v");
-        run.task.stdout.lines().chain(run.task.stderr.lines().filter(warnings)).collect::<Vec<_>>().join("\n")
-    };
-    let exit = run.task.exit.filter(|&code| code != 0).map(|code| format!("exit {code}")).unwrap_or_default();
-    let mut start = plain(run.started, run.writes_before, Mark::Command, run.command.line().into());
-    let end = match run.ended {
-        Some((time, after)) if time > run.started => {
-            let reason = if exit.is_empty() { "ended".into() } else { format!("ended, {exit}") };
-            Some(Line { reason, output: output(), time, writes: after, mark: Mark::Reply, ..start.clone() })
-        }
-        _ => {
-            (start.output, start.reason) = (output(), exit);
-            None
-        }
-    };
-    is_new.then_some(start).into_iter().chain(end.filter(|end| is_new || end.writes > writes))
+fn command_lines(run: &Run) -> impl Iterator<Item = Line> {
+    let start = plain(run.started, run.writes_before, Mark::Command, run.command.line().into());
+    let (start, reply) = (Line { step: Some(run.step), ..start }, reply_line(run).filter(|it| it.time > run.started));
+    let start = if reply.is_some() { start } else { Line { output: output(run), reason: exit(run), ..start } };
+    [start].into_iter().chain(reply)
+}
+
+fn reply_line(run: &Run) -> Option<Line> {
+    let (time, writes) = run.ended?;
+    let reason = if run.task.exit == Some(0) { "ended".into() } else { format!("ended, {}", exit(run)) };
+    let line = plain(time, writes, Mark::Reply, run.command.line().into());
+    Some(Line { reason, output: output(run), step: Some(run.step), ..line })
+}
+
+fn output(run: &Run) -> String {
+    let warnings = |line: &&str| !line.starts_with("Warning: ") || !line.contains(" is deprecated in v");
+    run.task.stdout.lines().chain(run.task.stderr.lines().filter(warnings)).collect::<Vec<_>>().join("\n")
+}
+
+fn exit(run: &Run) -> String {
+    run.task.exit.filter(|&code| code != 0).map(|code| format!("exit {code}")).unwrap_or_default()
 }
 
 fn fault_lines(simulation: &Simulation) -> impl Iterator<Item = Line> {
@@ -126,14 +154,18 @@ fn fault_lines(simulation: &Simulation) -> impl Iterator<Item = Line> {
 }
 
 /// Refusals change nothing, so only their events tell of them. The first of each sort is enough.
-fn warning_lines(server: &Server) -> impl Iterator<Item = Line> {
+fn warning_lines(server: &Server, from: usize) -> impl Iterator<Item = Line> {
     let mut seen = FxHashSet::default();
     let told_otherwise = ["FailedScheduling", "BackOff", "Unhealthy"];
-    let warnings = server.occurrences().iter().filter(move |it| it.warning && !told_otherwise.contains(&it.reason));
-    warnings.filter_map(move |it| {
+    let warnings = server
+        .occurrences()
+        .iter()
+        .enumerate()
+        .filter(move |(_, it)| it.warning && !told_otherwise.contains(&it.reason));
+    warnings.filter_map(move |(index, it)| {
         let object = server.known(it.object).filter(|object| it.reason != "Failed" || object.pod().is_none())?;
         let group = object.meta.controller_id().filter(|_| object.pod().is_some()).unwrap_or(object.id);
-        seen.insert((group, it.reason)).then(|| Line {
+        (seen.insert((group, it.reason)) && index >= from).then(|| Line {
             reason: format!("{}: {}", it.reason, it.message.words(server)),
             objects: vec![it.object],
             ..plain(it.time, it.writes as usize, Mark::Trouble, object.short_path())

@@ -34,7 +34,7 @@ pub fn stream(simulation: &mut Simulation, out: &mut dyn Write) -> io::Result<()
     }
     let may_forget = !simulation.plan.expectations.iter().any(Expectation::needs_history);
     let (mut correlator, mut events_shown, mut commands_shown) = (Correlator::default(), 0, 0);
-    simulation.cluster.tap = Some(Vec::new());
+    simulation.cluster.tap.get_or_insert_default();
     loop {
         let goes_on = simulation.step();
         let writes = simulation.cluster.tap.replace(Vec::new()).unwrap_or_default();

@@ -1,0 +1,72 @@
+//! `rollsim shell`: reading lines, from a terminal or a pipe.
+
+mod completion;
+mod verbs;
+
+use std::{
+    io::{self, BufRead, IsTerminal},
+    path::PathBuf,
+};
+
+use completion::Completion;
+use rustyline::{CompletionType, Config, Editor, error::ReadlineError, history::DefaultHistory};
+use verbs::Console;
+
+use super::output::{Exit, Outcome, Streams};
+use crate::{
+    api::source::Error,
+    scenario::{Scenario, Session},
+};
+
+/// Type kubectl, oc and helm commands at a cluster whose clock you control.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  rollsim shell playground\n  rollsim shell single-replica\n  rollsim shell < lines.txt"
+)]
+pub struct Shell {
+    /// A scenario file or a built-in scenario's name. Its steps still come at their times [default: an empty cluster]
+    scenario: Option<PathBuf>,
+    /// Draws names, ties and ranges [default: the scenario's, or 0]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
+    seed: Option<u64>,
+}
+
+impl Shell {
+    pub fn run(self, streams: &mut Streams) -> Outcome {
+        if self.scenario.as_ref().is_some_and(|path| path.as_os_str() == "-") {
+            return Err(Error::new("standard input is for the commands, so the scenario must be a file"));
+        }
+        let scenario = self.scenario.as_deref().map_or_else(|| Scenario::from_toml(""), Scenario::find)?;
+        let session = Session::new(scenario.with_seed(self.seed.unwrap_or(scenario.seed)))?;
+        let is_typed = io::stdin().is_terminal();
+        let mut console = Console::new(session, self.scenario, streams, !is_typed);
+        let ended = if is_typed { from_terminal(&mut console) } else { from_pipe(&mut console) };
+        ended.map(|()| Exit::Well).map_err(|error| Error::new(format!("cannot read a line: {error}")))
+    }
+}
+
+fn from_pipe(console: &mut Console) -> rustyline::Result<()> {
+    for line in io::stdin().lock().split(b'\n') {
+        if console.take(&String::from_utf8_lossy(&line?)).is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn from_terminal(console: &mut Console) -> rustyline::Result<()> {
+    let config = Config::builder().auto_add_history(true).completion_type(CompletionType::List).build();
+    let mut editor = Editor::<Completion, DefaultHistory>::with_config(config)?;
+    console.greet();
+    loop {
+        editor.set_helper(Some(Completion::of(console.simulation())));
+        match editor.readline(&console.prompt()) {
+            // A paste may hold several lines.
+            Ok(text) if text.lines().try_for_each(|line| console.take(line)).is_break() => return Ok(()),
+            Ok(_) | Err(ReadlineError::Interrupted) => {}
+            Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {}
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(error) => return Err(error),
+        }
+    }
+}

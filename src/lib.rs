@@ -3,6 +3,7 @@
 
 mod analysis;
 mod api;
+mod check;
 #[cfg(feature = "cli")]
 mod cli;
 mod clients;
@@ -13,6 +14,9 @@ mod report;
 mod scenario;
 
 pub use api::{ApiError, Id, Object, source::Error};
+#[cfg(feature = "proptest")]
+pub use check::strategies;
+pub use check::{Check, Counterexample, Report, Search};
 #[cfg(feature = "cli")]
 pub use cli::main;
 pub use engine::{Change, Context, Controller, Objects, Queue};

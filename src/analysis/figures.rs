@@ -74,7 +74,7 @@ pub fn of(scene: &Scene) -> Vec<Figures> {
 }
 
 /// For each workload, from its latest rollout, or failing that its latest scaling, to the last pod that this moved.
-fn durations(simulation: &Simulation) -> FxHashMap<Id, Duration> {
+pub fn durations(simulation: &Simulation) -> FxHashMap<Id, Duration> {
     let server = simulation.cluster.server();
     let mut spans: FxHashMap<Id, (&Entry, Time)> = FxHashMap::default();
     for entry in server.journal().all() {

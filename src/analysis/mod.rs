@@ -13,7 +13,7 @@ mod unserved;
 pub mod why;
 
 pub use diagnose::{Diagnosis, diagnose};
-pub use figures::Figures;
+pub use figures::{Figures, durations};
 pub use finding::{Certainty, Code, Finding, Severity, Tried};
 use scene::Scene;
 use serde::Serialize;

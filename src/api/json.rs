@@ -25,6 +25,17 @@ fn has_flat_selector(kind: Kind) -> bool {
     matches!(kind, Kind::ReplicationController | Kind::DeploymentConfig)
 }
 
+/// Replaces the values of a Secret, and the annotation that repeats them.
+pub fn hide_secret(json: &mut Value) {
+    for key in ["data", "stringData"] {
+        let values = json.get_mut(key).and_then(Value::as_object_mut).into_iter().flatten();
+        values.for_each(|(_, value)| *value = "(hidden)".into());
+    }
+    if let Some(applied) = json.pointer_mut("/metadata/annotations").and_then(|all| all.get_mut(LAST_APPLIED)) {
+        *applied = "(hidden)".into();
+    }
+}
+
 impl Object {
     /// Reads an object as the server would: nulls dropped, defaults filled in, converted to the current API version.
     pub(crate) fn decode(mut json: Value) -> Result<Self, ApiError> {
@@ -68,13 +79,7 @@ impl Object {
     pub fn to_json(&self) -> Value {
         let mut json = self.encode();
         if self.kind() == "Secret" {
-            for key in ["data", "stringData"] {
-                let values = json.get_mut(key).and_then(Value::as_object_mut).into_iter().flatten();
-                values.for_each(|(_, value)| *value = "(hidden)".into());
-            }
-            if let Some(applied) = json["metadata"].get_mut("annotations").and_then(|all| all.get_mut(LAST_APPLIED)) {
-                *applied = "(hidden)".into();
-            }
+            hide_secret(&mut json);
         }
         json
     }

@@ -29,7 +29,7 @@ pub mod yaml;
 pub use catalog::Kind;
 pub use condition::{Condition, Conditions, Truth};
 pub use error::{ApiError, FieldError};
-pub use json::strip_nulls;
+pub use json::{hide_secret, strip_nulls};
 pub use labels::{Labels, Requirement, Selector};
 pub use meta::{Id, Meta, OwnerRef, Uid};
 pub use neighbours::*;

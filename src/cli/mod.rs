@@ -1,5 +1,6 @@
 //! The command line: one module for each command, with its arguments, a library call and a report.
 
+mod check;
 mod diagnose;
 mod inputs;
 mod math;
@@ -31,6 +32,7 @@ enum Command {
     Plan(plan::Plan),
     Diagnose(diagnose::Diagnose),
     Math(math::Math),
+    Check(check::Check),
     Shell(shell::Shell),
     Scenarios(scenarios::Scenarios),
     /// Print a shell's completion script.
@@ -60,6 +62,7 @@ fn run(command: Command, streams: &mut Streams) -> Outcome {
         Command::Plan(plan) => plan.run(streams),
         Command::Diagnose(diagnose) => diagnose.run(streams),
         Command::Math(math) => math.run(streams),
+        Command::Check(check) => check.run(streams),
         Command::Shell(shell) => shell.run(streams),
         Command::Scenarios(scenarios) => scenarios.run(streams),
         Command::Completions { shell } => {

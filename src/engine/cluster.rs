@@ -50,7 +50,7 @@ enum Due {
     Arrival(usize),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 enum Work {
     /// The next write that has arrived on a feed. Whatever the order of work, a feed's writes keep theirs.
     Deliver(usize),

@@ -20,7 +20,7 @@ mod view;
 mod why;
 mod worker;
 
-pub use chooser::{Purpose, Span};
+pub use chooser::{Chooser, Purpose, Span};
 pub use client::Client;
 pub use cluster::{Choice, Cluster};
 pub use context::Context;

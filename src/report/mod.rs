@@ -1,5 +1,7 @@
 //! What a run looks like from outside: text, JSON and pictures, all read off the journal.
 
+pub mod check;
+pub mod check_json;
 pub mod diagnosis;
 pub mod math;
 #[cfg(feature = "cli")]

@@ -28,6 +28,12 @@ impl Tone {
     }
 }
 
+/// Painted text without its styles, for the library. A user's own escapes have been spelt out, so all are ours.
+pub fn unpainted(text: &str) -> String {
+    let mut parts = text.split("\x1b[");
+    parts.next().into_iter().chain(parts.map(|part| part.split_once('m').map_or(part, |(_, rest)| rest))).collect()
+}
+
 /// Spells out control characters other than newline and tab, and those that reverse the direction of text.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_harmful = |c: char| {

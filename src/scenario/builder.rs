@@ -114,6 +114,12 @@ impl fmt::Debug for Scenario {
     }
 }
 
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "\n{}", self.file.to_toml())
+    }
+}
+
 impl Builder {
     /// Adds a workload.
     pub fn workload(mut self, workload: Workload) -> Self {

@@ -50,7 +50,9 @@ impl Scenario {
         let expectations = compiler.each("expect", &file.expect, |expect| Expectation::compile(expect, &file))?;
         compiler.each("fault", &file.fault, fault::check)?;
         let (seed, until) = (file.seed.unwrap_or(0), file.until.map(Written::get));
-        Ok(Self { plan: Arc::new(Plan { file, source, folder, environment, start, steps, expectations, until }), seed })
+        let borrowed = compiler.shelf.borrowed.take();
+        let plan = Plan { file, source, folder, borrowed, environment, start, steps, expectations, until };
+        Ok(Self { plan: Arc::new(plan), seed })
     }
 }
 

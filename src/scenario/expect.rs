@@ -269,6 +269,10 @@ impl Expectation {
         Failure { time, expectation: Some(index), property, message }
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// The built-in invariants that it asks for.
     pub fn invariants(&self) -> Set {
         if let Claim::Invariants(set) = self.claim { set } else { Set::default() }

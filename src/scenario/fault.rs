@@ -13,6 +13,20 @@ use crate::{
 };
 
 impl FaultKind {
+    pub(crate) const EACH: [Self; 11] = [
+        Self::Stop,
+        Self::StaleCache,
+        Self::Reorder,
+        Self::MissedEvents,
+        Self::Conflict,
+        Self::WriteFailure,
+        Self::LostReply,
+        Self::Restart,
+        Self::Flap,
+        Self::KillPod,
+        Self::NodeFailure,
+    ];
+
     /// Whether it befalls a controller, and not a pod or a node.
     pub(crate) fn hits_controller(self) -> bool {
         !matches!(self, Self::Flap | Self::KillPod | Self::NodeFailure)

@@ -1,16 +1,21 @@
 //! Finding the files that a scenario names: in its `[files]`, or else beside it.
 
 use std::{
+    cell::RefCell,
     collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use super::Setting;
+use serde_json::Value;
+
+use super::{Scenario, Setting, file::File};
 use crate::{
     api::{
+        hide_secret,
         manifest::{Manifest, is_manifest_name},
         source::{Error, Source},
+        yaml,
     },
     clients::{Files, How},
 };
@@ -55,10 +60,44 @@ impl Folder {
     }
 }
 
+impl Scenario {
+    /// Its file, with the files that it reads from its folder written into it. The values of their Secrets stay behind.
+    pub(crate) fn self_contained(&self) -> File {
+        let mut file = self.plan.file.clone();
+        for (name, source) in &self.plan.borrowed {
+            let mut documents = yaml::documents(&source.text).unwrap_or_default();
+            let text = match documents.iter_mut().map(hide_secrets).sum() {
+                0 => source.text.clone(),
+                _ => documents.iter().map(yaml::write).collect::<Vec<_>>().join("---\n"),
+            };
+            file.files.insert(name.clone(), text);
+        }
+        file
+    }
+}
+
+/// Looks into lists and templates too, and returns how many it has found.
+fn hide_secrets(json: &mut Value) -> usize {
+    match json {
+        Value::Object(fields) if fields.get("kind").is_some_and(|kind| kind == "Secret") => {
+            hide_secret(json);
+            1
+        }
+        Value::Object(fields) if fields.get("kind").is_some_and(|kind| kind == "SecretList") => {
+            fields.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().map(hide_secret).count()
+        }
+        Value::Object(fields) => fields.values_mut().map(hide_secrets).sum(),
+        Value::Array(items) => items.iter_mut().map(hide_secrets).sum(),
+        _ => 0,
+    }
+}
+
 /// A scenario's own files in front of its folder.
 pub struct Shelf<'a> {
     inline: BTreeMap<String, Arc<Source>>,
     folder: &'a Folder,
+    /// What has been read from the folder, by the name that it would have in `[files]`.
+    pub borrowed: RefCell<BTreeMap<String, Arc<Source>>>,
 }
 
 fn tidy(path: &str) -> String {
@@ -75,7 +114,7 @@ impl<'a> Shelf<'a> {
             source.within = scenario.and_then(place);
             (tidy(name), Arc::new(source))
         };
-        Self { inline: files.iter().map(source).collect(), folder }
+        Self { inline: files.iter().map(source).collect(), folder, borrowed: RefCell::default() }
     }
 }
 
@@ -98,6 +137,8 @@ impl Files for Shelf<'_> {
             Some(folder) => {
                 let mut found = Vec::new();
                 from_disk(&folder.join(path), String::new(), &listed, &mut found)?;
+                let named = found.iter().map(|(name, source)| (tidy(&format!("{path}/{name}")), source.clone()));
+                self.borrowed.borrow_mut().extend(named);
                 Ok(found)
             }
             None => Err(Error::new(format!("there is no file {path:?} in [files]"))),

@@ -21,7 +21,7 @@ mod simulation;
 mod start;
 mod steps;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 pub use builder::{Builder, Rollout, Workload};
 pub use counts::Counts;
@@ -59,6 +59,8 @@ pub struct Plan {
     /// The text that it was read from, if any, for the lines in messages.
     pub source: Option<Arc<Source>>,
     pub folder: Folder,
+    /// The files that were read from the folder.
+    pub borrowed: BTreeMap<String, Arc<Source>>,
     pub environment: Arc<Environment>,
     pub start: start::Start,
     pub steps: Vec<Step>,

@@ -58,6 +58,11 @@ impl Cluster {
         self.choices().into_iter().find(|choice| self.queue[choice.place] == self.queue[place])
     }
 
+    /// The queue, in its order.
+    pub fn queue(&self) -> impl Hash {
+        &self.queue
+    }
+
     /// Hashes all that decides what happens next, but for the order of the queue and what controllers keep in memory.
     ///
     /// `content` hashes one version of an object, without its resource version.

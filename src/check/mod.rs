@@ -1,0 +1,189 @@
+//! Hunting for a schedule or a fault that breaks a promise, and making what is found small.
+
+mod pins;
+pub mod races;
+pub mod search;
+mod shrink;
+mod simpler;
+#[cfg(feature = "proptest")]
+pub mod strategies;
+pub mod tally;
+mod trial;
+mod vary;
+
+use rayon::prelude::*;
+pub use search::Search;
+pub use shrink::Counterexample;
+use tally::Tally;
+pub use trial::PANIC;
+use trial::Trial;
+use vary::Ground;
+
+use crate::{
+    api::source::Error,
+    scenario::{Scenario, file::FaultKind},
+};
+
+/// Many runs of one scenario, each under another schedule.
+///
+/// Seed 0 is the scenario as it is written. Every other seed draws the order of work, latencies, placement, ties
+/// and, if any are allowed, faults. The faults end, and the run goes on past `until` until it is at rest.
+///
+/// It checks the built-in invariants, the expectations with `when = "always"` and the scenario's closures. The runs
+/// are spread over all cores, and the result does not depend on how many there are.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Check {
+    scenario: Scenario,
+    seeds: u64,
+    faults: Vec<FaultKind>,
+    shard: (u64, u64),
+}
+
+/// What a whole sweep has found. It displays as `rollsim check` prints it.
+pub struct Report {
+    pub(crate) check: Check,
+    pub(crate) tally: Tally,
+    pub(crate) counterexample: Option<Counterexample>,
+}
+
+impl Check {
+    /// A check with 1,000 seeds and no faults.
+    pub fn new(scenario: &Scenario) -> Self {
+        Self { scenario: scenario.clone(), seeds: 1000, faults: Vec::new(), shard: (0, 1) }
+    }
+
+    /// Runs the seeds from 0 to `count − 1`.
+    pub fn seeds(self, count: u64) -> Self {
+        Self { seeds: count, ..self }
+    }
+
+    /// Allows these kinds of fault. Each seed picks some of them.
+    pub fn faults(self, kinds: impl IntoIterator<Item = FaultKind>) -> Self {
+        let kinds: Vec<_> = kinds.into_iter().collect();
+        Self { faults: FaultKind::EACH.into_iter().filter(|kind| kinds.contains(kind)).collect(), ..self }
+    }
+
+    /// Allows every kind of fault.
+    pub fn all_faults(self) -> Self {
+        self.faults(FaultKind::EACH)
+    }
+
+    /// Runs only the seeds that leave the same remainder as `index` when divided by `count`.
+    pub fn shard(self, index: u64, count: u64) -> Self {
+        Self { shard: (index % count.max(1), count.max(1)), ..self }
+    }
+
+    /// The scenario that one seed runs, with its latencies and faults written out.
+    pub fn variation(&self, seed: u64) -> Result<Scenario, Error> {
+        Ok(Ground::of(&self.scenario)?.variation(seed, &self.faults))
+    }
+
+    /// Runs every seed, and shrinks the failure of the lowest one.
+    ///
+    /// # Errors
+    /// If the scenario cannot start, or a run goes past a limit on pods or work.
+    pub fn run(&self) -> Result<Report, Error> {
+        self.run_with(&|| {})
+    }
+
+    /// Stops at the lowest seed that fails, and shrinks that failure.
+    pub fn counterexample(&self) -> Result<Option<Counterexample>, Error> {
+        let ground = Ground::of(&self.scenario)?;
+        let fails = |seed: &u64| !Trial::of(&ground.variation(*seed, &self.faults)).is_ok_and(|it| it.breach.is_none());
+        // The search for a first match splits its range in halves, so in batches it wastes little on high seeds.
+        const BATCH: u64 = 64;
+        let mut batches =
+            (0..self.runs().div_ceil(BATCH)).map(|batch| batch * BATCH..self.runs().min((batch + 1) * BATCH));
+        let found = batches.find_map(|batch| batch.into_par_iter().map(|run| self.seed_of(run)).find_first(fails));
+        found.map(|seed| self.shrink(&ground, seed)).transpose()
+    }
+
+    /// For a test: does nothing if every seed passes.
+    ///
+    /// # Panics
+    /// With the story of the smallest failure and its scenario, or with the error that kept the check from running.
+    #[track_caller]
+    pub fn assert(&self) {
+        match self.counterexample() {
+            Ok(None) => {}
+            Ok(Some(found)) => panic!("{found}\nThe scenario:\n\n{}", found.scenario().to_toml()),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Tries every order of work in place of seeds, with no faults but the scenario's own.
+    ///
+    /// With a `bound`, only the orders that depart from first in, first out at most that often. Without, all of them
+    /// if that can be done, and else up to the highest bound that can.
+    pub fn search(&self, bound: Option<u32>) -> Result<Search, Error> {
+        search::search(&Ground::of(&self.scenario)?.calm, bound)
+    }
+
+    /// How many seeds are this shard's.
+    pub(crate) fn runs(&self) -> u64 {
+        self.seeds.saturating_sub(self.shard.0).div_ceil(self.shard.1)
+    }
+
+    fn seed_of(&self, run: u64) -> u64 {
+        self.shard.0 + run * self.shard.1
+    }
+
+    /// `tick` is called after each run.
+    pub(crate) fn run_with(&self, tick: &(dyn Fn() + Sync)) -> Result<Report, Error> {
+        let ground = Ground::of(&self.scenario)?;
+        let add = |mut tally: Tally, run| {
+            let seed = self.seed_of(run);
+            // A run that is past a limit takes long, and those of higher seeds can no longer change the answer.
+            if tally.error.is_none() {
+                tally.add(seed, Trial::of(&ground.variation(seed, &self.faults)));
+            }
+            tick();
+            tally
+        };
+        let empty = || Tally::new(&ground.calm);
+        let tally = (0..self.runs()).into_par_iter().fold(empty, add).reduce(empty, Tally::merge);
+        if let Some((seed, error)) = &tally.error {
+            return Err(Error::new(format!("seed {seed}: {error}")));
+        }
+        let first = tally.properties.iter().filter_map(|property| property.failing_seeds.first()).min();
+        let counterexample = first.map(|&seed| self.shrink(&ground, seed)).transpose()?;
+        Ok(Report { check: self.clone(), tally, counterexample })
+    }
+
+    fn shrink(&self, ground: &Ground, seed: u64) -> Result<Counterexample, Error> {
+        shrink::shrink(&ground.variation(seed, &self.faults), seed)
+            .map_err(|it| Error::new(format!("seed {seed}: {it}")))
+    }
+}
+
+impl Report {
+    /// How many runs there were.
+    pub fn runs(&self) -> u64 {
+        self.tally.runs
+    }
+
+    /// Each seed that failed, with the name of what it broke first. They come by name, and then by seed.
+    pub fn failures(&self) -> impl Iterator<Item = (u64, &str)> {
+        self.tally.properties.iter().flat_map(|it| it.failing_seeds.iter().map(|&seed| (seed, it.name.as_str())))
+    }
+
+    /// The failure of the lowest seed, shrunk.
+    pub fn counterexample(&self) -> Option<&Counterexample> {
+        self.counterexample.as_ref()
+    }
+
+    /// The "sometimes" properties that no run reached, and the invariants that no run put to the test.
+    pub fn unreached(&self) -> impl Iterator<Item = &str> {
+        self.tally.properties.iter().filter(|it| it.runs == 0).map(|it| it.name.as_str())
+    }
+
+    pub(crate) fn faults(&self) -> &[FaultKind] {
+        &self.check.faults
+    }
+
+    /// Its index and their number, if the sweep is split.
+    pub(crate) fn shard(&self) -> Option<(u64, u64)> {
+        Some(self.check.shard).filter(|shard| shard.1 > 1)
+    }
+}

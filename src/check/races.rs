@@ -1,0 +1,91 @@
+//! The races that a search meets: who acts first after a command or a timer, and how things stand once it has settled.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::{
+    api::Kind,
+    engine::{Actor, Deed, Entry},
+    scenario::{Simulation, file::Pin},
+};
+
+/// The ways that one stretch of work can go, each with the fewest pins that were seen to lead to it.
+pub type Race = BTreeMap<Way, Vec<Pin>>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Way {
+    /// The first decision of a controller.
+    pub first: String,
+    pub pods_created: usize,
+    pub pods_deleted: usize,
+    /// The sizes of the sets once it has settled.
+    pub sizes: String,
+}
+
+/// The work since the cluster was last settled.
+#[derive(Clone)]
+pub struct Stretch {
+    seen: usize,
+    way: Way,
+}
+
+impl Stretch {
+    pub fn new(simulation: &Simulation) -> Self {
+        Self { seen: simulation.cluster.server().journal().len(), way: Way::default() }
+    }
+
+    pub fn so_far(&self) -> &Way {
+        &self.way
+    }
+
+    /// Takes in the latest writes, and notes the way that it has gone if the cluster has settled.
+    pub fn read(&mut self, simulation: &Simulation, pins: &[Pin], races: &mut BTreeMap<(Duration, usize), Race>) {
+        let server = simulation.cluster.server();
+        let written = server.journal().since(std::mem::replace(&mut self.seen, server.journal().len()));
+        for entry in written.iter().filter(|entry| matches!(entry.actor, Actor::Controller(_))) {
+            if self.way.first.is_empty() {
+                self.way.first = decision(simulation, entry).unwrap_or_default();
+            }
+            if server.known(entry.object).is_some_and(|it| it.class() == Kind::Pod) {
+                self.way.pods_created += usize::from(entry.deed == Deed::Created);
+                self.way.pods_deleted += usize::from(entry.deed.is_deletion());
+            }
+        }
+        if simulation.cluster.is_settled() && !self.way.first.is_empty() {
+            let way = Way { sizes: sizes(simulation), ..std::mem::take(&mut self.way) };
+            let known = races.entry((simulation.elapsed(), simulation.runs.len())).or_default().entry(way);
+            known
+                .and_modify(|known| {
+                    if pins.len() < known.len() {
+                        *known = pins.into()
+                    }
+                })
+                .or_insert_with(|| pins.into());
+        }
+    }
+}
+
+fn decision(simulation: &Simulation, entry: &Entry) -> Option<String> {
+    let (server, actor) = (simulation.cluster.server(), simulation.actor_of(entry));
+    let object = server.known(entry.object)?;
+    let subject = || match server.known(object.meta.controller_id()?).filter(|_| object.class() == Kind::Pod) {
+        Some(owner) => Some(format!("a pod of {}", owner.short_path())),
+        None => None,
+    };
+    let subject = || subject().unwrap_or_else(|| object.short_path());
+    Some(match entry.deed {
+        Deed::Created => format!("{actor} creates {}", subject()),
+        Deed::Deleted { .. } => format!("{actor} deletes {}", subject()),
+        Deed::Adopted => format!("{actor} adopts {}", subject()),
+        Deed::Scaled => format!("{actor} scales {} {} → {}", subject(), entry.replicas.0, entry.replicas.1),
+        _ => return None,
+    })
+}
+
+/// The ReplicaSets and RCs that want pods, as in `rc/web-1 at 2`.
+pub fn sizes(simulation: &Simulation) -> String {
+    let sets = [Kind::ReplicaSet, Kind::ReplicationController].map(|kind| simulation.cluster.store().all(kind));
+    let size = |set: &std::sync::Arc<crate::api::Object>| {
+        set.replicas().filter(|&size| size > 0).map(|size| format!("{} at {size}", set.short_path()))
+    };
+    sets.into_iter().flatten().filter_map(size).collect::<Vec<_>>().join(", ")
+}

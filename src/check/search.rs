@@ -1,0 +1,275 @@
+//! Every order of work in a small scenario: the run is cloned at each choice, and equal states are explored once.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+    time::Duration,
+};
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    Counterexample,
+    pins::Turns,
+    races::{self, Race, Stretch},
+    shrink::shrink,
+    tally::Tally,
+    trial::Trial,
+};
+use crate::{
+    api::{Object, source::Error},
+    engine::Choice,
+    scenario::{Scenario, Simulation, file::Pin},
+};
+
+/// What one pass may spend, in pieces of work and in objects copied. It is not a time, so that the result is the
+/// same everywhere.
+const BUDGET: u64 = 20_000_000;
+
+/// What a search has found. It displays as `rollsim check --exhaustive` prints it.
+pub struct Search {
+    pub(crate) interleavings: f64,
+    pub(crate) states: usize,
+    pub(crate) coverage: Coverage,
+    /// By time, and by the number of commands that had started.
+    pub(crate) races: BTreeMap<(Duration, usize), Race>,
+    /// The sizes that the sets end at.
+    pub(crate) endings: BTreeSet<String>,
+    pub(crate) tally: Tally,
+    pub(crate) counterexample: Option<Counterexample>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    All,
+    /// All that depart from first in, first out at most this often.
+    UpTo(u32),
+    /// It stopped at a failure, or at the end of its budget.
+    Partial,
+}
+
+impl Search {
+    /// How many orders of work it has covered. They soon outgrow any integer; up to 2⁵³ the number is exact.
+    pub fn interleavings(&self) -> f64 {
+        self.interleavings
+    }
+
+    /// Whether those were all that there are.
+    pub fn is_complete(&self) -> bool {
+        self.coverage == Coverage::All
+    }
+
+    /// The first failure that it met, shrunk.
+    pub fn counterexample(&self) -> Option<&Counterexample> {
+        self.counterexample.as_ref()
+    }
+}
+
+pub(super) fn search(calm: &Scenario, bound: Option<u32>) -> Result<Search, Error> {
+    let scenario = calm.edited(|file| (file.cluster.order, file.pin) = (None, Vec::new()))?;
+    let mut best = Pass::run(&scenario, bound, &mut BUDGET.clone())?;
+    let is_unfinished = |search: &Search| search.coverage == Coverage::Partial && search.counterexample.is_none();
+    if is_unfinished(&best) {
+        let mut budget = BUDGET;
+        for lower in 0..bound.unwrap_or(u32::MAX) {
+            match Pass::run(&scenario, Some(lower), &mut budget)? {
+                search if is_unfinished(&search) => break,
+                search if search.coverage == Coverage::UpTo(lower) => best = search,
+                search => return Ok(search),
+            }
+        }
+    }
+    Ok(best)
+}
+
+/// One run, as far as it has got.
+#[derive(Clone)]
+struct Branch {
+    simulation: Simulation,
+    pins: Vec<Pin>,
+    turns: Turns,
+    stretch: Stretch,
+    /// All that a user's controller may have learnt, if one has fields to keep it in.
+    memory: u64,
+}
+
+/// A state with several choices, of which some have been explored.
+struct Fork {
+    branch: Branch,
+    state: u64,
+    choices: Vec<Choice>,
+    explored: usize,
+    interleavings: f64,
+}
+
+struct Pass<'a> {
+    scenario: &'a Scenario,
+    bound: Option<u32>,
+    budget: &'a mut u64,
+    found: Search,
+    /// How many interleavings go on from each state. One that is still being explored has none.
+    onward: FxHashMap<u64, f64>,
+    /// The hash of each version of an object, by its address, which holding on to it keeps from being used again.
+    contents: FxHashMap<*const Object, (Arc<Object>, u64)>,
+    forks: Vec<Fork>,
+}
+
+impl<'a> Pass<'a> {
+    fn run(scenario: &'a Scenario, bound: Option<u32>, budget: &'a mut u64) -> Result<Search, Error> {
+        let (races, endings, tally) = (BTreeMap::new(), BTreeSet::new(), Tally::new(scenario));
+        let found = Search {
+            interleavings: 0.0,
+            states: 0,
+            coverage: Coverage::All,
+            races,
+            endings,
+            tally,
+            counterexample: None,
+        };
+        let (onward, contents) = Default::default();
+        let mut pass = Self { scenario, bound, budget, found, onward, contents, forks: Vec::new() };
+        match Trial::start(scenario)?.simulation {
+            Some(simulation) => {
+                let stretch = Stretch::new(&simulation);
+                pass.follow(
+                    Branch { simulation, pins: Vec::new(), turns: Turns::default(), stretch, memory: 0 },
+                    false,
+                )?;
+            }
+            None => pass.found.counterexample = Some(shrink(scenario, 0)?),
+        }
+        while *pass.budget > 0 && pass.found.counterexample.is_none() && pass.explore_next()? {}
+        if !pass.forks.is_empty() || pass.found.counterexample.is_some() {
+            pass.found.coverage = Coverage::Partial;
+            pass.found.interleavings += pass.forks.iter().map(|fork| fork.interleavings).sum::<f64>();
+        }
+        Ok(Search { states: pass.onward.len(), ..pass.found })
+    }
+
+    /// Takes the next choice of the deepest fork, or closes that fork. Returns false if none is left.
+    fn explore_next(&mut self) -> Result<bool, Error> {
+        let Some(fork) = self.forks.last_mut() else { return Ok(false) };
+        let Some(&choice) = fork.choices.get(fork.explored) else {
+            let (state, interleavings) = (fork.state, fork.interleavings);
+            self.forks.pop();
+            self.onward.insert(state, interleavings);
+            self.count(interleavings);
+            return Ok(true);
+        };
+        let mut branch = fork.branch.clone();
+        if fork.explored > 0 {
+            branch.pins.push(branch.turns.pin(&branch.simulation, choice));
+            branch.simulation.cluster.prefer(choice);
+        }
+        fork.explored += 1;
+        let server = branch.simulation.cluster.server();
+        self.spend(20 + server.store().len() + server.journal().all().len() / 4);
+        self.follow(branch, true).map(|()| true)
+    }
+
+    fn spend(&mut self, work: usize) {
+        *self.budget = self.budget.saturating_sub(work as u64);
+    }
+
+    fn count(&mut self, interleavings: f64) {
+        let total = self.forks.last_mut().map_or(&mut self.found.interleavings, |fork| &mut fork.interleavings);
+        *total = (*total + interleavings).min(f64::MAX);
+    }
+
+    /// Runs a branch to its next choice or to its end. If it has `chosen`, the choice at hand has been made.
+    fn follow(&mut self, branch: Branch, mut chosen: bool) -> Result<(), Error> {
+        let Branch { simulation, pins, mut turns, mut stretch, mut memory } = branch;
+        let (mut trial, mut choices) = (Trial::from(simulation), Vec::new());
+        let may_depart = self.bound.is_none_or(|bound| pins.len() < bound as usize);
+        let remembers = self.scenario.plan.folder.own.controllers.iter().any(|own| own.has_memory);
+        let mut seen = trial.simulation.as_ref().map_or(0, |it| it.cluster.server().journal().len());
+        trial.go_on(|simulation| {
+            stretch.read(simulation, &pins, &mut self.found.races);
+            choices = simulation.cluster.choices();
+            let is_fork = choices.len() > 1 && !std::mem::take(&mut chosen);
+            if remembers {
+                memory =
+                    self.remember(memory, simulation, &mut seen, choices.first().filter(|_| !is_fork || !may_depart));
+            }
+            if is_fork && !may_depart {
+                self.found.coverage = self.bound.map_or(Coverage::All, Coverage::UpTo);
+            }
+            !(is_fork && may_depart)
+        })?;
+        self.spend(trial.work as usize);
+        match trial.simulation.take_if(|it| it.end.is_none() && trial.breach.is_none()) {
+            Some(simulation) => {
+                turns.next(&simulation);
+                self.fork(Branch { simulation, pins, turns, stretch, memory }, choices);
+            }
+            None if trial.breach.is_some() => {
+                self.found.counterexample = Some(shrink(&self.scenario.edited(|file| file.pin = pins)?, 0)?);
+                self.found.tally.add(0, Ok(trial));
+                self.count(1.0);
+            }
+            None => {
+                self.found.endings.extend(trial.simulation.as_ref().map(races::sizes));
+                self.found.tally.add(0, Ok(trial));
+                self.count(1.0);
+            }
+        }
+        Ok(())
+    }
+
+    fn fork(&mut self, branch: Branch, choices: Vec<Choice>) {
+        let (simulation, mut hasher) = (&branch.simulation, DefaultHasher::new());
+        simulation.cluster.fingerprint(&mut hasher, &mut |object| self.content(object));
+        simulation.monitor.iter().for_each(|monitor| monitor.fingerprint(&mut hasher));
+        for it in simulation.gauges.all() {
+            let downtime = it.downtime(simulation.cluster.now());
+            (it.created, it.deleted, it.max_pods, it.min_available, downtime, it.established.is_some())
+                .hash(&mut hasher);
+        }
+        (simulation.runs.len(), simulation.ended.len(), simulation.fault_log.len()).hash(&mut hasher);
+        (branch.stretch.so_far(), branch.memory).hash(&mut hasher);
+        // Under a bound, what is still within reach depends on the order of the queue and on the departures made.
+        if self.bound.is_some() {
+            (branch.pins.len(), simulation.cluster.queue()).hash(&mut hasher);
+        }
+        let state = hasher.finish();
+        match self.onward.get(&state) {
+            Some(&interleavings) => self.count(interleavings),
+            None => {
+                self.onward.insert(state, 0.0);
+                self.forks.push(Fork { branch, state, choices, explored: 0, interleavings: 0.0 });
+            }
+        }
+    }
+
+    /// Adds the latest writes to `memory`, and the `next` piece of work if it is a delivery or a user's reconcile.
+    fn remember(&mut self, memory: u64, simulation: &Simulation, seen: &mut usize, next: Option<&Choice>) -> u64 {
+        let (server, own) = (simulation.cluster.server(), &simulation.plan.folder.own.controllers);
+        let mix = |memory: u64, news: &dyn Fn(&mut DefaultHasher)| {
+            let mut hasher = DefaultHasher::new();
+            memory.hash(&mut hasher);
+            news(&mut hasher);
+            hasher.finish()
+        };
+        let written = server.journal().since(std::mem::replace(seen, server.journal().len()));
+        let contents: Vec<u64> =
+            written.iter().filter_map(|it| server.known(it.object)).map(|it| self.content(it)).collect();
+        let memory = contents.iter().fold(memory, |memory, content| mix(memory, &|hasher| content.hash(hasher)));
+        let matters = |it: &&Choice| it.key.is_none() || own.iter().any(|own| Some(own.name) == it.controller);
+        next.filter(matters).map_or(memory, |it| mix(memory, &|hasher| (it.controller, it.key).hash(hasher)))
+    }
+
+    fn content(&mut self, object: &Arc<Object>) -> u64 {
+        const MOST_KEPT: usize = 50_000;
+        if self.contents.len() > MOST_KEPT {
+            self.contents.retain(|_, (object, _)| Arc::strong_count(object) > 1);
+        }
+        let hash = || {
+            let (mut unversioned, mut hasher) = (Object::clone(object), DefaultHasher::new());
+            unversioned.meta.resource_version = 0;
+            format!("{unversioned:?}").hash(&mut hasher);
+            (object.clone(), hasher.finish())
+        };
+        self.contents.entry(Arc::as_ptr(object)).or_insert_with(hash).1
+    }
+}

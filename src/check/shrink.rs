@@ -1,0 +1,173 @@
+//! From a run that fails to the smallest scenario found that fails in the same way.
+
+use std::sync::Arc;
+
+use super::{
+    pins,
+    simpler::{self, Reach},
+    trial::{Breach, PANIC, Trial, catching},
+};
+use crate::{
+    api::source::Error,
+    scenario::{
+        Scenario, Simulation,
+        file::{File, Order},
+        invariants::{self, Invariant},
+        own::Mood,
+    },
+};
+
+/// A failure, shrunk. It displays as a short story: what it takes, what then happens and why, and what is broken.
+pub struct Counterexample {
+    pub(crate) seed: u64,
+    pub(crate) scenario: Scenario,
+    pub(crate) breach: Breach,
+    /// Stopped at the failure. None after a panic before time zero.
+    pub(crate) simulation: Option<Simulation>,
+}
+
+impl Counterexample {
+    /// The seed that found it. In a search, that is 0.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The name of the invariant or closure that is broken, the text of the expectation, or `no-panic`.
+    pub fn property(&self) -> &str {
+        &self.breach.property
+    }
+
+    /// An ordinary scenario that fails in this way whenever it is [run](Scenario::run).
+    pub fn scenario(&self) -> &Scenario {
+        &self.scenario
+    }
+
+    /// How many steps, faults, latencies and pins are left in it.
+    pub fn size(&self) -> usize {
+        let file = &self.scenario.plan.file;
+        file.step.len() + file.fault.len() + file.latency.len() + file.pin.len()
+    }
+}
+
+/// The pieces of work that one shrinking may spend. It is not a time, so that the result is the same everywhere.
+const BUDGET: u64 = 10_000_000;
+
+struct Shrinker {
+    best: Scenario,
+    breach: Breach,
+    reach: Reach,
+    /// It takes a schedule to fail. A candidate that fails without one has found something else.
+    needs_schedule: bool,
+    spent: u64,
+}
+
+pub fn shrink(scenario: &Scenario, seed: u64) -> Result<Counterexample, Error> {
+    let Some(breach) = Trial::of(scenario)?.breach else {
+        return Err(Error::new(
+            "it failed once and passed when run again: a controller or a property is not deterministic",
+        ));
+    };
+    let is_built_in = breach.property == PANIC || Invariant::EACH.iter().any(|it| it.name() == breach.property);
+    let mut closures = scenario.plan.folder.own.properties.iter();
+    let reach = match () {
+        () if closures.any(|it| it.name == breach.property && it.mood == Mood::Eventually) => Reach::Schedule,
+        () if is_built_in => Reach::Everything,
+        () if breach.manner.is_empty() => Reach::Steps,
+        () => Reach::Schedule,
+    };
+    let mut shrinker = Shrinker { best: scenario.clone(), breach, reach, needs_schedule: false, spent: 0 };
+    shrinker.needs_schedule = reach == Reach::Steps && shrinker.fails(unscheduled(&scenario.plan.file)).is_none();
+    shrinker.drop_other_properties();
+    shrinker.simplify();
+    if shrinker.best.plan.file.cluster.order == Some(Order::Shuffled)
+        && pins::unshuffled(&shrinker.best).is_some_and(|file| shrinker.offer(file))
+    {
+        shrinker.simplify();
+    }
+    shrinker.finish(seed)
+}
+
+fn unscheduled(file: &File) -> File {
+    let mut file = File { latency: Default::default(), fault: Vec::new(), pin: Vec::new(), ..file.clone() };
+    file.cluster.order = None;
+    file
+}
+
+/// Whether the seed decides more in it than names and ties.
+fn has_chance(file: &File) -> bool {
+    file.cluster.order.is_some() || !file.fault.is_empty() || file.latency.values().any(|it| it.0.least != it.0.most)
+}
+
+impl Shrinker {
+    /// Takes every edit that keeps the failure, until none does.
+    fn simplify(&mut self) {
+        let mut has_shrunk = true;
+        while std::mem::take(&mut has_shrunk) {
+            let (mut edits, mut next) = (simpler::edits(&self.best.plan.file, self.reach), 0);
+            while let Some(edit) = edits.get(next).filter(|_| self.spent < BUDGET) {
+                let mut file = self.best.plan.file.clone();
+                edit(&mut file);
+                if file != self.best.plan.file && self.offer(file) {
+                    (edits, has_shrunk) = (simpler::edits(&self.best.plan.file, self.reach), true);
+                } else {
+                    next += 1;
+                }
+            }
+        }
+    }
+
+    /// Keeps a file if it fails in the same way. An edit moves every later draw, so a few other seeds get a try too.
+    fn offer(&mut self, file: File) -> bool {
+        let best = &self.best.plan.file;
+        if self.needs_schedule && file.step != best.step && self.fails(unscheduled(&file)).is_some() {
+            return false;
+        }
+        let others = if has_chance(&file) && file.pin.is_empty() && file.seed == self.best.plan.file.seed {
+            1..=6
+        } else {
+            1..=0
+        };
+        let found =
+            [file.seed].into_iter().chain(others.map(Some)).find_map(|seed| self.fails(File { seed, ..file.clone() }));
+        found.map(|scenario| self.best = scenario).is_some()
+    }
+
+    fn fails(&mut self, file: File) -> Option<Scenario> {
+        // To compile and to start cost about as much as this much work.
+        self.spent += 500 + file.files.values().map(|text| text.len() as u64).sum::<u64>() / 10;
+        let scenario = Scenario::compile(file, None, self.best.plan.folder.clone()).ok()?;
+        let mut trial = Trial::start(&scenario).ok()?;
+        let ran = trial.go_on(|_| true);
+        self.spent += trial.work + trial.simulation.map_or(0, |it| it.cluster.server().journal().len() as u64);
+        trial.breach.filter(|it| ran.is_ok() && it.is_same_as(&self.breach)).map(|_| scenario)
+    }
+
+    /// The user's other properties speak of objects that may go, and would then fail first.
+    fn drop_other_properties(&mut self) {
+        let (mut scenario, broken) = (self.best.clone(), &self.breach.property);
+        if broken != PANIC {
+            Arc::make_mut(&mut scenario.plan).folder.own.properties.retain(|it| it.name == *broken);
+        }
+        let mut texts = self.best.plan.expectations.iter().map(|it| it.text());
+        let edit = |file: &mut File| file.expect.retain(|it| texts.next() == Some(broken) || it.invariant.is_some());
+        self.best = scenario.edited(edit).unwrap_or(scenario);
+    }
+
+    /// Leaves the file with one way to fail: its steps fail as it says, and it names only the invariant that breaks.
+    fn finish(self, seed: u64) -> Result<Counterexample, Error> {
+        let (property, ran) = (&self.breach.property, catching(|| self.best.run()).ok().and_then(Result::ok));
+        let scenario = self.best.edited(|file| {
+            file.name = Some(format!("Breaks {property}"));
+            for run in ran.iter().flat_map(|it| &it.runs).filter(|run| run.task.exit.is_some()) {
+                file.step[run.step as usize - 1].fails = run.task.exit != Some(0);
+            }
+            if invariants::Set::named(property).is_ok() {
+                file.expect.iter_mut().for_each(|it| it.invariant = Some(property.clone()));
+            } else if file.expect.len() > 1 {
+                file.expect.retain(|it| it.invariant.is_none());
+            }
+        })?;
+        let Trial { simulation, breach, .. } = Trial::of(&scenario)?;
+        Ok(Counterexample { seed, scenario, simulation, breach: breach.unwrap_or(self.breach) })
+    }
+}

@@ -1,0 +1,179 @@
+//! [`proptest`] strategies. Each shrinks toward fewer replicas, fewer steps and the server's defaults.
+//!
+//! ```
+//! use proptest::prelude::*;
+//! use rollsim::{Check, strategies};
+//!
+//! proptest!(ProptestConfig::with_cases(3), |(scenario in strategies::scenario())| {
+//!     Check::new(&scenario).seeds(5).all_faults().assert();
+//! });
+//! ```
+
+use std::time::Duration;
+
+use proptest::{collection::vec, option, prelude::*, sample::select};
+use serde_json::{Value, json};
+
+use crate::{
+    controllers::environment::Wait,
+    engine::Span,
+    math::Amount,
+    scenario::{
+        Builder, Rollout, Scenario, Workload,
+        file::{Image, Written},
+    },
+};
+
+fn amount() -> impl Strategy<Value = Amount> {
+    prop_oneof![(0..4_i64).prop_map(Amount::Count), (0..=100_i64).prop_map(Amount::Percent)]
+}
+
+/// Any strategy that the server accepts.
+pub fn rollout() -> impl Strategy<Value = Rollout> {
+    let rolling = (amount(), amount()).prop_map(|(surge, max_unavailable)| {
+        let max_surge = if surge.written() == 0 && max_unavailable.written() == 0 { Amount::Count(1) } else { surge };
+        Rollout::Rolling { max_surge, max_unavailable }
+    });
+    prop_oneof![4 => rolling, 1 => Just(Rollout::Recreate)]
+}
+
+fn tuned(workload: Workload) -> impl Strategy<Value = Workload> {
+    let extras = (option::weighted(0.3, 1..4_i64), option::weighted(0.3, 0..3_i64));
+    (1..9_u32, option::weighted(0.85, rollout()), extras).prop_map(move |(replicas, rollout, (min_ready, history))| {
+        let mut workload = rollout.into_iter().fold(workload.clone().replicas(replicas), Workload::rollout);
+        (workload.fields.min_ready_seconds, workload.fields.revision_history_limit) = (min_ready, history);
+        // A deployer polls every second until its timeout, which by default is ten minutes.
+        workload.fields.progress_deadline_seconds = workload.is_config.then_some(40);
+        workload
+    })
+}
+
+/// A Deployment of this name with up to 8 replicas of the image `NAME:1`.
+pub fn deployment(name: &str) -> impl Strategy<Value = Workload> + use<> {
+    tuned(Workload::deployment(name, &format!("{name}:1")))
+}
+
+/// The same as a DeploymentConfig.
+pub fn deployment_config(name: &str) -> impl Strategy<Value = Workload> + use<> {
+    tuned(Workload::deployment_config(name, &format!("{name}:1")))
+}
+
+/// A command that an operator might run against a workload such as `deployment/web`, `dc/web`, `statefulset/web` or
+/// `daemonset/web`, whose container is named as it is. The images that it sets are `NAME:1` to `NAME:4` and `NAME:bad`.
+pub fn action(workload: &str) -> impl Strategy<Value = String> + use<> {
+    let (kind, name) = workload.split_once('/').unwrap_or(("deployment", workload));
+    let kind = crate::api::catalog::by_spelling(kind).map_or(kind, |entry| entry.short);
+    let anywhere = [
+        "rollout undo {it}",
+        "delete pod {name}@oldest --wait=false",
+        "delete pod {name}@newest --wait=false",
+        "label pod {name}@newest app=other --overwrite",
+        "rollout status {it} --timeout=30s",
+    ];
+    let of_kind: &[&str] = match kind {
+        "deploy" => &[
+            "rollout restart {it}",
+            "rollout pause {it}",
+            "rollout resume {it}",
+            "scale rs/{name}@new --replicas={n}",
+            "scale rs/{name}@old --replicas={n}",
+            "delete rs/{name}@new --wait=false",
+            "delete rs/{name}@new --cascade=orphan --wait=false",
+            "delete rs/{name}@old --cascade=foreground --wait=false",
+        ],
+        "dc" => &[
+            "rollout latest {it}",
+            "rollout cancel {it}",
+            "rollout retry {it}",
+            "rollout pause {it}",
+            "rollout resume {it}",
+            "scale rc/{name}@new --replicas={n}",
+            "delete rc/{name}@old --wait=false",
+        ],
+        _ => &["rollout restart {it}"],
+    };
+    let scale = if kind == "ds" { "label nodes node-1 turn={n} --overwrite" } else { "scale {it} --replicas={n}" };
+    let ending = select(vec!["background", "foreground", "orphan"]);
+    let form = prop_oneof![
+        8 => select(vec!["2", "3", "4", "1", "bad"]).prop_map(|tag| format!("set image {{it}} {{name}}={{name}}:{tag}")),
+        3 => Just(scale.to_string()),
+        8 => select([&anywhere[..], of_kind].concat()).prop_map(String::from),
+        1 => ending.prop_map(|cascade| format!("delete {{it}} --cascade={cascade} --wait=false")),
+    ];
+    let (program, it, name) = (if kind == "dc" { "oc" } else { "kubectl" }, workload.to_string(), name.to_string());
+    (form, 0..9_u32).prop_map(move |(form, number)| {
+        format!("{program} {}", form.replace("{it}", &it).replace("{name}", &name).replace("{n}", &number.to_string()))
+    })
+}
+
+/// The manifest of a workload named `web` of a kind that has no short form.
+fn manifest(api_version: &str, kind: &str, mut spec: Value) -> Value {
+    let pod = json!({"containers": [{"name": "web", "image": "web:1"}]});
+    spec["template"] = json!({"metadata": {"labels": {"app": "web"}}, "spec": pod});
+    spec["selector"] = json!({"matchLabels": {"app": "web"}});
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "web"}, "spec": spec})
+}
+
+fn stateful_set() -> impl Strategy<Value = Value> {
+    (1..6_u32, select(vec!["OrderedReady", "Parallel"]), 0..3_u32).prop_map(|(replicas, policy, min_ready)| {
+        let spec = json!({"replicas": replicas, "serviceName": "web", "podManagementPolicy": policy, "minReadySeconds": min_ready});
+        manifest("apps/v1", "StatefulSet", spec)
+    })
+}
+
+fn daemon_set() -> impl Strategy<Value = Value> {
+    (any::<bool>(), 1..3_u32, 0..3_u32).prop_map(|(surges, count, min_ready)| {
+        let (surge, unavailable) = if surges { (count, 0) } else { (0, count) };
+        let strategy = json!({"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}});
+        manifest("apps/v1", "DaemonSet", json!({"updateStrategy": strategy, "minReadySeconds": min_ready}))
+    })
+}
+
+/// What the neighbours of a rollout do.
+fn interference() -> impl Strategy<Value = String> {
+    let forms = vec![
+        "kubectl create pdb web --selector=app=web --max-unavailable=1",
+        "kubectl drain node-1 --ignore-daemonsets --force --timeout=40s",
+        "kubectl uncordon node-1",
+        "kubectl create quota room --hard=pods=6",
+        "kubectl delete quota room",
+        "kubectl create job task --image=task:1",
+        "kubectl run stray --image=web:1 --labels=app=web",
+    ];
+    select(forms).prop_map(String::from)
+}
+
+/// Up to six steps, each some seconds after the one before.
+fn with_steps(start: impl Strategy<Value = Builder>, workload: &str) -> impl Strategy<Value = Builder> {
+    let command = prop_oneof![6 => action(workload), 1 => interference()];
+    let gap = select(vec![30, 5, 2, 1, 0]).prop_map(Duration::from_secs);
+    (start, vec((gap, command), 1..7)).prop_map(|(builder, steps)| {
+        let mut at = Duration::ZERO;
+        steps.into_iter().fold(builder, |builder, (gap, command)| {
+            at += gap;
+            builder.step(at, command)
+        })
+    })
+}
+
+/// A Deployment, DeploymentConfig, StatefulSet or DaemonSet named `web` on up to four nodes, and up to six steps:
+/// [actions](action), drains, budgets, quotas, Jobs and stray pods. Pods of `web:bad` never turn ready.
+pub fn scenario() -> impl Strategy<Value = Scenario> {
+    let start = prop_oneof![
+        6 => with_steps(deployment("web").prop_map(|it| Scenario::builder().workload(it)), "deployment/web"),
+        2 => with_steps(deployment_config("web").prop_map(|it| Scenario::builder().workload(it)), "dc/web"),
+        1 => with_steps(stateful_set().prop_map(|it| Scenario::builder().manifest(it)), "statefulset/web"),
+        1 => with_steps(daemon_set().prop_map(|it| Scenario::builder().manifest(it)), "daemonset/web"),
+    ];
+    let wait = || {
+        let span = |(least, more)| Span { least: Duration::from_secs(least), most: Duration::from_secs(least + more) };
+        option::of((0..4_u64, 0..3_u64).prop_map(move |seconds| Written(Wait::For(span(seconds)))))
+    };
+    (start, 1..5_u32, wait(), wait()).prop_map(|(builder, nodes, ready_in, stops_in)| {
+        let mut builder = builder.nodes(nodes);
+        let exits_in = Some(Written(Duration::from_secs(4).into()));
+        builder.file.image.push(Image { name: "web:*".into(), ready_in, stops_in, ..Image::default() });
+        builder.file.image.push(Image { name: "task:*".into(), exits_in, ..Image::default() });
+        builder.ready_in("web:bad", None).build().expect("every generated scenario is valid")
+    })
+}

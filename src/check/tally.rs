@@ -1,0 +1,139 @@
+//! What many runs add up to. However the seeds are split among threads, the tallies merge to the same result.
+
+use std::collections::BTreeMap;
+
+use super::trial::{PANIC, Trial};
+use crate::{
+    api::{Text, source::Error},
+    scenario::{Outcome, Scenario, Simulation, file::When, invariants::Invariant, own::Mood},
+};
+
+#[derive(Clone)]
+pub struct Tally {
+    pub runs: u64,
+    /// The built-in ones in their order, then the closures, then the expectations, and last that nothing panics.
+    pub properties: Vec<Property>,
+    /// By namespace, kind and name, over the runs that broke nothing.
+    pub workloads: BTreeMap<[Text; 3], Spread>,
+    /// That of the lowest seed which could not be run.
+    pub error: Option<(u64, Error)>,
+}
+
+#[derive(Clone, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Property {
+    pub name: String,
+    pub when: Mood,
+    /// The runs that put it to the test, or that reached it.
+    pub runs: u64,
+    pub failing_seeds: Vec<u64>,
+}
+
+/// How one workload has fared. Times are in milliseconds.
+#[derive(Clone, Default)]
+pub struct Spread {
+    pub path: String,
+    pub outcomes: BTreeMap<String, u64>,
+    pub downtime: Option<Range>,
+    pub min_available: Option<Range>,
+    pub max_pods: Option<Range>,
+    pub duration: Option<Range>,
+}
+
+/// The least and the most of a figure, each with the lowest seed that gives it.
+#[derive(Clone, Copy)]
+pub struct Range {
+    pub least: (i64, u64),
+    pub most: (i64, u64),
+}
+
+fn widen(range: &mut Option<Range>, other: Option<Range>) {
+    *range = range.iter().copied().chain(other).reduce(|a, b| Range {
+        least: a.least.min(b.least),
+        most: std::cmp::min_by_key(a.most, b.most, |&(figure, seed)| (-figure, seed)),
+    });
+}
+
+impl Spread {
+    fn merge(&mut self, other: Self) {
+        self.path = other.path;
+        other.outcomes.into_iter().for_each(|(outcome, runs)| *self.outcomes.entry(outcome).or_default() += runs);
+        widen(&mut self.downtime, other.downtime);
+        widen(&mut self.min_available, other.min_available);
+        widen(&mut self.max_pods, other.max_pods);
+        widen(&mut self.duration, other.duration);
+    }
+}
+
+impl Tally {
+    pub fn new(scenario: &Scenario) -> Self {
+        let built_in = Invariant::EACH.iter().map(|it| (it.name(), it.mood()));
+        let closures = scenario.plan.folder.own.properties.iter().map(|it| (it.name.as_str(), it.mood));
+        let expected = scenario.plan.expectations.iter().filter(|it| it.when == When::Always);
+        let all =
+            built_in.chain(closures).chain(expected.map(|it| (it.text(), Mood::Always))).chain([(PANIC, Mood::Always)]);
+        let properties =
+            all.map(|(name, when)| Property { name: name.into(), when, runs: 0, failing_seeds: Vec::new() });
+        Self { runs: 0, properties: properties.collect(), workloads: BTreeMap::new(), error: None }
+    }
+
+    /// Seeds must come in rising order.
+    pub fn add(&mut self, seed: u64, trial: Result<Trial, Error>) {
+        let trial = match trial {
+            Ok(trial) => trial,
+            Err(error) => return self.error = Some((seed, error)),
+        };
+        self.runs += 1;
+        let monitor = trial.simulation.as_ref().and_then(|it| it.monitor.as_deref());
+        for (index, property) in self.properties.iter_mut().enumerate() {
+            let is_met = match (Invariant::EACH.get(index), monitor) {
+                (Some(&invariant), _) => monitor.is_some_and(|it| it.met().has(invariant)),
+                (None, Some(monitor)) if property.when == Mood::Sometimes => {
+                    monitor.decided()[index - Invariant::EACH.len()]
+                }
+                (None, _) => property.when != Mood::Sometimes,
+            };
+            property.runs += u64::from(is_met);
+        }
+        match (trial.breach, trial.simulation) {
+            (Some(breach), _) => {
+                let broken =
+                    self.properties.iter_mut().find(|it| it.name == breach.property && it.when != Mood::Sometimes);
+                broken.into_iter().for_each(|property| property.failing_seeds.push(seed));
+            }
+            (None, simulation) => simulation.iter().for_each(|it| self.measure(seed, it)),
+        }
+    }
+
+    fn measure(&mut self, seed: u64, simulation: &Simulation) {
+        let durations = crate::analysis::durations(simulation);
+        for (workload, gauge) in simulation.workloads() {
+            // The run is at rest, so it is its own future.
+            let outcome = simulation.outcome_in(simulation, workload.id);
+            let point = |figure: i64| Range { least: (figure, seed), most: (figure, seed) };
+            let counted = |figure: i64| gauge.established.map(|_| point(figure));
+            let duration = durations.get(&workload.id).filter(|_| outcome == Outcome::Complete);
+            let spread = Spread {
+                path: workload.short_path(),
+                outcomes: [(outcome.to_string(), 1)].into(),
+                downtime: counted(gauge.downtime(simulation.end_time()).as_millis() as i64),
+                min_available: counted(gauge.min_available),
+                max_pods: counted(gauge.max_pods),
+                duration: duration.map(|it| point(it.as_millis() as i64)),
+            };
+            let key = [workload.meta.namespace.clone(), workload.kind().into(), workload.meta.name.clone()];
+            self.workloads.entry(key).or_default().merge(spread);
+        }
+    }
+
+    /// `later` must have the higher seeds.
+    pub fn merge(mut self, later: Self) -> Self {
+        self.runs += later.runs;
+        for (own, other) in self.properties.iter_mut().zip(later.properties) {
+            own.runs += other.runs;
+            own.failing_seeds.extend(other.failing_seeds);
+        }
+        later.workloads.into_iter().for_each(|(key, spread)| self.workloads.entry(key).or_default().merge(spread));
+        Self { error: self.error.or(later.error), ..self }
+    }
+}

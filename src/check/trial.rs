@@ -1,0 +1,114 @@
+//! One run, stopped at the first promise that it breaks. A panic in a user's code is such a failure.
+
+use std::{
+    cell::{Cell, RefCell},
+    panic::{self, AssertUnwindSafe},
+    sync::Once,
+};
+
+use crate::{
+    api::source::Error,
+    scenario::{Scenario, Simulation},
+};
+
+/// The name under which a panic is reported.
+pub const PANIC: &str = "no-panic";
+
+pub struct Trial {
+    /// None if it panicked before time zero.
+    pub simulation: Option<Simulation>,
+    pub breach: Option<Breach>,
+    /// How many pieces of work it took.
+    pub work: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Breach {
+    pub property: String,
+    pub message: String,
+    /// What tells apart failures of one property that are not the same failure: where a panic was, or that an
+    /// expectation failed only because it could never be judged.
+    pub manner: String,
+}
+
+impl Breach {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (&self.property, &self.manner) == (&other.property, &other.manner)
+    }
+}
+
+impl Trial {
+    pub fn of(scenario: &Scenario) -> Result<Self, Error> {
+        let mut trial = Self::start(scenario)?;
+        trial.go_on(|_| true)?;
+        Ok(trial)
+    }
+
+    pub fn start(scenario: &Scenario) -> Result<Self, Error> {
+        Ok(match catching(|| scenario.start()) {
+            Ok(started) => Self::from(started?),
+            Err(breach) => Self { simulation: None, breach: Some(breach), work: 0 },
+        })
+    }
+
+    /// Steps until the end or a breach, or until `wanted`, which is asked before each step, says no.
+    pub fn go_on(&mut self, mut wanted: impl FnMut(&mut Simulation) -> bool) -> Result<(), Error> {
+        let (Some(simulation), None) = (&mut self.simulation, &self.breach) else { return Ok(()) };
+        let (work, mut seen) = (&mut self.work, 0);
+        let run = || {
+            loop {
+                let fresh = &simulation.failures[std::mem::replace(&mut seen, simulation.failures.len())..];
+                if let Some((failure, property)) = fresh.iter().find_map(|it| Some((it, it.property.clone()?))) {
+                    let manner =
+                        if failure.expectation.is_some() && simulation.end.is_some() { "never judged" } else { "" };
+                    return Some(Breach { property, message: failure.to_string(), manner: manner.into() });
+                }
+                if simulation.end.is_some() || !wanted(simulation) {
+                    return None;
+                }
+                simulation.step();
+                *work += 1;
+            }
+        };
+        self.breach = catching(run).unwrap_or_else(Some);
+        if self.breach.is_none() { simulation.within_limits() } else { Ok(()) }
+    }
+}
+
+impl From<Simulation> for Trial {
+    fn from(simulation: Simulation) -> Self {
+        Self { simulation: Some(simulation), breach: None, work: 0 }
+    }
+}
+
+thread_local! {
+    static CATCHING: Cell<bool> = const { Cell::new(false) };
+    /// Where the last panic was, and its message.
+    static CAUGHT: RefCell<Option<(String, String)>> = const { RefCell::new(None) };
+}
+
+/// Shrinking repeats a panic hundreds of times, so those in here are not printed. All others still are.
+pub fn catching<T>(work: impl FnOnce() -> T) -> Result<T, Breach> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let former = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !CATCHING.get() {
+                return former(panic);
+            }
+            let place = panic.location().map(|it| format!(" at {it}")).unwrap_or_default();
+            CAUGHT.set(Some((place, panic.payload_as_str().unwrap_or_default().into())));
+        }));
+    });
+    let outer = CATCHING.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    CATCHING.set(outer);
+    result.map_err(|_| {
+        let (place, message) = CAUGHT.take().unwrap_or_default();
+        Breach {
+            property: PANIC.into(),
+            message: format!("a controller or a property panicked{place}: {message}"),
+            manner: place,
+        }
+    })
+}

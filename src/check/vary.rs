@@ -1,0 +1,162 @@
+//! What one seed of a sweep is: the scenario's file with an order, latencies and faults written into it.
+
+use std::{sync::Arc, time::Duration};
+
+use super::trial::Trial;
+use crate::{
+    api::{Kind, source::Error},
+    controllers::environment::Placement,
+    engine::{Actor, Chooser, Purpose, Span},
+    scenario::{
+        Scenario, Simulation,
+        file::{Expect, Fault, FaultKind, File, Order, VERSION, When, Written},
+        invariants,
+    },
+};
+
+/// A scenario made ready for a sweep, with what its plain run shows about where to aim.
+pub struct Ground {
+    /// It has no `until`, needs no other file, and expects only what a check looks at.
+    pub calm: Scenario,
+    /// The controllers that have something to do. Those that do most are in here several times.
+    cast: Vec<&'static str>,
+    /// The times at which something happens.
+    moments: Vec<Duration>,
+    has_several_nodes: bool,
+}
+
+const fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+/// Cuts off at `until` what was to be done, so that the run itself can go on.
+fn open_ended(file: &mut File) {
+    let mut at = Duration::ZERO.into();
+    for step in &mut file.step {
+        at = *step.at.get_or_insert(at);
+        step.until = step.until.or(file.until).filter(|_| step.every.is_some());
+        step.until = step.until.into_iter().chain(step.every.and(file.until)).min_by_key(|until| until.get());
+    }
+    if let Some(until) = file.until.take().map(Written::get) {
+        file.step.retain(|step| step.at.is_some_and(|at| at.get() < until));
+        file.fault.retain(|fault| fault.at.get() < until);
+        file.load.retain(|load| load.at.get() < until);
+    }
+    file.expect.retain(|expect| expect.when.0 == When::Always && expect.invariant.is_none());
+    file.expect.push(Expect { invariant: Some(invariants::ALL.into()), ..Expect::default() });
+    file.version = Some(VERSION);
+}
+
+impl Ground {
+    pub fn of(scenario: &Scenario) -> Result<Self, Error> {
+        // Some mistakes show only at the start, and only the file as it was written has their lines.
+        Trial::start(scenario)?;
+        let mut file = scenario.self_contained();
+        open_ended(&mut file);
+        let calm = Scenario::compile(file, None, scenario.plan.folder.clone())?;
+        let mut ground = Self { calm, cast: Vec::new(), moments: vec![Duration::ZERO], has_several_nodes: false };
+        Trial::of(&ground.calm)?.simulation.iter().for_each(|simulation| ground.study(simulation));
+        Ok(ground)
+    }
+
+    fn study(&mut self, simulation: &Simulation) {
+        let (cluster, own) = (&simulation.cluster, &simulation.plan.folder.own.controllers);
+        let writes = cluster.server().journal().all();
+        let mut writers = [false; 256];
+        for entry in writes {
+            if let Actor::Controller(index) = entry.actor {
+                writers[usize::from(index)] = true;
+            }
+        }
+        for ((name, kind), has_written) in cluster.duties().zip(writers) {
+            let weight = match () {
+                () if own.iter().any(|it| it.name == name) => 8,
+                () if has_written => 4,
+                () => usize::from(kind == "*" || cluster.server().ever().any(|object| object.kind() == kind)),
+            };
+            self.cast.extend(std::iter::repeat_n(name, weight));
+        }
+        // A crash loop goes on for days, and shows all that it has to show in its first hour.
+        let last = simulation.runs.last().map_or(simulation.start(), |run| run.started) + Duration::from_secs(3600);
+        let times = writes.iter().map(|entry| entry.time).take_while(|&time| time <= last);
+        self.moments.extend(times.map(|time| time - simulation.start()));
+        self.moments.dedup();
+        self.moments.extend(simulation.runs.iter().map(|run| run.started - simulation.start()));
+        self.has_several_nodes = cluster.store().count(Kind::Node) > 1;
+    }
+
+    pub fn variation(&self, seed: u64, faults: &[FaultKind]) -> Scenario {
+        if seed == 0 || self.cast.is_empty() {
+            return self.calm.clone();
+        }
+        // Nothing here is read when a scenario is compiled, but for the placement.
+        let (mut scenario, mut dice) = (self.calm.with_seed(seed), Dice(Chooser::new(!seed)));
+        let plan = Arc::make_mut(&mut scenario.plan);
+        let file = &mut plan.file;
+        file.seed = Some(seed);
+        if dice.below(3) > 0 {
+            (file.cluster.order, file.pin) = (Some(Order::Shuffled), Vec::new());
+        }
+        if self.has_several_nodes && file.cluster.placement.is_none() && dice.below(2) > 0 {
+            let placement = dice.pick(&[Placement::Random, Placement::Pack]);
+            (file.cluster.placement, Arc::make_mut(&mut plan.environment).placement) = (Some(placement), placement);
+        }
+        // A scenario that gives latencies has said what they are.
+        for _ in 0..if file.latency.is_empty() { dice.below(4) } else { 0 } {
+            let most = millis(dice.pick(&[10, 100, 500, 2000]));
+            file.latency.insert(dice.pick(&self.cast).into(), Written(dice.span(most)));
+        }
+        let mut kinds: Vec<FaultKind> = faults.iter().copied().filter(|_| dice.below(3) == 0).collect();
+        kinds.extend((kinds.is_empty() && !faults.is_empty()).then(|| dice.pick(faults)));
+        for _ in 0..if kinds.is_empty() { 0 } else { 1 + dice.below(6) } {
+            let kind = dice.pick(&kinds);
+            file.fault.push(self.fault(kind, &mut dice));
+        }
+        scenario
+    }
+
+    /// A fault that begins at or shortly before a moment at which something happens, and that ends.
+    fn fault(&self, kind: FaultKind, dice: &mut Dice) -> Fault {
+        use FaultKind::*;
+        let at = dice.pick(&self.moments).saturating_sub(millis(dice.pick(&[0, 0, 500, 2000])));
+        let lasts = match kind {
+            KillPod => None,
+            // The longest outlasts the five minutes after which a node's pods are evicted.
+            NodeFailure => Some(dice.pick(&[5000, 30_000, 400_000])),
+            _ => Some(dice.pick(&[500, 2000, 5000, 10_000, 30_000])),
+        };
+        // The kubelet and the deployer stand for processes on the nodes, which faults of pods and nodes reach.
+        let controller = Some(dice.pick(&self.cast)).filter(|name| !matches!(*name, "kubelet" | "deployer"));
+        let most = millis(dice.pick(&[200, 1000, 3000, 10_000]));
+        Fault {
+            kind,
+            at: at.into(),
+            lasts: lasts.map(|lasts| millis(lasts).into()),
+            controller: kind.hits_controller().then(|| controller.unwrap_or("*").into()),
+            delay: matches!(kind, StaleCache | Reorder).then(|| Written(dice.span(most))),
+            percent: match kind {
+                Conflict | WriteFailure | LostReply => dice.pick(&[None, Some(50), Some(20)]),
+                Restart => dice.pick(&[None, Some(50)]),
+                _ => None,
+            },
+            ..Fault::default()
+        }
+    }
+}
+
+struct Dice(Chooser);
+
+impl Dice {
+    fn below(&mut self, count: usize) -> usize {
+        self.0.pick(Purpose::Faults, count)
+    }
+
+    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len())]
+    }
+
+    /// Exactly this long, or anything up to it.
+    fn span(&mut self, most: Duration) -> Span {
+        Span { least: self.pick(&[Duration::ZERO, most]), most }
+    }
+}

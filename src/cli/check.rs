@@ -1,0 +1,163 @@
+//! `rollsim check`.
+
+use std::path::{Path, PathBuf};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::output::{Exit, Outcome, Streams, write_file};
+use crate::{
+    api::source::Error,
+    check::Counterexample,
+    report::{
+        check, check_json,
+        style::{self, Tone},
+    },
+    scenario::{
+        Scenario, Setting,
+        file::{FaultKind, with_suggestion},
+    },
+};
+
+/// Hunt for a schedule or a fault that breaks a promise.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  rollsim check rolling-update\n  rollsim check web.toml --faults all --seeds 100000 --save failure.toml\n  rollsim check web.toml --faults kill-pod,stale-cache --shard 2/8 --output json\n  rollsim check manual-rc-scale --exhaustive"
+)]
+pub struct Check {
+    /// A scenario file, `-` for standard input, or a built-in scenario's name
+    scenario: PathBuf,
+    /// How many seeds to run, from 0, which is the scenario as it is written
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=1 << 48))]
+    seeds: u64,
+    /// Run this one seed, and with --save write its scenario even if it passes
+    #[arg(long, value_name = "N", conflicts_with_all = ["seeds", "shard"], value_parser = clap::value_parser!(u64).range(..1 << 48))]
+    seed: Option<u64>,
+    /// none, all, or a list of: stop, stale-cache, reorder, missed-events, conflict, write-failure, lost-reply,
+    /// restart, flap, kill-pod, node-failure
+    #[arg(long, value_name = "none|all|LIST", default_value = "none", value_parser = faults)]
+    faults: Faults,
+    /// Where to write a counterexample [default: counterexample.toml, or the next free name]
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Run one of N parts of the sweep, counted from 0 or from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(u64, u64)>,
+    /// Try every order of work in place of seeds
+    #[arg(long, conflicts_with_all = ["seeds", "seed", "faults", "shard"])]
+    exhaustive: bool,
+    /// Only the orders that depart from first in, first out at most this often
+    #[arg(long, value_name = "N", requires = "exhaustive")]
+    bound: Option<u32>,
+    /// Changes one setting, such as maxSurge=2 or image.web:2.ready_in=never
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<Setting>,
+    /// What to print
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone)]
+struct Faults(Vec<FaultKind>);
+
+fn faults(text: &str) -> Result<Faults, String> {
+    let kind = |word: &str| serde_json::from_value(word.trim().into()).map_err(|it| with_suggestion(&it.to_string()));
+    Ok(Faults(match text {
+        "none" => Vec::new(),
+        "all" => FaultKind::EACH.into(),
+        list => list.split(',').map(kind).collect::<Result<_, _>>()?,
+    }))
+}
+
+/// `N/N` is the same part as `0/N`, so that either way of counting covers the sweep once.
+fn shard(text: &str) -> Result<(u64, u64), String> {
+    let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    numbers
+        .filter(|&(index, count)| count > 0 && index <= count)
+        .ok_or("give a part and their number, such as 2/8".into())
+}
+
+impl Check {
+    pub fn run(self, streams: &mut Streams) -> Outcome {
+        let scenario = Scenario::find(&self.scenario)?.with_settings(&self.set)?;
+        let input = self.scenario.canonicalize().ok();
+        if self.save.as_ref().is_some_and(|save| input.is_some() && save.canonicalize().ok() == input) {
+            return Err(Error::new("--save names the scenario itself, which would be lost: give another file"));
+        }
+        let (seeds, (index, count)) = match self.seed {
+            Some(seed) => (seed + 1, (seed, seed + 1)),
+            None => (self.seeds, self.shard.unwrap_or((0, 1))),
+        };
+        let check = crate::Check::new(&scenario).seeds(seeds).faults(self.faults.0.clone()).shard(index, count);
+        if self.exhaustive {
+            let search = check.search(self.bound)?;
+            return self.tell(check::search(&search), check_json::search(&search), search.counterexample(), streams);
+        }
+        let look = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left");
+        let bar = ProgressBar::new(check.runs()).with_style(look.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let report = check.run_with(&|| bar.inc(1));
+        bar.finish_and_clear();
+        let mut report = report?;
+        if let Some(seed) = self.seed {
+            report.check = report.check.shard(0, 1);
+            if let Some(path) = self.save.as_ref().filter(|_| report.counterexample().is_none()) {
+                let (_, replay) = self.write(path, &check.variation(seed)?)?;
+                streams.note(format!("seed {seed} is saved. To see it run: {replay}"));
+            }
+        }
+        self.tell(check::sweep(&report), check_json::sweep(&report), report.counterexample(), streams)
+    }
+
+    /// A counterexample that cannot be saved is still told.
+    fn tell(
+        &self,
+        text: String,
+        mut json: serde_json::Value,
+        found: Option<&Counterexample>,
+        streams: &mut Streams,
+    ) -> Outcome {
+        let saved = found.map(|it| self.write(&self.path_for(it.scenario()), it.scenario())).transpose();
+        let place = saved.as_ref().ok().and_then(Option::as_ref);
+        if self.output == Format::Json {
+            json["counterexample"] = found.map(|found| check_json::counterexample(found, place)).into();
+            streams.print(&style::json(&json))?;
+        } else {
+            let story = found.map(|found| format!("\n{}", check::story(found))).unwrap_or_default();
+            let replay = place.map(|(_, command)| format!("\nSaved. To replay it: {}\n", Tone::Bold.paint(command)));
+            streams.print(&(text + &story + &replay.unwrap_or_default()))?;
+        }
+        match saved {
+            Err(error) if self.save.is_some() => return Err(error),
+            Err(error) => streams.note(format!("{error}; give --save a place that can be written")),
+            Ok(_) => {}
+        }
+        Ok(Exit::bad_if(found.is_some()))
+    }
+
+    /// A name that nobody chose must not replace a file, unless that holds the very same.
+    fn path_for(&self, scenario: &Scenario) -> PathBuf {
+        let is_free = |path: &PathBuf| {
+            path.symlink_metadata().is_err()
+                || path.is_file() && std::fs::read_to_string(path).ok() == Some(scenario.to_toml())
+        };
+        let numbered = (2_u64..).map(|number| format!("counterexample-{number}.toml"));
+        let mut names = ["counterexample.toml".into()].into_iter().chain(numbered).map(PathBuf::from);
+        self.save.clone().or_else(|| names.find(is_free)).unwrap_or_default()
+    }
+
+    /// Returns the file's name, and the command that runs it. Settings of objects are not in the file, so they are in that.
+    fn write(&self, path: &Path, scenario: &Scenario) -> Result<(String, String), Error> {
+        write_file(path, scenario.to_toml().as_bytes())?;
+        let name = path.display().to_string();
+        let argument = if name.starts_with('-') { format!("./{name}") } else { name.clone() };
+        let settings = self.set.iter().filter(|it| it.is_for_objects()).flat_map(|it| ["--set".into(), it.to_string()]);
+        let words: Vec<String> = ["rollsim".into(), "simulate".into(), argument].into_iter().chain(settings).collect();
+        Ok((name, shlex::try_join(words.iter().map(String::as_str)).map_err(Error::new)?))
+    }
+}

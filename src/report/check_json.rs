@@ -1,0 +1,81 @@
+//! `check --output json`.
+
+use serde_json::{Value, json};
+
+use crate::check::{
+    Counterexample, Report, Search,
+    search::Coverage,
+    tally::{Range, Tally},
+};
+
+pub fn sweep(report: &Report) -> Value {
+    json!({
+        "runs": report.runs(),
+        "shard": report.shard().map(|(index, count)| json!({"index": index, "count": count})),
+        "faults": report.faults(),
+        "workloads": workloads(&report.tally, true),
+        "properties": report.tally.properties,
+    })
+}
+
+pub fn search(search: &Search) -> Value {
+    let races = search.races.iter().filter(|(_, ways)| ways.len() > 1).map(|((time, _), ways)| {
+        let ways = ways.iter().map(|(way, pins)| {
+            json!({"first": way.first, "podsCreated": way.pods_created, "podsDeleted": way.pods_deleted, "sizes": way.sizes, "pins": pins})
+        });
+        json!({"time": seconds(time.as_millis() as i64), "ways": ways.collect::<Vec<_>>()})
+    });
+    let properties = search.tally.properties.iter().map(
+        |it| json!({"name": it.name, "when": it.when, "reached": it.runs > 0, "broken": !it.failing_seeds.is_empty()}),
+    );
+    json!({
+        "interleavings": if search.interleavings < 1e15 { json!(search.interleavings as u64) } else { json!(search.interleavings) },
+        "states": search.states,
+        "complete": search.is_complete(),
+        "bound": if let Coverage::UpTo(bound) = search.coverage { Some(bound) } else { None },
+        "races": races.collect::<Vec<_>>(),
+        "endings": search.endings,
+        "workloads": workloads(&search.tally, false),
+        "properties": properties.collect::<Vec<_>>(),
+    })
+}
+
+/// `saved` is the file that holds it, and the command that replays that.
+pub fn counterexample(found: &Counterexample, saved: Option<&(String, String)>) -> Value {
+    json!({
+        "seed": found.seed(),
+        "property": found.property(),
+        "message": found.breach.message,
+        "size": found.size(),
+        "story": found.to_string(),
+        "file": saved.map(|it| &it.0),
+        "replay": saved.map(|it| &it.1),
+    })
+}
+
+fn seconds(millis: i64) -> Value {
+    if millis % 1000 == 0 { json!(millis / 1000) } else { json!(millis as f64 / 1000.0) }
+}
+
+/// `of_runs` is false for a search, whose tally counts end states and has no seeds.
+fn workloads(tally: &Tally, of_runs: bool) -> Vec<Value> {
+    let range = |range: Option<Range>, show: fn(i64) -> Value| {
+        range.map(|Range { least, most }| match of_runs {
+            true => json!({"least": show(least.0), "leastSeed": least.1, "most": show(most.0), "mostSeed": most.1}),
+            false => json!({"least": show(least.0), "most": show(most.0)}),
+        })
+    };
+    let one = |([namespace, kind, name], spread): (&[crate::api::Text; 3], &crate::check::tally::Spread)| {
+        json!({
+            "kind": kind,
+            "namespace": namespace,
+            "name": name,
+            "outcomes": if of_runs { json!(spread.outcomes) } else { json!(spread.outcomes.keys().collect::<Vec<_>>()) },
+            "downtimeSeconds": range(spread.downtime, seconds),
+            "minAvailable": range(spread.min_available, Value::from),
+            "maxPods": range(spread.max_pods, Value::from),
+            "durationSeconds": range(spread.duration, seconds),
+        })
+    };
+    tally.workloads.iter().map(one).collect()
+}

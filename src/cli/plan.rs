@@ -10,7 +10,10 @@ use crate::{
     analysis::{Code, Severity, Summary, plan},
     api::{Text, source::Error},
     clients::How,
-    report::{self, style},
+    report::{
+        self, style,
+        versus::{self, Versus},
+    },
     scenario::{MAX_NODES, Setting},
 };
 
@@ -18,6 +21,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rollsim plan web.yaml --nodes 3
+  rollsim plan web.yaml --versus maxUnavailable=0
   helm template shop ./chart | rollsim plan - --on helm --ready-in 40s
   rollsim plan k8s/ --from live.yaml --fail-on warning --allow downtime --output markdown")]
 pub struct Plan {
@@ -45,6 +49,9 @@ pub struct Plan {
     /// Changes one setting, such as maxSurge=2 or deployment/web.replicas=5
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<Setting>,
+    /// Plan it a second time with this setting changed, and show both side by side
+    #[arg(long, value_name = "PATH=VALUE")]
+    versus: Vec<Setting>,
     /// A parameter of an OpenShift Template
     #[arg(long, value_name = "NAME=VALUE", value_parser = parameter)]
     param: Vec<(Text, Text)>,
@@ -74,9 +81,13 @@ fn parameter(text: &str) -> Result<(Text, Text), &'static str> {
 
 impl Plan {
     pub fn run(self, streams: &mut Streams) -> Outcome {
-        let (summary, notes) = plan::plan(self.request()?)?;
+        let request = self.request()?;
+        let other = (!self.versus.is_empty())
+            .then(|| plan::Request { settings: [&request.settings[..], &self.versus].concat(), ..request.clone() });
+        let ((summary, notes), other) = (plan::plan(request)?, other.map(plan::plan).transpose()?);
         notes.iter().for_each(|note| streams.note(note));
-        streams.print(&self.render(&summary))?;
+        streams.print(&other.map_or_else(|| self.render(&summary), |(other, _)| self.compare([&summary, &other])))?;
+        // The second plan is only a thought, so it never decides the exit code.
         Ok(Exit::bad_if(
             summary.findings.iter().any(|it| it.severity >= self.fail_on && !self.allow.contains(&it.code)),
         ))
@@ -93,6 +104,16 @@ impl Plan {
             how: self.on,
             settings: timings.chain(self.set.iter().cloned()).collect(),
         })
+    }
+
+    fn compare(&self, sides: [&Summary; 2]) -> String {
+        let labels = versus::labels(&self.set, &self.versus);
+        let versus = Versus::plans(&labels, sides);
+        match self.output {
+            Format::Text => versus.text(),
+            Format::Json => versus.json(),
+            Format::Markdown => versus.markdown(),
+        }
     }
 
     fn render(&self, summary: &Summary) -> String {

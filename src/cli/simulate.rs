@@ -6,7 +6,11 @@ use super::output::{Exit, Outcome, Streams, unless_closed};
 use crate::{
     analysis::Summary,
     api::source::Error,
-    report::{style, summary, text, timeline, versus, watch},
+    report::{
+        style, summary, text, timeline,
+        versus::{self, Versus},
+        watch,
+    },
     scenario::{Scenario, Setting, Simulation},
 };
 
@@ -110,8 +114,9 @@ impl Simulate {
         let (other, labels) = (scenario.with_settings(&self.versus)?, versus::labels(&self.choice.set, &self.versus));
         let (first, second) = (scenario.run()?, other.run()?);
         self.pictures.write(&self.choice.title(scenario), &[(&labels[0], scenario), (&labels[1], &other)])?;
-        let sides = [(labels[0].as_str(), &Summary::of(&first)), (labels[1].as_str(), &Summary::of(&second))];
-        streams.print(&if self.output == Format::Json { versus::json(sides) } else { versus::text(sides) })?;
+        let summaries = [&first, &second].map(Summary::of);
+        let versus = Versus::runs(&labels, summaries.each_ref());
+        streams.print(&if self.output == Format::Json { versus.json() } else { versus.text() })?;
         second.failures().iter().for_each(|failure| streams.note(format!("with {}, {failure}", labels[1])));
         Ok(conclude(&first, streams))
     }

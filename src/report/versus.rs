@@ -1,58 +1,123 @@
-//! Two runs that differ in a setting, side by side.
+//! Two runs, or two plans, that differ in a setting, side by side.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::{
-    style::{self, table},
-    summary::{self, HEADER, paragraphs},
+    plan::{self, literal},
+    style::{self, Tone, table},
+    summary::{self, paragraphs},
 };
 use crate::{
-    analysis::{Figures, Finding, Summary},
+    analysis::{Figures, Summary},
     scenario::Setting,
 };
 
-/// A run's summary, and what to call the run.
-pub type Side<'a> = (&'a str, &'a Summary);
+type Rows = Vec<Vec<String>>;
 
-/// What to call the two runs, given the settings of both and those of the second alone.
+/// What to call the two sides, given the settings of both and those of the second alone.
 pub fn labels(set: &[Setting], versus: &[Setting]) -> [String; 2] {
-    let list = |settings: &[Setting]| settings.iter().map(Setting::to_string).collect::<Vec<_>>().join(", ");
-    [if set.is_empty() { "as written" } else { "as set" }.into(), list(versus)]
+    let list = versus.iter().map(Setting::to_string).collect::<Vec<_>>().join(", ");
+    [if set.is_empty() { "as written" } else { "as set" }.into(), list]
 }
 
-/// Each workload's figures in two columns, with a mark where they differ, and then each side's findings in a line each.
-pub fn text(sides: [Side; 2]) -> String {
-    let is_same = |a: &Figures, b: &Figures| (&a.kind, &a.namespace, &a.name) == (&b.kind, &b.namespace, &b.name);
-    let [(_, first), (_, second)] = sides;
-    let only_second = second.workloads.iter().filter(|it| !first.workloads.iter().any(|other| is_same(it, other)));
-    let tables = first.workloads.iter().chain(only_second).map(|workload| {
-        let cells = sides
-            .map(|(_, side)| side.workloads.iter().find(|it| is_same(it, workload)).map(|it| summary::row(side, it)));
-        let name = cells.iter().flatten().map(|row| row[0].clone()).next().unwrap_or_default();
-        let row = |(index, figure): (usize, &&str)| {
-            let [a, b] = cells.each_ref().map(|row| row.as_ref().map_or("-".into(), |row| row[index].clone()));
-            let mark = if a == b { "" } else { "≠" };
-            vec![format!("  {figure}"), a, b, mark.into()]
-        };
-        let head = vec![name, sides[0].0.into(), sides[1].0.into()];
-        table(&[head].into_iter().chain(HEADER.iter().enumerate().skip(1).map(row)).collect::<Vec<_>>())
-    });
-    paragraphs(tables.chain(sides.map(findings)))
+pub struct Versus<'a> {
+    labels: &'a [String; 2],
+    sides: [&'a Summary; 2],
+    /// The names of a workload's figures, and the figures. The first is the workload's own name.
+    header: Vec<String>,
+    row: fn(&Summary, &Figures) -> Vec<String>,
 }
 
-fn findings((label, side): Side) -> String {
-    let line = |it: &Finding| format!("  {}: {}\n", summary::tag(it), style::Tone::Plain.paint(&it.message));
-    let lines: String = side.findings.iter().map(line).collect();
-    format!("{}\n{}", style::Tone::Bold.paint(label), if lines.is_empty() { "  no findings\n" } else { &lines })
-}
-
-/// `{"runs": […]}`: each summary as it is printed alone, with its `label`.
-pub fn json(sides: [Side; 2]) -> String {
-    #[derive(Serialize)]
-    struct Run<'a> {
-        label: &'a str,
-        #[serde(flatten)]
-        summary: &'a Summary,
+impl<'a> Versus<'a> {
+    pub fn runs(labels: &'a [String; 2], sides: [&'a Summary; 2]) -> Self {
+        Self { labels, sides, header: summary::HEADER.map(String::from).into(), row: summary::row }
     }
-    style::json(&std::collections::BTreeMap::from([("runs", sides.map(|(label, summary)| Run { label, summary }))]))
+
+    pub fn plans(labels: &'a [String; 2], sides: [&'a Summary; 2]) -> Self {
+        let header = [plan::header(), vec!["if never ready".into()]].concat();
+        let row =
+            |side: &Summary, it: &Figures| [plan::row(side, it), vec![plan::rest(it).unwrap_or("-".into())]].concat();
+        Self { labels, sides, header, row }
+    }
+
+    /// A table for each workload, with a mark where the sides differ. Of several, those with no mark get a sentence instead.
+    fn tables(&self) -> (Vec<Rows>, String) {
+        let mut workloads: BTreeMap<_, [Option<Vec<String>>; 2]> = BTreeMap::new();
+        for (index, side) in self.sides.iter().enumerate() {
+            for it in &side.workloads {
+                workloads.entry((&it.namespace, &it.path)).or_default()[index] = Some((self.row)(side, it));
+            }
+        }
+        let name = |cells: &[Option<Vec<String>>; 2]| {
+            cells.iter().flatten().next().map(|row| row[0].clone()).unwrap_or_default()
+        };
+        let table = |cells: &[Option<Vec<String>>; 2]| {
+            let row = |(index, figure): (usize, &String)| {
+                let [a, b] = cells.each_ref().map(|row| row.as_ref().map_or("-".into(), |row| row[index].clone()));
+                let mark = if a == b { "" } else { "≠" };
+                vec![format!("  {figure}"), a, b, mark.into()]
+            };
+            let head = vec![name(cells), self.labels[0].clone(), self.labels[1].clone(), String::new()];
+            [head].into_iter().chain(self.header.iter().enumerate().skip(1).map(row)).collect()
+        };
+        let (same, shown): (Vec<_>, Vec<_>) = workloads.values().partition(|[a, b]| a == b && workloads.len() > 1);
+        let same: Vec<_> = same.into_iter().map(name).collect();
+        let same =
+            if same.is_empty() { String::new() } else { format!("The same figures both ways: {}.", same.join(", ")) };
+        (shown.into_iter().map(table).collect(), same)
+    }
+
+    /// The assumptions, and then the findings in a line each, under the side that has them.
+    fn lists(&self) -> Vec<(String, Vec<String>)> {
+        let finding = |it: &crate::analysis::Finding| format!("{}: {}", summary::tag(it), it.message);
+        let assumed = self.sorted("Assumed", self.sides.map(|side| side.assumptions.clone()));
+        let found = self.sorted("Found", self.sides.map(|side| side.findings.iter().map(finding).collect()));
+        assumed.into_iter().chain(found).filter(|(_, lines)| !lines.is_empty()).collect()
+    }
+
+    fn sorted(&self, title: &str, [first, second]: [Vec<String>; 2]) -> [(String, Vec<String>); 3] {
+        let (both, only_first): (Vec<_>, Vec<_>) = first.into_iter().partition(|line| second.contains(line));
+        let only_second = second.into_iter().filter(|line| !both.contains(line)).collect();
+        [
+            (format!("{title} both ways:"), both),
+            (format!("{title} {}:", self.labels[0]), only_first),
+            (format!("{title} with {}:", self.labels[1]), only_second),
+        ]
+    }
+
+    pub fn text(&self) -> String {
+        let (tables, same) = self.tables();
+        let same = same.lines().map(|line| Tone::Plain.paint(line) + "\n");
+        let list = |(title, lines): (String, Vec<String>)| {
+            let items: String = lines.iter().map(|line| format!("  - {}\n", Tone::Plain.paint(line))).collect();
+            format!("{}\n{items}", Tone::Bold.paint(title))
+        };
+        paragraphs(tables.iter().map(|rows| table(rows)).chain(same).chain(self.lists().into_iter().map(list)))
+    }
+
+    pub fn markdown(&self) -> String {
+        let (tables, same) = self.tables();
+        let title = format!("### Rollout plan: {} against {}\n", self.labels[0], literal(&self.labels[1]));
+        let list = |(title, lines): (String, Vec<String>)| {
+            let items: String = lines.iter().map(|line| format!("- {}\n", literal(line))).collect();
+            format!("**{}**\n{items}", literal(&title))
+        };
+        let tables = tables.iter().map(|rows| plan::markdown_table(rows));
+        let same = same.lines().map(|line| literal(line) + "\n");
+        paragraphs([title].into_iter().chain(tables).chain(same).chain(self.lists().into_iter().map(list)))
+    }
+
+    /// `{"runs": […]}`: each summary as it is printed alone, with its `label`.
+    pub fn json(&self) -> String {
+        #[derive(Serialize)]
+        struct Run<'a> {
+            label: &'a str,
+            #[serde(flatten)]
+            summary: &'a Summary,
+        }
+        let runs = [0, 1].map(|side| Run { label: &self.labels[side], summary: self.sides[side] });
+        style::json(&BTreeMap::from([("runs", runs)]))
+    }
 }

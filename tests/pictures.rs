@@ -93,3 +93,44 @@ fn versus_gives_what_the_two_runs_give_alone() {
     assert_eq!(both["runs"][1]["label"], "maxSurge=5");
     assert!(text("both.svg").contains("ceiling 8") && text("both.svg").contains("ceiling 11"));
 }
+
+#[test]
+fn versus_names_each_side_by_the_setting_that_differs() {
+    let run =
+        rollsim("simulate rolling-update --set replicas=6 --set maxSurge=1 --versus maxSurge=3 --plot named.svg", "");
+    assert!(run.stderr.is_empty() && run.ok().starts_with("deployment/web      maxSurge=1  maxSurge=3\n"));
+    assert!(text("named.svg").contains(", with replicas=6\n"));
+}
+
+#[test]
+fn plan_versus_gives_what_the_two_plans_give_alone() {
+    let manifest = |name: &str| {
+        format!(
+            "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: {name}}}\nspec:\n  \
+             selector: {{matchLabels: {{app: {name}}}}}\n  strategy: {{rollingUpdate: {{maxUnavailable: 1}}}}\n  \
+             template: {{metadata: {{labels: {{app: {name}}}}}, spec: {{containers: [{{name: app, image: app}}]}}}}\n"
+        )
+    };
+    let plan =
+        |flags: &str| rollsim(&format!("plan - --allow downtime {flags}"), &(manifest("web") + &manifest("api"))).ok();
+    let json = |flags: &str| serde_json::from_str::<Value>(&plan(&format!("-o json {flags}"))).unwrap();
+    let change = "deployment/web.maxUnavailable=0";
+    let mut both = json(&format!("--versus {change}"));
+    for (run, alone) in
+        both["runs"].as_array_mut().unwrap().iter_mut().zip([json(""), json(&format!("--set {change}"))])
+    {
+        assert!(run.as_object_mut().unwrap().remove("label").is_some());
+        assert_eq!(*run, alone);
+    }
+    let text = plan(&format!("--versus {change}"));
+    let row = |name: &str| {
+        text.lines().find_map(|line| line.strip_prefix(name)).unwrap().split_whitespace().collect::<Vec<_>>()
+    };
+    assert_eq!((row("  downtime"), row("  most pods")), (vec!["2s", "0s", "≠"], vec!["2", "2"]));
+    assert!(text.contains("The same figures both ways: deployment/api.") && text.contains("Assumed (both ways):"));
+    assert!(plan(&format!("--versus {change} -o markdown")).contains("downtime | 2s | 0s | ≠ |"));
+    let code = |flags: &str| rollsim(&format!("plan - {flags}"), &manifest("web")).code;
+    let codes = ["--versus maxUnavailable=0", "--set maxUnavailable=0 --versus maxUnavailable=1", "--versus spec.x=1"]
+        .map(code);
+    assert_eq!(codes, [1, 0, 2], "only the first plan's findings count");
+}

@@ -56,7 +56,15 @@ fn the_clock_moves_only_when_told_to_or_when_a_command_waits() {
 fn step_takes_one_decision_and_a_look_takes_none() {
     let lines = [&format!("step {UPDATE}"), "kubectl get rs -o name", "step", "kubectl get rs -o name", "step 2"];
     let lengths: Vec<_> = answers("playground", &lines).iter().map(|it| it.lines().count()).collect();
-    assert_eq!(lengths, [1, 1, 1, 2, 2]);
+    assert_eq!(lengths, [1, 1, 2, 2, 2], "one sync of the Deployment creates a set and scales the other down");
+}
+
+#[test]
+fn when_nothing_more_happens_the_clock_stands_at_the_last_thing_that_did() {
+    for line in ["run", "step 99"] {
+        let printed = rollsim("shell playground", &format!("{UPDATE}\nwait 1s\n{line}\nrun\nk get rs")).ok();
+        assert!(printed.contains("\n11s> run\n11s> kubectl get rs\nNAME"), "{printed}");
+    }
 }
 
 #[test]
@@ -95,6 +103,7 @@ fn a_mistake_ends_nothing_and_changes_nothing() {
         ("kubectl apply -f absent.yaml", "absent.yaml"),
         ("kubectl get pod absent", "NotFound"),
         ("kubectl scale deployment/web --replicas=900000", "limit"),
+        ("get pods", "did you mean `kubectl get`"),
         ("wait soon", "not a duration"),
         ("step -1", "write it as"),
         ("why nobody", "nothing in this run"),

@@ -33,9 +33,10 @@ impl Choice {
         Ok(self.seed.map_or(scenario.clone(), |seed| scenario.with_seed(seed)))
     }
 
-    /// The scenario's title, and the settings that may have made it untrue.
-    pub fn title(&self, scenario: &Scenario) -> String {
-        let settings: Vec<_> = self.set.iter().map(Setting::to_string).collect();
+    /// The scenario's title, and the settings that may have made it untrue, except those that `--versus` varies.
+    fn title(&self, scenario: &Scenario, versus: &[Setting]) -> String {
+        let settings: Vec<_> =
+            self.set.iter().filter(|it| !it.is_overridden_by(versus)).map(Setting::to_string).collect();
         if settings.is_empty() {
             scenario.title().into()
         } else {
@@ -84,7 +85,7 @@ impl Simulate {
         if !self.versus.is_empty() {
             return self.compare(&scenario, streams);
         }
-        self.pictures.write(&self.choice.title(&scenario), &[("", &scenario)])?;
+        self.pictures.write(&self.choice.title(&scenario, &[]), &[("", &scenario)])?;
         let mut simulation = scenario.start()?;
         if self.output == Format::Watch {
             let mut out = std::io::BufWriter::new(std::io::stdout().lock());
@@ -113,11 +114,13 @@ impl Simulate {
         }
         let (other, labels) = (scenario.with_settings(&self.versus)?, versus::labels(&self.choice.set, &self.versus));
         let (first, second) = (scenario.run()?, other.run()?);
-        self.pictures.write(&self.choice.title(scenario), &[(&labels[0], scenario), (&labels[1], &other)])?;
+        self.pictures
+            .write(&self.choice.title(scenario, &self.versus), &[(&labels[0], scenario), (&labels[1], &other)])?;
         let summaries = [&first, &second].map(Summary::of);
         let versus = Versus::runs(&labels, summaries.each_ref());
         streams.print(&if self.output == Format::Json { versus.json() } else { versus.text() })?;
-        second.failures().iter().for_each(|failure| streams.note(format!("with {}, {failure}", labels[1])));
+        let surprises = second.failures().iter().filter(|failure| failure.expectation.is_none());
+        surprises.for_each(|failure| streams.note(format!("with {}, {failure}", labels[1])));
         Ok(conclude(&first, streams))
     }
 }

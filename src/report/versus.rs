@@ -10,7 +10,7 @@ use super::{
     summary::{self, paragraphs},
 };
 use crate::{
-    analysis::{Figures, Summary},
+    analysis::{Figures, Finding, Summary},
     scenario::Setting,
 };
 
@@ -18,8 +18,9 @@ type Rows = Vec<Vec<String>>;
 
 /// What to call the two sides, given the settings of both and those of the second alone.
 pub fn labels(set: &[Setting], versus: &[Setting]) -> [String; 2] {
-    let list = versus.iter().map(Setting::to_string).collect::<Vec<_>>().join(", ");
-    [if set.is_empty() { "as written" } else { "as set" }.into(), list]
+    let overridden: Vec<_> = set.iter().filter(|it| it.is_overridden_by(versus)).map(Setting::to_string).collect();
+    let first = if overridden.is_empty() { "as written".into() } else { overridden.join(", ") };
+    [first, versus.iter().map(Setting::to_string).collect::<Vec<_>>().join(", ")]
 }
 
 pub struct Versus<'a> {
@@ -71,20 +72,17 @@ impl<'a> Versus<'a> {
 
     /// The assumptions, and then the findings in a line each, under the side that has them.
     fn lists(&self) -> Vec<(String, Vec<String>)> {
-        let finding = |it: &crate::analysis::Finding| format!("{}: {}", summary::tag(it), it.message);
+        let finding = |it: &Finding| format!("{}: {}", summary::tag(it), it.message);
         let assumed = self.sorted("Assumed", self.sides.map(|side| side.assumptions.clone()));
-        let found = self.sorted("Found", self.sides.map(|side| side.findings.iter().map(finding).collect()));
+        let found = self.sorted("Findings", self.sides.map(|side| side.findings.iter().map(finding).collect()));
         assumed.into_iter().chain(found).filter(|(_, lines)| !lines.is_empty()).collect()
     }
 
     fn sorted(&self, title: &str, [first, second]: [Vec<String>; 2]) -> [(String, Vec<String>); 3] {
         let (both, only_first): (Vec<_>, Vec<_>) = first.into_iter().partition(|line| second.contains(line));
         let only_second = second.into_iter().filter(|line| !both.contains(line)).collect();
-        [
-            (format!("{title} both ways:"), both),
-            (format!("{title} {}:", self.labels[0]), only_first),
-            (format!("{title} with {}:", self.labels[1]), only_second),
-        ]
+        let sides = [("both ways", both), (&self.labels[0], only_first), (&self.labels[1], only_second)];
+        sides.map(|(side, lines)| (format!("{title} ({side}):"), lines))
     }
 
     pub fn text(&self) -> String {
@@ -99,7 +97,7 @@ impl<'a> Versus<'a> {
 
     pub fn markdown(&self) -> String {
         let (tables, same) = self.tables();
-        let title = format!("### Rollout plan: {} against {}\n", self.labels[0], literal(&self.labels[1]));
+        let title = format!("### Rollout plan: {} against {}\n", literal(&self.labels[0]), literal(&self.labels[1]));
         let list = |(title, lines): (String, Vec<String>)| {
             let items: String = lines.iter().map(|line| format!("- {}\n", literal(line))).collect();
             format!("**{}**\n{items}", literal(&title))

@@ -116,6 +116,11 @@ impl Setting {
         patch
     }
 
+    /// Whether one of these later settings has the same path.
+    pub(crate) fn is_overridden_by(&self, later: &[Self]) -> bool {
+        later.iter().any(|it| it.path == self.path)
+    }
+
     pub fn is_for_objects(&self) -> bool {
         self.target().is_some()
     }

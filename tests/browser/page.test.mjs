@@ -17,7 +17,7 @@ after(async () => {
 
 const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true };
 const DESKTOP = { viewport: { width: 1280, height: 800 } };
-const THOUSAND = ["rolling-update", "--set", "replicas=1000", "--set", "expect.that=pods > 0"];
+const THOUSAND = ["rolling-update", "--set", "replicas=1000"];
 
 /** Opens what `simulate` writes. Whatever `use` does, the file must log no error and load nothing. */
 async function opened(scenario, use, { name = "page.html", ...options } = {}) {
@@ -68,8 +68,8 @@ test("it scrubs, with the slider and on the chart", () =>
     await page.fill("#scrub", "8");
     assert.deepEqual(await tiles(page), [0, 5, 8, 0]);
     await shows(page, "#clock", /^8s$/);
-    const tick = await page.locator("svg text", { hasText: /^16s$/ }).boundingBox();
-    await page.mouse.click(tick.x + tick.width / 2, tick.y - 40);
+    const tick = await page.locator("svg text", { hasText: /^15s$/ }).boundingBox();
+    await page.mouse.click(tick.x + tick.width, tick.y - 40);
     assert.deepEqual(await tiles(page), [0, 0, 10, 3]);
   }));
 

@@ -39,6 +39,7 @@ impl Completion {
         };
         let mut words: Vec<String> = match (before, word.split_once('/')) {
             ([], _) => names().chain(PROGRAMS).map(|it| format!("{it} ")).collect(),
+            (["k", typed @ ..], _) => return self.words(&[&["kubectl"], typed].concat(), word),
             (["step"], _) => PROGRAMS.map(|it| format!("{it} ")).into(),
             (["step", command @ ..], _) => return self.words(command, word),
             ([first, ..], _) if *first != "why" && !PROGRAMS.contains(first) => Vec::new(),

@@ -11,6 +11,7 @@ use crate::{
     analysis::{Summary, why},
     api::{fields::nearest, human_duration, parse_duration, source::Error},
     cli::output::{Streams, write_file},
+    clients,
     report::{
         self,
         style::{Tone, count, table},
@@ -69,12 +70,16 @@ impl<'a> Console<'a> {
     }
 
     pub fn greet(&self) {
+        let look = match self.simulation().workloads().next() {
+            Some(_) => "`kubectl get all` shows what is there.",
+            None => "The cluster is empty: try `kubectl create deployment web --image=web:1 --replicas=3`.",
+        };
         let coming = match self.simulation().steps.len() {
             0 => String::new(),
             steps => format!(" The scenario has {} of its own, to come as the clock moves.", count(steps, "step")),
         };
         self.streams.note(format!(
-            "type kubectl, oc and helm commands, or `help`. The clock stands still until you move it.{coming}"
+            "type kubectl, oc and helm commands, or `help`. The clock stands still until you `wait` or `step`.\n{look}{coming}"
         ));
     }
 
@@ -84,6 +89,7 @@ impl<'a> Console<'a> {
         let (verb, rest) = line.split_once(char::is_whitespace).map_or((line, ""), |(verb, rest)| (verb, rest.trim()));
         match verb {
             "exit" | "quit" => return ControlFlow::Break(()),
+            "k" => return self.take(&format!("kubectl {rest}")),
             _ if line.is_empty() || line.starts_with('#') => return ControlFlow::Continue(()),
             _ => {}
         }
@@ -132,7 +138,10 @@ impl<'a> Console<'a> {
                 _ => Err(usage(verb)),
             },
             ("help" | "?", _) => {
-                let commands = ("kubectl, oc, helm", "Run a command. One that waits moves the clock until it ends");
+                let commands = (
+                    "kubectl, oc, helm",
+                    "Run a command (`k` is kubectl). One that waits moves the clock until it ends",
+                );
                 let rows: Vec<_> = [commands].iter().chain(&VERBS).map(|it| vec![it.0.into(), it.1.into()]).collect();
                 self.streams.print(&table(&rows))
             }
@@ -176,17 +185,18 @@ impl<'a> Console<'a> {
     }
 
     fn step(&mut self, decisions: u32) -> Result<(), Error> {
-        let mut seen = self.shown;
-        for _ in 0..decisions {
-            let has_decided = |simulation: &Simulation| {
-                let before = std::mem::replace(&mut seen, Cursor::of(simulation));
-                before != seen && !timeline::since(simulation, before).is_empty()
-            };
-            if !self.session.run_until(has_decided) {
-                return self.show(None).map(|()| self.streams.note("nothing more happens"));
-            }
+        let (mut seen, mut made) = (self.shown, 0);
+        let has_decided = |simulation: &Simulation| {
+            let before = std::mem::replace(&mut seen, Cursor::of(simulation));
+            made += u32::from(before != seen && !timeline::since(simulation, before).is_empty());
+            made >= decisions
+        };
+        let has_ended = !self.session.run_until(has_decided);
+        self.show(None)?;
+        if has_ended {
+            self.streams.note("nothing more happens");
         }
-        self.show(None)
+        Ok(())
     }
 
     /// Prints the decisions that have not been shown, without the lines of a command that speaks for itself.
@@ -223,13 +233,16 @@ impl<'a> Console<'a> {
 /// A line without the values of a Secret.
 fn showable(line: &str) -> String {
     let command = line.strip_prefix("step ").unwrap_or(line);
-    line[..line.len() - command.len()].to_string() + &crate::clients::showable(command)
+    line[..line.len() - command.len()].to_string() + &clients::showable(command)
 }
 
 fn usage(verb: &str) -> Error {
     let forms: Vec<_> = VERBS.iter().filter(|it| it.0.split(' ').next() == Some(verb)).map(|it| it.0).collect();
     Error::new(match nearest(verb, names().chain(PROGRAMS)) {
         _ if !forms.is_empty() => format!("write it as `{}`", forms.join("` or `")),
+        _ if clients::verbs("kubectl").any(|it| it.split(' ').next() == Some(verb)) => {
+            format!("unknown command `{verb}`: did you mean `kubectl {verb}`?")
+        }
         Some(meant) => format!("unknown command `{verb}`: did you mean `{meant}`?"),
         None => format!("unknown command `{verb}`: `help` lists them"),
     })

@@ -2,6 +2,14 @@
 
 const box = (left, right, top, bottom) => `M${left} ${top}H${right}V${bottom}H${left}Z`;
 
+/** What is still to come is hatched, since a lighter colour would mean another stage. */
+const veil = () =>
+  shape(
+    "pattern",
+    { id: "veil", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
+    shape("rect", { width: 3, height: 5 }),
+  );
+
 class Chart {
   static HEIGHT = 230;
 
@@ -36,14 +44,15 @@ class Chart {
     this.future = shape("path", { class: "future" });
     this.cursor = shape("path", { class: "cursor" });
     this.svg.replaceChildren(
+      veil(),
       shape("path", { class: "outage", d: down.map((it) => box(...it, 16, this.bottom)).join("") }),
       ...this.axes(),
       ...this.bands(columns),
+      this.future,
       ...this.bounds(columns),
       ...this.commands(),
       shape("path", { class: "outage-bar", d: down.map((it) => box(...it, 16, 20)).join("") }),
-      ...down.slice(0, 1).map(() => shape("text", { class: "alarm", x: this.right + 6, y: 18 }, "downtime")),
-      this.future,
+      ...down.slice(0, 1).map(() => shape("text", { class: "alarm", x: this.right + 6, y: 18 }, "down")),
       this.cursor,
     );
     this.show(this.time);

@@ -56,12 +56,21 @@ impl Session {
         self.go_on().pause_at(time);
     }
 
-    /// Works until `done`. Returns false if nothing more happens before that.
+    /// Works until `done`. If nothing more happens before that, it stops at the last thing that did, and returns false.
     pub fn run_until(&mut self, mut done: impl FnMut(&Simulation) -> bool) -> bool {
-        let simulation = self.go_on();
-        while !done(simulation) {
-            if !simulation.step() {
-                return done(simulation);
+        let before = self.go_on().clone();
+        while !done(&self.simulation) {
+            if !self.simulation.step() {
+                if done(&self.simulation) {
+                    return true;
+                }
+                // Finding that out has run down timers that change nothing, such as the deadline of a finished rollout.
+                if self.simulation.within_limits().is_ok() {
+                    let rest = self.simulation.end_time().max(before.cluster.now());
+                    self.simulation = before;
+                    self.simulation.pause_at(rest);
+                }
+                return false;
             }
         }
         true

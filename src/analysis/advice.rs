@@ -61,7 +61,7 @@ impl Remedy {
 pub fn try_all(scene: &Scene, findings: &mut [Finding]) {
     let mut left = BUDGET;
     let price = scene.server().journal().len() + scene.store().len();
-    let mut given: Vec<(crate::api::Id, String)> = Vec::new();
+    let mut failed: Vec<(crate::api::Id, String)> = Vec::new();
     for (place, finding) in findings.iter_mut().rev().filter(|it| !it.remedies.is_empty()).enumerate() {
         for remedy in std::mem::take(&mut finding.remedies) {
             let Some(rest) = left.checked_sub(price).filter(|_| place < MOST_FINDINGS) else {
@@ -70,9 +70,9 @@ pub fn try_all(scene: &Scene, findings: &mut [Finding]) {
             };
             left = rest;
             let Some(tried) = attempt(scene, finding, &remedy) else { continue };
-            // A fix that cures two findings of one workload is shown once, with the graver.
-            if !given.contains(&(finding.subject, tried.fix.clone())) || finding.tried.is_empty() {
-                given.push((finding.subject, tried.fix.clone()));
+            // A fix that fails against two findings of one workload is shown once, with the graver.
+            if tried.works || !failed.contains(&(finding.subject, tried.fix.clone())) {
+                failed.extend((!tried.works).then(|| (finding.subject, tried.fix.clone())));
                 finding.tried.push(tried);
             }
         }
@@ -145,8 +145,7 @@ pub fn judge(tried: &mut Tried, finding: &Finding, scene: &Scene, trial: &Simula
     let (now, mut result) = (gauge.now, after.outcome(workload.id).to_string());
     if let Some(fork) = fork {
         let changes = gauge.samples.windows(2).rfind(|pair| pair[0].counts != pair[1].counts);
-        result +=
-            &format!(" after {}", human_duration(changes.map_or(Duration::ZERO, |it| it[1].time - fork.cluster.now())));
+        result += &story::after(changes.map_or(Duration::ZERO, |it| it[1].time - fork.cluster.now()));
     }
     tried.result = match finding.code {
         Code::Downtime => format!("no downtime, and {result}"),

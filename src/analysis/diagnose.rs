@@ -11,7 +11,7 @@ use super::{
     tree::{self, Branch},
 };
 use crate::{
-    api::{Kind, Object, Time, annotation::REVISION, count, human_duration, manifest::Manifest, source::Error},
+    api::{Kind, Object, Time, annotation::REVISION, count, manifest::Manifest, source::Error},
     clients::Command,
     scenario::{Folder, Outcome, Scenario, Simulation, file::File},
 };
@@ -26,6 +26,9 @@ pub struct Diagnosis {
     pub left_alone: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearsal: Option<Rehearsal>,
+    /// Remarks about the files.
+    #[serde(skip)]
+    pub notes: Vec<String>,
     /// The copy in which the commands of the rehearsal ran.
     #[serde(skip)]
     pub trial: Option<Simulation>,
@@ -88,6 +91,7 @@ pub fn diagnose(manifests: Vec<Manifest>, now: Option<Time>, commands: Vec<Comma
         now: simulation.start(),
         tree: tree::of(&scene),
         left_alone: left_alone(&scene, &summary),
+        notes: trial.as_ref().unwrap_or(&simulation).tools.notes.clone(),
         summary,
         rehearsal,
         trial,
@@ -102,7 +106,11 @@ fn progressing(scene: &Scene, workload: &Object, foreseen: Option<&Finding>) -> 
         _ => format!("{it} is on its way, with {} of {} available", counts.available, counts.wanted),
     };
     let shown = scene.now.plan.start.dump.shows_trouble(workload.meta.uid);
-    let verdict = if shown { "what holds it up now should pass" } else { "nothing in the dump shows trouble" };
+    let verdict = match scene.future().standing(workload.id) {
+        _ if !shown => "nothing in the dump shows trouble",
+        Some(Outcome::Failed) => "it will fail if its pods go on as they do",
+        _ => "what holds it up now should pass",
+    };
     let mut finding = Finding::new(Code::Progressing, workload, format!("{state}, and {verdict}"));
     if let Some(foreseen) = foreseen {
         (finding.severity, finding.certainty) = (Severity::Warning, Certainty::Likely);
@@ -234,11 +242,16 @@ fn left_alone(scene: &Scene, summary: &Summary) -> Vec<String> {
         let moves = format!("{} created and {} deleted", count(gauge.created, "pod"), gauge.deleted);
         let state = format!("{} of {} available", gauge.now.available, gauge.now.wanted);
         match (figures.outcome, future.standing(figures.id), last) {
+            (_, Some(Outcome::Failed), Some(last)) => {
+                Some(format!("{it} gives up{}, with {state}", story::after(last)))
+            }
             (Outcome::Stuck, ..) if figures.kind == "Job" => Some(format!("{it} stays as it is for ever")),
             (Outcome::Stuck, ..) => Some(format!("{it} stays stuck for ever, with {state}")),
             (Outcome::Progressing, None, _) if figures.kind == "Job" => Some(format!("{it} runs until its pods exit")),
             (Outcome::Progressing, None, _) => Some(format!("{it} may come to a halt with {state}")),
-            (_, Some(end), Some(last)) => Some(format!("{it} is {end} in {}, with {moves}", human_duration(last))),
+            (Outcome::Paused, _, Some(_)) => Some(format!("{it} stays paused, with {moves}")),
+            (_, Some(end), Some(last)) => Some(format!("{it} is {end}{}, with {moves}", story::after(last))),
+            (Outcome::Progressing, Some(end), None) => Some(format!("{it} is {end} with the pods that it has")),
             _ => None,
         }
     };
@@ -267,7 +280,15 @@ fn rehearsal(scene: &Scene, trial: &Simulation, summary: &mut Summary) -> Rehear
     let after = Scene::of(trial).since(scene.server().journal().len());
     let mut findings = rules::apply(&after);
     findings.retain(|it| it.severity > Severity::Note);
-    findings.iter_mut().for_each(|it| qualify(&after, it));
+    // What the copy shows is no evidence about the real cluster.
+    let guessed = |it: &Finding| {
+        let same = |before: &&Finding| (before.subject, before.code) == (it.subject, it.code);
+        summary.findings.iter().find(same).is_some_and(|before| before.certainty == Certainty::Likely)
+    };
+    for finding in &mut findings {
+        finding.certainty = if guessed(finding) { Certainty::Likely } else { finding.certainty };
+        qualify(&after, finding);
+    }
     summary
         .findings
         .splice(..0, findings.iter().filter(|it| matches!(it.code, Code::Recreated | Code::Reverted)).cloned());

@@ -82,6 +82,10 @@ pub fn durations(simulation: &Simulation) -> FxHashMap<Id, Duration> {
         let sets_out = matches!(entry.deed, Deed::Created | Deed::Retemplated | Deed::Scaled | Deed::Respecified);
         let Some(workload) = (moves || sets_out).then(|| workload_of(server, entry.object)).flatten() else { continue };
         match spans.get_mut(&workload.id) {
+            // A pod that is stopping no longer holds a rollout up.
+            Some(_)
+                if entry.deed == Deed::Finished
+                    && server.history(entry.object).any(|it| it.deed.is_deletion() && it.id < entry.id) => {}
             Some((first, end)) if moves && entry.step() == first.step() => {
                 let serves = entry.deed == Deed::Ready;
                 *end = (entry.time + seconds(if serves { workload.min_ready_seconds() } else { 0 })).max(*end);

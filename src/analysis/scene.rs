@@ -50,6 +50,15 @@ impl<'a> Scene<'a> {
         self.now.standing(workload).unwrap_or_else(|| self.now.outcome_in(self.future(), workload))
     }
 
+    pub fn is_plan(&self) -> bool {
+        self.now.plan.folder.planned.is_some()
+    }
+
+    /// A verb for what has happened, or for a plan, in which nothing has yet.
+    pub fn tense(&self, real: &'static str, planned: &'static str) -> &'static str {
+        if self.is_plan() { planned } else { real }
+    }
+
     /// The manifest that an object was last written from.
     pub fn origin(&self, id: Id) -> Option<&'a Manifest> {
         self.now.tools.origins.get(&id)

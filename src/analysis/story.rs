@@ -1,7 +1,9 @@
 //! Journal entries as sentences, and the chain of causes behind one.
 
+use std::time::Duration;
+
 use crate::{
-    api::{Kind, Object},
+    api::{Kind, Object, human_duration},
     engine::{Actor, Deed, Entry, Server},
     scenario::Simulation,
 };
@@ -63,6 +65,14 @@ pub fn tell(simulation: &Simulation, entry: &Entry) -> String {
 /// A chain of causes, a sentence for each.
 pub fn tell_chain(simulation: &Simulation, entry: &Entry) -> Vec<String> {
     chain(simulation.cluster.server(), entry).into_iter().map(|it| tell(simulation, it)).collect()
+}
+
+/// ` at once` or ` after 7s`, to the next whole second.
+pub fn after(wait: Duration) -> String {
+    match wait.as_millis().div_ceil(1000) {
+        0 => " at once".into(),
+        seconds => format!(" after {}", human_duration(Duration::from_secs(seconds as u64))),
+    }
 }
 
 /// `a`, `a and b`, `a, b, c and 4 more`.

@@ -21,12 +21,11 @@ pub struct Branch {
 
 pub fn of(scene: &Scene) -> Vec<Branch> {
     let store = scene.store();
+    let is_owned = |it: &Object| {
+        it.meta.owners.iter().filter_map(|owner| store.get(owner.id?)).any(|owner| owner.class().is_workload())
+    };
     let roots = Kind::WORKLOADS.into_iter().chain([Kind::Pod]).flat_map(|kind| store.all(kind));
-    branches(
-        scene,
-        roots.filter(|it| store.controller_of(it).is_none_or(|owner| !owner.class().is_workload())).collect(),
-        0,
-    )
+    branches(scene, roots.filter(|it| !is_owned(it)).collect(), 0)
 }
 
 fn branches(scene: &Scene, objects: Vec<&Arc<Object>>, depth: usize) -> Vec<Branch> {

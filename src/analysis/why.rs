@@ -192,7 +192,8 @@ pub(super) fn still_here(simulation: &Simulation, id: Id) -> Vec<String> {
 /// Why an object exists, in a clause.
 pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
     let store = simulation.cluster.store();
-    let Some(reference) = object.meta.controller().filter(|_| !object.meta.is_deleting()) else {
+    let owner = object.meta.controller().or(object.meta.owners.first().filter(|_| object.is_deployer_pod()));
+    let Some(reference) = owner.filter(|_| !object.meta.is_deleting()) else {
         return match &object.meta.finalizers[..] {
             _ if !object.meta.is_deleting() => "nothing controls it, so it stays until it is deleted".into(),
             [] => "it has been deleted, and is stopping".into(),
@@ -200,7 +201,7 @@ pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
         };
     };
     let name = format!("{}/{}", reference.kind.to_lowercase(), reference.name);
-    let Some(owner) = store.controller_of(object) else {
+    let Some(owner) = reference.id.and_then(|id| store.get(id)) else {
         let fate = if reference.id.is_some() {
             "is gone, and the garbage collector has not followed that up"
         } else {
@@ -216,8 +217,8 @@ pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
         );
     let (owner_name, version) = (owner.short_path(), version.map(|it| format!("{it}: ")).unwrap_or_default());
     match (object.replicas(), owner.replicas(), object.pod()) {
-        _ if object.is_deployer_pod() => format!("it runs the rollout of {owner_name}"),
         (.., Some(pod)) if pod.is_finished() => format!("it has ended, and is kept until {owner_name} goes"),
+        _ if object.is_deployer_pod() => format!("it runs the rollout of {owner_name}"),
         (Some(0), ..) if version.contains("old") => {
             format!("{version}{owner_name} keeps it, empty, for `rollout undo`")
         }

@@ -154,6 +154,10 @@ fn check_shape(manifest: &Manifest) -> Result<(), Error> {
         return Err(origin.error("", format!("this is not a Kubernetes object: it has no {missing}")));
     }
     let meta = &json["metadata"];
+    let containers = json["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
+    if containers.map(|it| &it["image"]).chain([&meta["name"]]).filter_map(Value::as_str).any(|it| it.contains("{{")) {
+        require_rendered(&origin.source)?;
+    }
     if !(meta.is_object() || meta.is_null()) || meta["name"].is_object() {
         return Err(origin.error("metadata", "metadata must be a map whose name is a string"));
     }

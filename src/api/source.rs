@@ -106,7 +106,9 @@ impl Source {
         let (name, line) = self.place(self.line_of(from));
         // The line at fault might hold the value of a Secret.
         let secret = self.text.contains("kind: Secret") || self.text.contains("\"Secret\"");
-        if text.len() > LONGEST_QUOTED || text.trim().is_empty() || secret && !self.name.ends_with(".toml") {
+        let secret =
+            secret && (!self.name.ends_with(".toml") || !text.contains(" = ")) || text.contains("--from-literal");
+        if text.len() > LONGEST_QUOTED || text.trim().is_empty() || secret {
             return Error(format!("{message}\n --> {name}:{line}"));
         }
         let marked = from - start..text.floor_char_boundary(span.end.max(from) - start);

@@ -48,7 +48,7 @@ impl Diagnose {
         };
         let commands = self.commands.iter().map(parse).collect::<Result<_, _>>()?;
         let found = diagnose(inputs::read(&self.files, &[])?, self.now, commands)?;
-        found.trial.iter().flat_map(|it| &it.tools.notes).for_each(|note| streams.note(note));
+        found.notes.iter().for_each(|note| streams.note(note));
         streams.print(&match self.output {
             Format::Text => diagnosis::text(&found),
             Format::Json => style::json(&found),

@@ -7,7 +7,7 @@ use super::{
 use crate::analysis::{Branch, Code, Diagnosis};
 
 pub fn text(diagnosis: &Diagnosis) -> String {
-    let Diagnosis { summary, now, tree, left_alone, rehearsal, trial } = diagnosis;
+    let Diagnosis { summary, now, tree, left_alone, rehearsal, trial, .. } = diagnosis;
     let mut rows = Vec::new();
     let mixed = tree.iter().any(|it| it.namespace != tree[0].namespace);
     for branch in tree {

@@ -53,6 +53,13 @@ fn rests(plan: &Summary) -> Vec<String> {
     groups.into_iter().map(|(line, names)| format!("{}: {line}", names.join(", "))).collect()
 }
 
+fn nodes(plan: &Summary) -> String {
+    let needed = plan.nodes_needed.filter(|&nodes| nodes > 1);
+    needed
+        .map(|nodes| format!("The rollout needs {nodes} nodes, since some pods cannot share one.\n"))
+        .unwrap_or_default()
+}
+
 fn verdict(plan: &Summary) -> String {
     let number = |severity| plan.findings.iter().filter(|it| it.severity == severity).count();
     format!("{}, {}.", count(number(Severity::Error), "error"), count(number(Severity::Warning), "warning"))
@@ -63,6 +70,7 @@ pub fn text(plan: &Summary) -> String {
     let rests = if rests.is_empty() { rests } else { format!("If the new version never gets ready:\n{rests}") };
     summary::paragraphs([
         table(&rows(plan)),
+        nodes(plan),
         rests,
         summary::assumptions(plan),
         summary::findings(&plan.findings),
@@ -105,7 +113,10 @@ pub fn markdown(plan: &Summary) -> String {
     let findings = plan.findings.iter().rev().map(finding);
     let closing = [folded("If the new version never gets ready", &rests(plan)), folded("Assumed", &plan.assumptions)];
     summary::paragraphs(
-        [format!("### Rollout plan: {}\n", verdict(plan)), table].into_iter().chain(findings).chain(closing),
+        [format!("### Rollout plan: {}\n", verdict(plan)), table, nodes(plan)]
+            .into_iter()
+            .chain(findings)
+            .chain(closing),
     )
 }
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{Kind, Object, human_duration},
-    scenario::Simulation,
+    scenario::{Gauge, Simulation},
 };
 
 /// A longer timeline keeps its beginning and its end.
@@ -17,17 +17,27 @@ const LONGEST: usize = 200;
 /// One line for each workload: its settings, and what they come to.
 pub fn headings(simulation: &Simulation) -> String {
     const MOST: usize = 12;
-    let lines: Vec<String> = simulation.workloads().filter_map(|(workload, _)| heading(workload)).collect();
+    let lines: Vec<String> = simulation.workloads().filter_map(|it| heading(simulation, it.0, it.1)).collect();
     let more = lines.len().checked_sub(MOST + 1).map(|more| format!("and {}\n", count(more + 1, "more workload")));
     lines.into_iter().take(MOST).chain(more).collect()
 }
 
-fn heading(workload: &Object) -> Option<String> {
-    let name = Tone::Bold.paint(workload.short_path());
+/// The settings at the start, if they are known, and at the end if they have changed.
+fn heading(simulation: &Simulation, workload: &Object, gauge: &Gauge) -> Option<String> {
+    let (name, last) = (workload.short_path(), settings(workload)?);
+    let first = simulation.plan.start.find(workload).filter(|it| it.class() != Kind::DaemonSet).and_then(settings);
+    let was_scaled = gauge.samples.iter().any(|it| it.counts.wanted > 0 && it.counts.wanted != gauge.now.wanted);
+    let text = match first {
+        Some(first) if first != last => format!("{first}\n{:>1$}  {last}", "in the end", name.chars().count()),
+        None if was_scaled && gauge.now.wanted > 0 => format!("in the end {last}"),
+        _ => last,
+    };
+    Some(format!("{}  {text}\n", Tone::Bold.paint(name)))
+}
+
+fn settings(workload: &Object) -> Option<String> {
     let Some(bounds) = workload.bounds() else {
-        return workload
-            .is_recreated()
-            .then(|| format!("{name}  replicas {}, Recreate\n", workload.replicas().unwrap_or(0)));
+        return workload.is_recreated().then(|| format!("replicas {}, Recreate", workload.replicas().unwrap_or(0)));
     };
     let size = if workload.class() == Kind::DaemonSet {
         count(bounds.replicas, "node")
@@ -38,7 +48,7 @@ fn heading(workload: &Object) -> Option<String> {
         format!(", maxSurge {surge}, maxUnavailable {unavailable}")
     });
     Some(format!(
-        "{name}  {size}{limits} → at most {}, at least {} available\n",
+        "{size}{limits} → at most {}, at least {} available",
         count(bounds.max_pods(), "pod"),
         bounds.min_available()
     ))

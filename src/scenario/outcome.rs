@@ -92,6 +92,9 @@ impl Simulation {
     pub(crate) fn outcome_in(&self, future: &Self, id: Id) -> Outcome {
         self.standing(id).unwrap_or_else(|| match future.standing(id) {
             None if !future.is_running_job(id) && future.within_limits().is_ok() => Outcome::Stuck,
+            Some(Outcome::Failed) if self.cluster.store().get(id).is_some_and(|it| it.config().is_some()) => {
+                Outcome::Stuck
+            }
             _ => Outcome::Progressing,
         })
     }

@@ -141,6 +141,13 @@ impl Setting {
         let Some(patch) = self.patch_for(kind, field, &manifest.json).filter(|_| meant) else { return Ok(false) };
         let unknown_before = fields::unknown(&manifest.json);
         for (path, value) in patch {
+            // An explicit null is not the same as no field: each apply would clear it again.
+            if let Some((parent, key)) = path.rsplit_once('.').filter(|_| self.value == "null") {
+                let parent =
+                    manifest.json.pointer_mut(&format!("/{}", parent.replace(['.', '['], "/").replace(']', "")));
+                parent.and_then(Value::as_object_mut).into_iter().for_each(|fields| _ = fields.remove(key));
+                continue;
+            }
             let steps = path.split(['.', '[']).map(|step| step.trim_end_matches(']'));
             *steps
                 .into_iter()

@@ -220,7 +220,7 @@ impl Simulation {
     }
 
     /// Runs until all that happens at `time` has happened.
-    pub(super) fn pause_at(&mut self, time: Time) {
+    pub(crate) fn pause_at(&mut self, time: Time) {
         self.actions.insert((time, Action::Pause));
         while self.actions.contains(&(time, Action::Pause)) && self.step() {}
     }

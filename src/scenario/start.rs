@@ -81,7 +81,8 @@ impl Start {
             .map(str::parse)
             .transpose()
             .map_err(|error| error_in(compiler.source, "start", 0, "now", error))?;
-        let mut start = Self { dump: Dump::read(dumped, now)?, ..Self::default() };
+        let notes = misspellings(dumped.iter().chain(&written));
+        let mut start = Self { dump: Dump::read(dumped, now)?, notes, ..Self::default() };
         start.time = start.dump.now.unwrap_or(Time::START);
         compiler.each("node", &file.node, |node| {
             nodes::listed(node, start.nodes.len()).map(|more| start.nodes.extend(more))
@@ -150,13 +151,6 @@ impl Start {
     }
 
     fn add_running(&mut self, manifest: Manifest) -> Result<(), Error> {
-        for unknown in fields::unknown(&manifest.json).into_iter().filter(|it| it.tolerated && it.meant.is_some()) {
-            self.notes.push(format!(
-                "{}: {}",
-                manifest.origin.place(&unknown.path),
-                no_such_field(&manifest, &unknown)
-            ));
-        }
         let mut object = admit(&manifest)?;
         if object.class() != Kind::Node {
             object.meta.annotations.set(LAST_APPLIED, manifest.json.to_string());
@@ -168,6 +162,16 @@ impl Start {
 
 fn name_of(object: &Object) -> (Kind, Text, Text) {
     (object.class(), object.meta.namespace.clone(), object.meta.name.clone())
+}
+
+/// A note for each unknown field that resembles a known one, at its first place.
+fn misspellings<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> Vec<String> {
+    let mut seen = std::collections::BTreeSet::new();
+    let all = manifests.flat_map(|manifest| fields::unknown(&manifest.json).into_iter().map(move |it| (manifest, it)));
+    let first = all.filter(|(_, it)| it.meant.is_some() && seen.insert(it.path.clone()));
+    first
+        .map(|(manifest, it)| format!("{}: {}", manifest.origin.place(&it.path), no_such_field(manifest, &it)))
+        .collect()
 }
 
 fn no_such_field(manifest: &Manifest, unknown: &fields::Unknown) -> String {

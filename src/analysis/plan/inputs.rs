@@ -63,6 +63,12 @@ impl Sides {
                 sides.assume(&unrolled, "no rollout, since a new template replaces no pod of this kind");
             }
         }
+        let holds_back = |it: &&Manifest| {
+            let strategy = &it.json["spec"]["updateStrategy"];
+            strategy["type"] == "OnDelete" || strategy["rollingUpdate"]["partition"].as_i64() > Some(0)
+        };
+        let held = paths(sides.new.iter().filter(holds_back));
+        sides.assume(&held, "no pod is deleted by hand, so those under OnDelete or below a partition stay as they are");
         sides.old.extend(nodes);
         sides.keep_last_of_each();
         sides.add_claims();

@@ -129,8 +129,12 @@ fn refusals(simulation: &Simulation) -> Vec<Finding> {
             Code::Refused,
             manifest.namespace().unwrap_or("default"),
             object,
-            format!("the API server refuses it: {error}"),
+            format!("the API server would refuse {}/{}", manifest.kind().to_lowercase(), manifest.name()),
         );
+        finding.why = match error.fields() {
+            [] => vec![error.to_string()],
+            fields => fields.iter().map(ToString::to_string).collect(),
+        };
         let field = error.fields().first().map_or("", |it| &it.field);
         finding.field = Some(Field::of(Some(&manifest.origin), if field.is_empty() { "kind" } else { field }));
         if manifest.json["spec"]["selector"].is_null() && field == "spec.selector" {
@@ -149,9 +153,9 @@ fn refusals(simulation: &Simulation) -> Vec<Finding> {
 /// Adds the assumptions about nodes and time.
 fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Simulation) {
     if summary.workloads.is_empty() {
-        return summary
-            .assumptions
-            .push("nothing here makes pods, so nothing rolls; give these files together with their workloads".into());
+        let idle = "nothing here makes pods, so nothing rolls; give these files together with their workloads";
+        let refused = summary.findings.iter().any(|it| it.code == Code::Refused);
+        return summary.assumptions = (!refused).then(|| idle.into()).into_iter().collect();
     }
     let assumed = spread.cluster.store().all(Kind::Node).filter(|it| it.is_assumed()).count();
     if assumed > 0 {
@@ -159,13 +163,9 @@ fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Si
         let is_crowded =
             summary.findings.iter().any(|it| matches!(it.reason, Some(Reason::AntiAffinity | Reason::HostPort)));
         summary.nodes_needed = nodes_needed(scenario, spread).filter(|_| given.is_none() || is_crowded);
-        let needed = summary
-            .nodes_needed
-            .map(|needed| format!("; the rollout needs {}", count(needed, "node")))
-            .unwrap_or_default();
-        let nodes = if given.is_some() { count(assumed, "node") } else { format!("enough nodes ({assumed})") };
+        let nodes = if given.is_some() { count(assumed, "node") } else { "enough nodes".into() };
         summary.assumptions.push(format!(
-            "{nodes}, each a zone of its own, with room for anything and matching every selector: pods are counted, not their requests, unless Node objects are given{needed}"
+            "{nodes}, each a zone of its own, with room for anything and matching every selector; give Node objects to have requests and labels checked"
         ));
     }
     summary.assumptions.push(match scenario.plan.file.image.is_empty() {

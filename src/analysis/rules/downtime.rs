@@ -23,13 +23,13 @@ fn of(scene: &Scene, workload: &Object, gauge: &Gauge) -> Option<Finding> {
         gauge.outages.iter().rev().max_by_key(length).filter(|it| !length(it).is_zero() || it.to.is_none())?;
     let total = human_duration(gauge.downtime(end));
     let how_long = match (gauge.outages.last()?.to, gauge.outages.len()) {
-        (None, _) if scene.future().gauges.get(workload.id)?.now.available == 0 => "and gets none back".into(),
+        (None, _) if scene.future().gauges.get(workload.id)?.now.available == 0 => "from then on".into(),
         (None, _) => format!("for {total} so far"),
         (_, 1) => format!("for {total}"),
         (_, times) => format!("for {total}, in {times} spells"),
     };
-    let mut finding =
-        Finding::new(Code::Downtime, workload, format!("{} had no available pod {how_long}", workload.short_path()));
+    let message = format!("{} {} no available pod {how_long}", workload.short_path(), scene.tense("had", "would have"));
+    let mut finding = Finding::new(Code::Downtime, workload, message);
     let Some(cause) = longest.cause.and_then(|id| server.journal().get(id)) else { return Some(finding) };
     let chain = story::chain(server, cause);
     let by_owner = cause.author.is_some_and(|author| server.lineage(author).any(|it| it.id == workload.id));
@@ -41,7 +41,8 @@ fn of(scene: &Scene, workload: &Object, gauge: &Gauge) -> Option<Finding> {
     };
     if in_rollout && workload.is_recreated() {
         finding.severity = Severity::Warning;
-        finding.why.push("Recreate stops every old pod before it starts a new one".into());
+        let rule = "Recreate stops every old pod before it starts a new one";
+        finding.why.extend(finding.why.iter().all(|it| !it.ends_with(rule)).then(|| rule.into()));
         finding.blame(scene, workload.id, &strategy_field(workload, "type"));
         finding.remedies = surge_first(scene, workload, &[("strategy", "RollingUpdate"), ("maxUnavailable", "0")]);
     } else if in_rollout && workload.limits().is_some() {
@@ -83,7 +84,10 @@ fn blame_floor(scene: &Scene, workload: &Object, finding: &mut Finding) {
 
 /// Starting the new pod before the old one stops, and the same with volumes that both can have.
 fn surge_first(scene: &Scene, workload: &Object, changes: &[(&str, &str)]) -> Vec<Remedy> {
-    [Remedy::beforehand(workload, changes)].into_iter().chain(with_shared_volumes(scene, workload, changes)).collect()
+    let spare = workload.pod_spec().is_some_and(|it| it.is_unsociable());
+    let plain = Remedy::beforehand(workload, changes);
+    let plain = if spare { plain.but("its pods cannot share a node, so it needs a spare one") } else { plain };
+    [plain].into_iter().chain(with_shared_volumes(scene, workload, changes)).collect()
 }
 
 pub fn with_shared_volumes(scene: &Scene, workload: &Object, changes: &[(&str, &str)]) -> Option<Remedy> {
@@ -99,8 +103,9 @@ pub fn with_shared_volumes(scene: &Scene, workload: &Object, changes: &[(&str, &
         let shared = json!({"name": volume.name, "nfs": {"server": "files", "path": "/"}}).to_string();
         settings.extend(Setting::all(workload, &[(&pod_field(workload, &format!("volumes[{index}]")), &shared)]));
     }
-    let label = changes.iter().map(|(name, value)| format!("{name}: {value}, and ")).collect::<String>();
-    let remedy = |settings| Remedy::set(format!("{label}a ReadWriteMany volume"), settings);
+    let label = changes.iter().map(|(name, value)| format!("{name}: {value}"));
+    let label = story::list(label.chain(["a ReadWriteMany volume".into()]));
+    let remedy = |settings| Remedy::set(label, settings);
     (!settings.is_empty()).then(|| {
         remedy([Setting::all(workload, changes), settings].concat())
             .but("needs shared storage, and an application that can have two writers")
@@ -118,8 +123,9 @@ pub fn over_surge(scene: &Scene) -> Vec<Finding> {
     let one = |workload: &Object, gauge: &Gauge| {
         let (most, ceiling) = gauge.over_surge?;
         let message = format!(
-            "{} had {} at once, past replicas + maxSurge = {ceiling}, since terminating pods are not counted",
+            "{} {} {} at once, past replicas + maxSurge = {ceiling}, since terminating pods are not counted",
             workload.short_path(),
+            scene.tense("had", "would have"),
             count(most, "pod")
         );
         let mut finding = Finding::new(Code::OverSurge, workload, message);

@@ -23,7 +23,12 @@ pub struct Obstacle {
 pub fn worst(scene: &Scene, simulation: &Simulation, subject: &Object) -> Option<Obstacle> {
     let store = simulation.cluster.store();
     let lone = store.get(subject.id).filter(|it| it.pod().is_some());
-    let pods = scene::pods(store, subject.id).chain(lone).filter(|it| it.is_active_pod() && !it.is_deployer_pod());
+    // A deployer has the node selector of the pods that it deploys, and so may be the first to be stuck.
+    let sets = scene::holders(store, subject.id).filter(|it| it.rollout_config().is_some());
+    let deployers = sets.flat_map(|rc| store.dependents(rc.id)).filter(|it| it.is_deployer_pod());
+    let unplaced = deployers.filter(|it| it.pod().is_some_and(|pod| !pod.is_scheduled()));
+    let pods = scene::pods(store, subject.id).chain(lone).filter(|it| !it.is_deployer_pod());
+    let pods = pods.chain(unplaced).filter(|it| it.is_active_pod());
     // A few pods speak for the rest of their set.
     let mut seen = std::collections::BTreeMap::new();
     let troubled = pods.filter(|it| it.pod().is_some_and(|pod| !pod.status.ready)).filter(|it| {

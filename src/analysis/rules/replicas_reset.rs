@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     analysis::{Certainty, Code, Finding, Scene, advice::Remedy, finding::Field, story},
-    api::{Id, Kind, Object, annotation::LAST_APPLIED, manifest::Manifest},
+    api::{Id, Kind, Object, annotation::LAST_APPLIED, count, manifest::Manifest},
     engine::{Actor, Deed, Entry},
     scenario::Setting,
 };
@@ -63,8 +63,9 @@ fn set_before<'a>(scene: &Scene, entry: &Entry) -> Option<Setter<'a>> {
 fn finding(scene: &Scene, (times, entry, setter, manifest): (usize, &Entry, Setter, &Manifest)) -> Option<Finding> {
     let (object, (from, to)) = (scene.server().known(entry.object)?, entry.replicas);
     let line = scene.now.command_of(entry.step()?).line();
+    let took = scene.tense("took", "would take");
     let again = if times > 1 { format!(", and reset it {times} times in all") } else { String::new() };
-    let message = format!("`{line}` took {} from {from} replicas to {to}{again}", object.short_path());
+    let message = format!("`{line}` {took} {} from {} to {to}{again}", object.short_path(), count(from, "replica"));
     let mut finding = Finding::new(Code::ReplicasReset, object, message);
     finding.field = Some(Field::of(Some(&manifest.origin), "spec.replicas"));
     let autoscaler = autoscaler_of(scene, object);
@@ -101,7 +102,7 @@ fn autoscaler_of<'a>(scene: &Scene<'a>, object: &Object) -> Option<&'a Object> {
 
 /// In a plan, a count that two will write is worth a warning before they disagree.
 fn shared_with_autoscaler(scene: &Scene) -> impl Iterator<Item = Finding> {
-    let planned = scene.store().all(Kind::Autoscaler).filter(|_| scene.now.plan.folder.planned.is_some());
+    let planned = scene.store().all(Kind::Autoscaler).filter(|_| scene.is_plan());
     planned.filter_map(|autoscaler| {
         let target = &autoscaler.autoscaler()?.spec.scale_target_ref;
         let object = scene.store().find(&target.kind, &autoscaler.meta.namespace, &target.name)?;

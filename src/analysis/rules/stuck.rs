@@ -1,33 +1,62 @@
 //! Rollouts, pods and drains that cannot go on, and those that have given up.
 
+use std::time::Duration;
+
 use super::{
     downtime::with_shared_volumes,
     obstacle::{self, Obstacle},
-    pod_field,
+    pod_field, strategy_field,
 };
 use crate::{
     analysis::{Certainty, Code, Finding, Scene, advice::Remedy, finding::Reason, scene, story},
-    api::{Kind, Object, Quantity, annotation::ROLLOUT_REASON},
+    api::{Kind, Object, Quantity, Time, annotation::ROLLOUT_REASON},
     clients::{is_current, revisions},
-    scenario::{Outcome, workload_of},
+    engine::{Deed, View},
+    scenario::{Outcome, Simulation, workload_of},
 };
 
 pub fn find(scene: &Scene) -> Vec<Finding> {
     let workloads = scene.now.workloads().filter_map(|(workload, _)| match scene.outcome(workload.id) {
-        Outcome::Stuck => Some(stuck(scene, workload)),
+        Outcome::Stuck if gives_up_at(scene, workload).is_none() => Some(stuck(scene, scene.future(), workload)),
         Outcome::Failed => failed(scene, workload),
         Outcome::Paused => paused(scene, workload),
         _ => None,
     });
-    let is_troubled = |it: &Object| it.is_active_pod() && it.pod().is_some_and(|pod| !pod.status.ready);
+    let is_troubled =
+        |it: &Object| it.is_active_pod() && !it.is_deployer_pod() && it.pod().is_some_and(|pod| !pod.status.ready);
     let lone =
         scene.store().all(Kind::Pod).filter(|it| is_troubled(it) && workload_of(scene.server(), it.id).is_none());
     let stays = lone.filter(|pod| scene.future().cluster.store().get(pod.id).is_some_and(|it| is_troubled(it)));
-    workloads.chain(stays.map(|pod| stuck(scene, pod))).collect()
+    workloads.chain(doomed(scene)).chain(stays.map(|pod| stuck(scene, scene.future(), pod))).collect()
 }
 
-fn stuck(scene: &Scene, subject: &Object) -> Finding {
-    let future = scene.future();
+/// When the deployer of a DeploymentConfig that is stuck will end.
+fn gives_up_at(scene: &Scene, workload: &Object) -> Option<Time> {
+    let future = workload.config().filter(|_| scene.outcome(workload.id) == Outcome::Stuck).map(|_| scene.future())?;
+    let rc = revisions(future.cluster.store(), workload).pop()?;
+    let deployers = future.cluster.store().dependents(rc.id).filter(|it| it.is_deployer_pod());
+    let ends = deployers.flat_map(|pod| future.cluster.server().history(pod.id)).filter(|it| it.deed == Deed::Finished);
+    ends.map(|it| it.time).max().filter(|_| future.standing(workload.id) == Some(Outcome::Failed))
+}
+
+/// A DeploymentConfig that gives up deletes the pod that was stuck, so it is looked at just before.
+fn doomed(scene: &Scene) -> Vec<Finding> {
+    let mut all: Vec<_> = scene.now.workloads().filter_map(|(it, _)| Some((gives_up_at(scene, it)?, it))).collect();
+    all.sort_by_key(|it| it.0);
+    let mut ahead: Option<Simulation> = None;
+    let one = |(time, workload): (Time, &std::sync::Arc<Object>)| {
+        let ahead = ahead.get_or_insert_with(|| scene.now.clone());
+        ahead.leave_alone();
+        ahead.pause_at((time - Duration::from_secs(1)).max(ahead.cluster.now()));
+        let mut finding = stuck(scene, ahead, workload);
+        let when = story::after(time - scene.now.cluster.now());
+        finding.why.push(format!("its deployer gives up{when}, and goes back to the last good version"));
+        finding
+    };
+    all.into_iter().map(one).collect()
+}
+
+fn stuck(scene: &Scene, future: &Simulation, subject: &Object) -> Finding {
     let (store, server) = (future.cluster.store(), future.cluster.server());
     let obstacle = obstacle::worst(scene, future, subject);
     let waits = |it: &Object| {
@@ -41,19 +70,21 @@ fn stuck(scene: &Scene, subject: &Object) -> Finding {
         (None, stopped) if !stopped.is_empty() => format!("a fault has stopped {stopped}"),
         (None, _) => leaving().or_else(|| waits(subject)).unwrap_or("no controller has anything left to do".into()),
     };
+    let is = scene.tense("is", "would be");
     let message = match future.gauges.get(subject.id).map(|it| it.now).filter(|it| it.wanted > 0) {
         Some(it) => {
-            format!("{} is stuck with {} of {} available: {gist}", subject.short_path(), it.available, it.wanted)
+            format!("{} {is} stuck with {} of {} available: {gist}", subject.short_path(), it.available, it.wanted)
         }
         None if subject.pod().is_some() => gist.clone(),
-        None => format!("{} is stuck: {gist}", subject.short_path()),
+        None => format!("{} {is} stuck: {gist}", subject.short_path()),
     };
     let mut finding = Finding::new(Code::Stuck, subject, message);
     finding.reason = Some(obstacle.as_ref().map_or(Reason::Unknown, |it| it.reason));
-    finding.why.extend(waits(subject).filter(|it| subject.pod().is_none() && *it != gist));
+    let holds_back = future.gauges.get(subject.id).is_some_and(|it| it.now.available > 0);
+    finding.why.extend(waits(subject).filter(|it| holds_back && *it != gist));
     finding.gist = gist;
     if let Some(obstacle) = obstacle {
-        explain(scene, subject, &obstacle, &mut finding);
+        explain(scene, store, subject, &obstacle, &mut finding);
     }
     let conditions = store.get(subject.id).and_then(|it| it.deployment()).map(|it| &it.status.conditions);
     if conditions.is_some_and(|it| it.reason("Progressing") == "ProgressDeadlineExceeded") {
@@ -64,9 +95,9 @@ fn stuck(scene: &Scene, subject: &Object) -> Finding {
     finding
 }
 
-fn explain(scene: &Scene, subject: &Object, obstacle: &Obstacle, finding: &mut Finding) {
+fn explain(scene: &Scene, store: &View, subject: &Object, obstacle: &Obstacle, finding: &mut Finding) {
     use Reason::*;
-    let (store, reason) = (scene.future().cluster.store(), obstacle.reason);
+    let reason = obstacle.reason;
     let is_old = |it: &Object| it.is_active_pod() && !it.is_deployer_pod() && !is_current(store, subject, it);
     let rolls = subject.limits().is_some() || subject.class() == Kind::StatefulSet;
     let mid_rollout = rolls && scene::pods(store, subject.id).any(|it| is_old(it));
@@ -81,14 +112,14 @@ fn explain(scene: &Scene, subject: &Object, obstacle: &Obstacle, finding: &mut F
     } else if surges {
         finding.why.push("the extra pod is the new version, and an old one may go only when that is ready".into());
     }
-    if let Some(field) = field(subject, obstacle) {
+    if let Some(field) = field(subject, obstacle).or_else(|| contested.then(|| strategy_field(subject, "maxSurge"))) {
         finding.blame(scene, subject.id, &field);
     }
     if obstacle.inferred {
         finding.certainty = Certainty::Likely;
     }
     let live = scene.store().get(subject.id).map_or(subject, |it| it);
-    let beforehand = scene.now.plan.folder.planned.is_some();
+    let beforehand = scene.is_plan();
     let change = if beforehand { Remedy::beforehand } else { Remedy::patch };
     let pod = scene.store().get(obstacle.object.id).filter(|it| it.pod().is_some() && !it.is_assumed() && !beforehand);
     let deletion = || pod.filter(|it| it.id != subject.id).map(|pod| story::command("delete", pod, &[]));
@@ -108,6 +139,8 @@ fn explain(scene: &Scene, subject: &Object, obstacle: &Obstacle, finding: &mut F
     remedies.extend((reason == Quota).then(|| raise_quota(scene, subject, &obstacle.text)).flatten());
     if subject.class() == Kind::Job {
         remedies.push(Remedy::run([story::command("delete", subject, &[])]).but("its work is not done"));
+    } else if subject.class() == Kind::DeploymentConfig {
+        remedies.push(Remedy::run([story::command("rollout cancel", subject, &[])]).but("back on the old version"));
     } else if rolls && revisions(scene.store(), subject).len() > 1 || subject.is_recreated() {
         let undo = || story::command("rollout undo", subject, &[]);
         let kept = subject.deployment().is_some_and(|it| it.spec.revision_history_limit == 0);
@@ -133,6 +166,10 @@ fn field(subject: &Object, obstacle: &Obstacle) -> Option<String> {
         Reason::Image if obstacle.text.contains("Init:") => "initContainers".into(),
         Reason::Image => container(&|_| true, "image")?,
         Reason::NotReady => container(&|it| it.readiness_probe.is_some(), "readinessProbe")?,
+        Reason::Quota if obstacle.text.contains("must specify") => {
+            let named = obstacle.text.split(" for: ").nth(1)?.split([',', ';']).next()?;
+            container(&|it| it.name == named, "resources")?
+        }
         Reason::Capacity | Reason::Quota => container(&|it| !it.requests().0.is_empty(), "resources")?,
         Reason::HostPort if spec.host_network => "hostNetwork".into(),
         Reason::HostPort => container(&|it| it.ports.iter().any(|port| port.host_port > 0), "ports")?,
@@ -178,8 +215,7 @@ fn failed(scene: &Scene, workload: &Object) -> Option<Finding> {
     }
     let rc = revisions(scene.store(), workload).pop().filter(|rc| !rc.is_cancelled())?;
     let deployer = scene.store().dependents(rc.id).filter(|it| it.is_deployer_pod());
-    let ends =
-        deployer.filter_map(|pod| scene.server().history(pod.id).find(|it| it.deed == crate::engine::Deed::Finished));
+    let ends = deployer.filter_map(|pod| scene.server().history(pod.id).find(|it| it.deed == Deed::Finished));
     let mut why: Vec<String> = ends.map(|entry| story::tell(scene.now, entry)).collect();
     why.extend(rc.meta.annotations.get(ROLLOUT_REASON).filter(|it| !it.ends_with("change")).map(String::from));
     why.push(
@@ -194,7 +230,7 @@ fn failed(scene: &Scene, workload: &Object) -> Option<Finding> {
     (finding.reason, finding.why, finding.gist) = (Some(obstacle.reason), why, obstacle.text.clone());
     field(workload, &obstacle).into_iter().for_each(|field| finding.blame(scene, workload.id, &field));
     if !matches!(obstacle.reason, Reason::Image | Reason::Crash | Reason::NodeSelector) {
-        let change = if scene.now.plan.folder.planned.is_some() { Remedy::beforehand } else { Remedy::patch };
+        let change = if scene.is_plan() { Remedy::beforehand } else { Remedy::patch };
         finding.remedies.push(change(workload, &[("maxSurge", "0"), ("maxUnavailable", "1")]));
         finding.remedies.push(change(workload, &[("strategy", "Recreate")]));
     }
@@ -211,7 +247,7 @@ fn paused(scene: &Scene, workload: &Object) -> Option<Finding> {
 
 /// Drains that a PodDisruptionBudget holds up for ever.
 pub fn drains(scene: &Scene) -> Vec<Finding> {
-    let blocked = |simulation: &crate::scenario::Simulation| -> Vec<_> {
+    let blocked = |simulation: &Simulation| -> Vec<_> {
         let one = |run: &crate::scenario::Run| Some((run.command.line().to_string(), run.task.blocked_by_budget()?));
         simulation.unfinished().filter_map(one).collect()
     };

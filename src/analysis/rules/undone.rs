@@ -70,13 +70,14 @@ pub fn reverted(scene: &Scene) -> Vec<Finding> {
             );
             finding.remedies.push(Remedy::run([patch, story::command("scale", workload, &[&replicas(wanted)])]));
         } else if hand.deed == Deed::Scaled {
-            finding.why.push(format!("{} owns the count, so scale that", workload.short_path()));
             finding.blame(scene, workload.id, "spec.replicas");
             // In mid-rollout the set was meant, and not the workload: emptying it by hand stops no rollout.
             let is_only = scene.now.gauges.get(workload.id)?.now.pods == i64::from(answer.replicas.1);
             let later = workload.replicas() == Some(wanted.into());
             let scale =
                 (is_only || later).then(|| Remedy::run([story::command("scale", workload, &[&replicas(wanted)])]));
+            let what = if scale.is_some() { "the count, so scale that" } else { "the size of each of its sets" };
+            finding.why.push(format!("{} decides {what}", workload.short_path()));
             finding.remedies.extend(scale);
         } else {
             finding.blame(scene, workload.id, "spec.triggers");

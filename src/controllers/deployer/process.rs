@@ -214,7 +214,7 @@ impl Process {
                 let why = match old {
                     0 => why!("the old version is empty, so it goes to all {}", bounds.replicas),
                     _ => why!(
-                        "room for {} replicas + {} surge − {} asked for = {} more",
+                        "room for replicas {} + surge {} − {} asked for = {} more",
                         bounds.replicas,
                         bounds.surge,
                         old + new,

@@ -38,16 +38,16 @@ impl Sync<'_, '_> {
         let (replicas, surge, room) = (bounds.replicas, bounds.surge, bounds.max_pods() - asked_for);
         let why = match room {
             _ if has > replicas || asked_for == has => why!("{} wants {}", self.object.id, replicas),
-            ..=0 => why!("no room yet: {} replicas + {} surge, and {} asked for", replicas, surge, asked_for),
+            ..=0 => why!("no room yet: replicas {} + surge {}, and {} asked for", replicas, surge, asked_for),
             _ if to - has < room => why!(
-                "room for {} replicas + {} surge − {} asked for = {}, and only {} more needed",
+                "room for replicas {} + surge {} − {} asked for = {}, and only {} more needed",
                 replicas,
                 surge,
                 asked_for,
                 room,
                 to - has
             ),
-            _ => why!("room for {} replicas + {} surge − {} asked for = {} more", replicas, surge, asked_for, room),
+            _ => why!("room for replicas {} + surge {} − {} asked for = {} more", replicas, surge, asked_for, room),
         };
         (to, why)
     }

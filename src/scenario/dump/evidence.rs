@@ -79,6 +79,9 @@ impl Draft {
                 evidence.refusals.push((object.meta.namespace.clone(), message.into()));
             }
         }
+        let deployers = self.all().filter(|it| it.is_deployer_pod() && it.pod().is_some_and(shows_itself));
+        let sets = deployers.filter_map(|it| self.by_uid.get(&it.meta.owners.first()?.uid));
+        evidence.troubled.extend(sets.map(|&place| top(&self.objects[place].0)));
         let (mut users, mut working) = (FxHashMap::<_, Vec<&Object>>::default(), FxHashSet::default());
         for (object, pod) in self.all().filter_map(|it| Some((it, it.pod().filter(|pod| !pod.is_finished())?))) {
             volumes(object, pod).for_each(|volume| users.entry(volume).or_default().push(object));

@@ -1,6 +1,6 @@
 //! Making up the sets and pods that a status counts and the dump lacks.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::Draft;
 use crate::{
@@ -29,6 +29,17 @@ impl Census {
         set.replica_set()
             .map(|it| &it.status)
             .map_or(Self::default(), |it| Self::new(it.replicas, it.ready_replicas, it.available_replicas))
+    }
+
+    fn of_pods(pods: &[&Object], min_ready: Duration, now: Time) -> Self {
+        let among = |test: &dyn Fn(&Pod) -> bool| {
+            pods.iter().filter(|it| it.is_active_pod() && it.pod().is_some_and(test)).count() as i64
+        };
+        Self {
+            pods: among(&|_| true),
+            ready: among(&|it| it.status.ready),
+            available: among(&|it| it.is_available(min_ready, now)),
+        }
     }
 
     fn without(self, other: Self) -> Self {
@@ -71,6 +82,7 @@ impl Draft {
                 continue;
             }
             let object = object.clone();
+            self.adopt_sets(&object);
             match &object.body {
                 Body::Deployment(it) => self.fill_deployment(&object, it),
                 Body::DeploymentConfig(it) => self.fill_config(&object, it),
@@ -97,7 +109,63 @@ impl Draft {
         own.into_iter().chain(orphans.filter(is_its)).collect()
     }
 
+    /// Old servers set no ownerReferences on sets, and a controller adopts such a set as its first act.
+    fn adopt_sets(&mut self, owner: &Object) {
+        let kind = match owner.class() {
+            Kind::Deployment => Kind::ReplicaSet,
+            Kind::DeploymentConfig => Kind::ReplicationController,
+            _ => return,
+        };
+        let strays = self.members(owner, kind).into_iter().filter(|it| it.meta.owners.is_empty());
+        for place in strays.map(|it| self.by_uid[&it.meta.uid]).collect::<Vec<_>>() {
+            self.objects[place].0.meta.owners = Arc::new([OwnerRef { id: None, ..owner.as_controller() }]);
+            self.orphans.retain(|&orphan| orphan != place);
+            self.dependents.entry(owner.meta.uid).or_default().push(place);
+        }
+    }
+
+    /// The sets of a workload that only their pods tell of, oldest first: the end of each one's name, and those pods.
+    fn told_of(&self, owner: &Object, kind: &str) -> Vec<(Text, Vec<&Object>)> {
+        let sets = self.unseen.get(&(kind.into(), owner.meta.namespace.clone(), owner.meta.name.clone()));
+        let pods = |uid| {
+            self.dependents
+                .get(uid)
+                .into_iter()
+                .flatten()
+                .map(|&place| &self.objects[place].0)
+                .filter(|it| owner.selects(it))
+        };
+        let mut sets: Vec<(Text, Vec<&Object>)> =
+            sets.into_iter().flatten().map(|(ending, uid)| (ending.clone(), pods(uid).collect())).collect();
+        sets.retain(|(_, pods)| !pods.is_empty());
+        sets.sort_by_key(|(_, pods)| pods.iter().map(|it| it.meta.created).max());
+        sets
+    }
+
+    /// Makes up the old sets that dumped pods belong to. Returns the hash of the new set, if the dump gives it away.
+    fn fill_from_pods(&mut self, object: &Object, it: &Deployment) -> Option<Text> {
+        let (template, sets) = (&it.spec.template, self.told_of(object, "ReplicaSet"));
+        let named = |it: &Condition| {
+            Some(Text::from(it.message.split('"').nth(1)?.strip_prefix(object.name())?.strip_prefix('-')?))
+        };
+        let alike = |pod: &Object| pod.pod_spec().is_some_and(|own| own.images() == template.spec.images());
+        let newest = sets.iter().rfind(|(_, pods)| alike(pods[0]) && it.status.updated_replicas > 0);
+        let new = it.status.conditions.get("Progressing").and_then(named).or(newest.map(|it| it.0.clone()));
+        let old = |(hash, pods): &(Text, Vec<&Object>)| {
+            let census = Census::of_pods(pods, seconds(object.min_ready_seconds()), self.now.stored());
+            let spec = set_spec(object, previous(template), census.pods);
+            (hash.clone(), ReplicaSet { spec, status: census.as_status() })
+        };
+        let old: Vec<_> = sets.iter().filter(|it| Some(&it.0) != new.as_ref()).map(old).collect();
+        let revision = object.meta.annotations.number(REVISION).unwrap_or(1);
+        for (age, (hash, set)) in (1..).zip(old.into_iter().rev()) {
+            self.assume_set(object, set, &hash, revision.saturating_sub(age).max(1));
+        }
+        new.filter(|hash| !hash.is_empty())
+    }
+
     fn fill_deployment(&mut self, object: &Object, it: &Deployment) {
+        let new_hash = self.fill_from_pods(object, it);
         let (spec, status, sets) = (&it.spec, &it.status, self.members(object, Kind::ReplicaSet));
         let has_new = sets.iter().any(|set| set.template().is_some_and(|own| own.same_as(&spec.template)));
         let counted = Census::new(status.replicas, status.ready_replicas, status.available_replicas);
@@ -123,11 +191,7 @@ impl Draft {
                 .get("ReplicaFailure")
                 .into_iter()
                 .for_each(|failure| set.status.conditions.set(failure.clone()));
-            let named = status
-                .conditions
-                .get("Progressing")
-                .and_then(|it| it.message.split('"').nth(1)?.strip_prefix(object.name())?.strip_prefix('-'));
-            self.assume_set(object, set, named.filter(|hash| !hash.is_empty()).unwrap_or("current"), revision);
+            self.assume_set(object, set, new_hash.as_deref().unwrap_or("current"), revision);
         }
     }
 
@@ -159,7 +223,9 @@ impl Draft {
         let lacks_new = version > 0 && rcs.iter().all(|rc| rc.rollout_version() != version);
         let old = missing.best(missing.pods - if lacks_new { status.updated_replicas } else { 0 });
         if old.pods > 0 && version > 1 && rcs.iter().all(|rc| rc.rollout_version() >= version) {
-            self.assume_rc(object, it, previous(&it.spec.template), (version - 1, RolloutPhase::Complete), old);
+            let told = self.told_of(object, "ReplicationController").into_iter().filter_map(|it| it.0.parse().ok());
+            let before = told.filter(|&own| own < version).max().unwrap_or(version - 1);
+            self.assume_rc(object, it, previous(&it.spec.template), (before, RolloutPhase::Complete), old);
         }
         if lacks_new {
             let phase = match status.conditions.get("Progressing") {
@@ -256,14 +322,7 @@ impl Draft {
         let Some(template) = owner.template() else { return };
         let (now, min_ready) = (self.now.stored(), seconds(owner.min_ready_seconds()));
         let own = self.members(owner, Kind::Pod);
-        let among = |test: &dyn Fn(&Pod) -> bool| {
-            own.iter().filter(|it| it.is_active_pod() && it.pod().is_some_and(test)).count() as i64
-        };
-        let held = Census {
-            pods: among(&|_| true),
-            ready: among(&|it| it.status.ready),
-            available: among(&|it| it.is_available(min_ready, now)),
-        };
+        let held = Census::of_pods(&own, min_ready, now);
         // A status may be a moment behind, and still count a pod that is terminating.
         let leaving = own.iter().filter(|it| it.meta.is_deleting()).count() as i64;
         let missing = counted.without(held).best(counted.pods - held.pods - leaving);

@@ -7,6 +7,8 @@ mod evidence;
 mod fill;
 mod surroundings;
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
@@ -38,6 +40,9 @@ struct Draft {
     dependents: FxHashMap<Uid, Vec<usize>>,
     /// The pods and sets that have no controller.
     orphans: Vec<usize>,
+    /// The sets that pods name as their owners and the dump lacks: by the name of each one's workload, with
+    /// the end of its own.
+    unseen: FxHashMap<(Text, Text, Text), BTreeMap<Text, Uid>>,
 }
 
 impl Dump {
@@ -99,8 +104,8 @@ fn name_of(object: &Object) -> (Text, Text, Text) {
 
 impl Draft {
     fn new(now: Time, manifests: Vec<Manifest>) -> Result<Self, Error> {
-        let (by_name, by_uid, dependents) = Default::default();
-        let mut draft = Self { now, objects: Vec::new(), by_name, by_uid, dependents, orphans: Vec::new() };
+        let (by_name, by_uid, dependents, unseen) = Default::default();
+        let mut draft = Self { now, objects: Vec::new(), by_name, by_uid, dependents, orphans: Vec::new(), unseen };
         let mut read: Vec<(Object, Manifest)> = Vec::new();
         let mut places = FxHashMap::default();
         for manifest in manifests {
@@ -129,6 +134,13 @@ impl Draft {
             };
             object.meta.owners = object.meta.owners.iter().map(mend).collect();
             object.meta.uid = uid_at(place, object.meta.uid);
+            if let Some(owner) = object.meta.owners.first()
+                && !places.contains_key(&(owner.kind.clone(), object.meta.namespace.clone(), owner.name.clone()))
+                && let Some((workload, ending)) = owner.name.rsplit_once('-')
+            {
+                let family = (owner.kind.clone(), object.meta.namespace.clone(), workload.into());
+                draft.unseen.entry(family).or_default().insert(ending.into(), owner.uid);
+            }
             draft.add(object, Some(manifest));
         }
         Ok(draft)
@@ -151,13 +163,17 @@ impl Draft {
 
     /// Adds an object that the dump lacks.
     fn assume(&mut self, mut meta: Meta, body: Body) -> usize {
-        (meta.uid, meta.generation) = (made_up_uid(self.objects.len()), 1);
         meta.annotations.set(annotation::ASSUMED, "true");
         meta.owners = meta.owners.iter().map(|owner| OwnerRef { id: None, ..owner.clone() }).collect();
         if meta.created == Time::default() {
             meta.created = self.now.stored();
         }
-        self.add(Object::new(meta, body), None)
+        let mut object = Object::new(meta, body);
+        let named = object.name().rsplit_once('-').and_then(|(workload, ending)| {
+            self.unseen.get(&(object.kind().into(), object.meta.namespace.clone(), workload.into()))?.get(ending)
+        });
+        (object.meta.uid, object.meta.generation) = (named.copied().unwrap_or(made_up_uid(self.objects.len())), 1);
+        self.add(object, None)
     }
 
     fn all(&self) -> impl Iterator<Item = &Object> {
@@ -187,7 +203,7 @@ impl Draft {
     }
 
     fn assumptions(&self) -> Vec<String> {
-        let mut counts = std::collections::BTreeMap::<String, usize>::new();
+        let mut counts = BTreeMap::<String, usize>::new();
         self.all().filter(|it| it.is_assumed()).for_each(|it| *counts.entry(it.kind().into()).or_default() += 1);
         let list: Vec<String> = counts.into_iter().map(|(kind, number)| count(number, &kind)).collect();
         let filled =

@@ -9,6 +9,9 @@ mod cli;
 mod clients;
 mod controllers;
 mod engine;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod math;
 mod report;
 mod scenario;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{
     inputs,
     output::{Exit, Outcome, Streams},
+    progress,
 };
 use crate::{
     analysis::{Severity, diagnose},
@@ -47,7 +48,8 @@ impl Diagnose {
             Command::parse(line, &Folder::beside(Path::new(""))).map_err(|error| Error::new(format!("--try: {error}")))
         };
         let commands = self.commands.iter().map(parse).collect::<Result<_, _>>()?;
-        let found = diagnose(inputs::read(&self.files, &[])?, self.now, commands)?;
+        let manifests = inputs::read(&self.files, &[])?;
+        let found = progress::during("running the dump forward", || diagnose(manifests, self.now, commands))?;
         found.notes.iter().for_each(|note| streams.note(note));
         streams.print(&match self.output {
             Format::Text => diagnosis::text(&found),

@@ -23,7 +23,9 @@ pub fn read(paths: &[PathBuf], parameters: &[(Text, Text)]) -> Result<Vec<Manife
             )));
         }
         for file in manifest::files_under(path, true)? {
-            all.extend(manifest::process_templates(manifest::parse(Arc::new(Source::read(&file)?))?, parameters)?);
+            let source = Arc::new(Source::read(&file)?);
+            let manifests = super::progress::during("reading", || manifest::parse(source))?;
+            all.extend(manifest::process_templates(manifests, parameters)?);
         }
     }
     let names: Vec<String> = paths

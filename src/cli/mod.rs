@@ -7,6 +7,7 @@ mod math;
 mod output;
 mod pictures;
 mod plan;
+mod progress;
 mod scenarios;
 mod shell;
 mod simulate;

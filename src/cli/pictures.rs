@@ -37,7 +37,8 @@ impl Pictures {
         if self.plot.is_none() && self.html.is_none() {
             return Ok(());
         }
-        let replays = scenarios.iter().map(|(_, scenario)| Replay::of(scenario)).collect::<Result<Vec<_>, _>>()?;
+        let replay = |(_, scenario): &(_, &Scenario)| super::progress::during("drawing", || Replay::of(scenario));
+        let replays = scenarios.iter().map(replay).collect::<Result<Vec<_>, _>>()?;
         let runs: Vec<_> = scenarios.iter().map(|(label, _)| *label).zip(&replays).collect();
         if let Some((path, format)) = &self.plot {
             write_file(path, &plot::draw(title, &runs, *format)?)?;

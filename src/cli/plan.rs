@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::{
     inputs,
     output::{Exit, Outcome, Streams},
+    progress,
 };
 use crate::{
     analysis::{Code, Severity, Summary, plan},
@@ -84,7 +85,8 @@ impl Plan {
         let request = self.request()?;
         let other = (!self.versus.is_empty())
             .then(|| plan::Request { settings: [&request.settings[..], &self.versus].concat(), ..request.clone() });
-        let ((summary, notes), other) = (plan::plan(request)?, other.map(plan::plan).transpose()?);
+        let work = |request| progress::during("planning", || plan::plan(request));
+        let ((summary, notes), other) = (work(request)?, other.map(work).transpose()?);
         notes.iter().for_each(|note| streams.note(note));
         streams.print(&other.map_or_else(|| self.render(&summary), |(other, _)| self.compare([&summary, &other])))?;
         // The second plan is only a thought, so it never decides the exit code.

@@ -2,7 +2,10 @@
 
 use std::{io::Write, path::PathBuf};
 
-use super::output::{Exit, Outcome, Streams, unless_closed};
+use super::{
+    output::{Exit, Outcome, Streams, unless_closed},
+    progress,
+};
 use crate::{
     analysis::Summary,
     api::source::Error,
@@ -29,7 +32,7 @@ pub struct Choice {
 
 impl Choice {
     pub fn load(&self) -> Result<Scenario, Error> {
-        let scenario = Scenario::find(&self.scenario)?.with_settings(&self.set)?;
+        let scenario = progress::during("reading", || Scenario::find(&self.scenario)?.with_settings(&self.set))?;
         Ok(self.seed.map_or(scenario.clone(), |seed| scenario.with_seed(seed)))
     }
 
@@ -86,12 +89,12 @@ impl Simulate {
             return self.compare(&scenario, streams);
         }
         self.pictures.write(&self.choice.title(&scenario, &[]), &[("", &scenario)])?;
-        let mut simulation = scenario.start()?;
+        let mut simulation = progress::during("starting", || scenario.start())?;
         if self.output == Format::Watch {
             let mut out = std::io::BufWriter::new(std::io::stdout().lock());
             unless_closed(watch::stream(&mut simulation, &mut out).and_then(|()| out.flush()))?;
         } else {
-            simulation.run_to_end();
+            progress::run(&mut simulation);
         }
         simulation.within_limits()?;
         if self.output == Format::Text {
@@ -99,9 +102,10 @@ impl Simulate {
             streams.print(&text::timeline(&simulation, &timeline::all(&simulation), self.all))?;
             streams.print("\n")?;
         }
+        let sum_up = || progress::during("trying fixes", || Summary::of(&simulation));
         match self.output {
-            Format::Text | Format::Summary => streams.print(&summary::text(&Summary::of(&simulation)))?,
-            Format::Json => streams.print(&style::json(&Summary::of(&simulation)))?,
+            Format::Text | Format::Summary => streams.print(&summary::text(&sum_up()))?,
+            Format::Json => streams.print(&style::json(&sum_up()))?,
             Format::Watch => {}
         }
         Ok(conclude(&simulation, streams))
@@ -113,10 +117,11 @@ impl Simulate {
             return Err(Error::new("a watch stream is of one run: use --set in place of --versus"));
         }
         let (other, labels) = (scenario.with_settings(&self.versus)?, versus::labels(&self.choice.set, &self.versus));
-        let (first, second) = (scenario.run()?, other.run()?);
+        let [first, second] = progress::during("running", || [scenario.run(), other.run()]);
+        let (first, second) = (first?, second?);
         self.pictures
             .write(&self.choice.title(scenario, &self.versus), &[(&labels[0], scenario), (&labels[1], &other)])?;
-        let summaries = [&first, &second].map(Summary::of);
+        let summaries = progress::during("trying fixes", || [&first, &second].map(Summary::of));
         let versus = Versus::runs(&labels, summaries.each_ref());
         streams.print(&if self.output == Format::Json { versus.json() } else { versus.text() })?;
         let surprises = second.failures().iter().filter(|failure| failure.expectation.is_none());

@@ -2,6 +2,7 @@
 
 use super::{
     output::{Exit, Outcome, Streams},
+    progress,
     simulate::Choice,
 };
 use crate::{analysis::why, report};
@@ -20,7 +21,9 @@ pub struct Why {
 
 impl Why {
     pub fn run(self, streams: &mut Streams) -> Outcome {
-        let simulation = self.choice.load()?.run()?;
+        let mut simulation = self.choice.load()?.start()?;
+        progress::run(&mut simulation);
+        simulation.within_limits()?;
         let object = why::find(&simulation, &self.object)?;
         simulation.tools.notes.iter().for_each(|note| streams.note(note));
         streams.print(&report::why::text(&why::explain(&simulation, object)))?;

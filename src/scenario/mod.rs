@@ -99,7 +99,7 @@ impl Scenario {
         word.map_or_else(|| Self::load(name), Self::built_in)
     }
 
-    fn read(source: Source, folder: Folder) -> Result<Self, Error> {
+    pub(crate) fn read(source: Source, folder: Folder) -> Result<Self, Error> {
         let file = file::File::parse(&source)?;
         Self::compile(file, Some(Arc::new(source)), folder)
     }

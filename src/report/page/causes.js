@@ -23,7 +23,7 @@ function showLog(player, onJump) {
     const button = element("button", "", ...told(decision));
     button.addEventListener("click", () => onJump(first + offset + 1));
     const isTable = decision.output.trim().includes("\n");
-    const output = decision.output ? [element("pre", isTable ? "" : "sentence", decision.output)] : [];
+    const output = decision.output ? [element("pre", isTable ? "table" : "sentence", decision.output)] : [];
     return element("li", "", element("time", "", clock(decision.time)), button, ...output);
   };
   const rows = player.decisions.slice(first, player.made).map(row).reverse();

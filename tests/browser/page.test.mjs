@@ -49,7 +49,7 @@ test("it steps forward and back one decision at a time, by mouse and by keyboard
     await page.click("#next");
     await shows(page, "#decision", /kubectl set image/);
     await page.click("#next");
-    await shows(page, "#decision", /10 replicas \+ 3 surge/);
+    await shows(page, "#decision", /rs\/web-\w+ at 3\n.*surge/);
     for (let step = 0; step < 3; step++) await page.keyboard.press("ArrowRight");
     assert.deepEqual(await tiles(page), [3, 0, 8, 2]);
     await shows(page, ".sums", /11 ≤ 13, and 2 terminating\s+available now\s+8 ≥ 8/);
@@ -93,7 +93,7 @@ test("a click on a pod shows its chain of causes", () =>
   opened(["rolling-update"], async (page) => {
     await page.fill("#scrub", "6");
     await page.locator("#tree .terminating").first().click();
-    await shows(page, "#causes", /pod\/web-[^]*deleted[^]*kubectl set image[^]*from 10 to 8[^]*wants 8 and has 10/);
+    await shows(page, "#causes", /pod\/web-[^]*deleted[^]*kubectl set image[^]*deployment-controller[^]*replicaset-controller/);
     await page.keyboard.press("Escape");
     assert.ok(await page.isHidden("#causes"));
   }));

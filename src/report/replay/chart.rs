@@ -24,8 +24,9 @@ pub struct Chart {
     #[serde(skip)]
     pub lanes: Vec<Lane>,
     /// The workload, and any other that had its name.
+    #[cfg(test)]
     #[serde(skip)]
-    pub workloads: Vec<Id>,
+    workloads: Vec<Id>,
 }
 
 /// How things stand from one instant, once it has settled, until the next.
@@ -149,6 +150,7 @@ impl Replay {
             spans,
             outages: outages.collect(),
             lanes,
+            #[cfg(test)]
             workloads: cast.workloads,
         }
     }

@@ -168,8 +168,13 @@ pub enum Service {
 }
 
 pub fn service(kind: &str, api_version: &str) -> Service {
-    let Some(entry) = by_kind(kind) else { return Service::Current };
     let group = |api_version: &str| api_version.rsplit_once('/').map_or(String::new(), |(group, _)| group.into());
+    let Some(entry) = by_kind(kind) else {
+        // A custom resource's group has a dot, so without one a kind that resembles a known one is a misspelling.
+        let is_built_in = !group(api_version).contains('.') || api_version == "apps.openshift.io/v1";
+        let is_misspelt = is_built_in && super::fields::nearest(kind, CATALOG.iter().map(|it| it.name)).is_some();
+        return if is_misspelt { Service::Never } else { Service::Current };
+    };
     match (kind, api_version) {
         _ if api_version == entry.api_version => Service::Current,
         ("HorizontalPodAutoscaler", "autoscaling/v1") | ("Event", "events.k8s.io/v1") => Service::Current,

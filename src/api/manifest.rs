@@ -171,15 +171,6 @@ fn mistaken_for_manifest(source: &Source) -> Option<Error> {
         let columns: Vec<&str> = line.split_whitespace().take(20).collect();
         columns.len() > 1 && ["NAME", "NAMESPACE", "LAST"].contains(&columns[0]) && !line.contains(char::is_lowercase)
     };
-    let is_go_template = |line: &str| {
-        let code = line.split('#').next().unwrap_or_default();
-        code.split("{{").skip(1).any(|rest| {
-            let rest = rest.trim_start_matches(['-', ' ']);
-            [".", "$", "/*", "if ", "include ", "template ", "range ", "with ", "define ", "toYaml "]
-                .iter()
-                .any(|it| rest.starts_with(it))
-        })
-    };
     const DUMP: &str = "`kubectl get deploy,rs,sts,ds,job,pods,pvc,events -o yaml`";
     let (line, message) = if let Some(line) = find(&is_table) {
         (
@@ -196,18 +187,31 @@ fn mistaken_for_manifest(source: &Source) -> Option<Error> {
                 "this is the output of `kubectl describe`, which cannot be read back: give the output of {DUMP} instead"
             ),
         )
+    } else if let Some(line) = find(&is_go_template) {
+        (line, UNRENDERED.into())
+    } else if let Some(line) = find(&|line| line.starts_with("```")) {
+        (line, "this is a Markdown code block: remove the lines of backticks".into())
     } else {
-        (
-            find(&is_go_template)?,
-            "this is an unrendered Helm chart template: render it with `helm template` first".into(),
-        )
+        let is_pasted =
+            |line: &str| line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}');
+        let message = "this line has a no-break space, as text from a web page may: replace each with a plain space";
+        (find(&is_pasted)?, message.into())
     };
     Some(source.error_on(line, message))
 }
 
+const UNRENDERED: &str = "this is an unrendered Helm chart template: render it with `helm template` first";
+
+fn is_go_template(line: &str) -> bool {
+    const STARTS: [&str; 10] =
+        [".", "$", "/*", "if ", "include ", "template ", "range ", "with ", "define ", "toYaml "];
+    let mut actions = line.split('#').next().unwrap_or_default().split("{{").skip(1);
+    actions.any(|action| STARTS.iter().any(|it| action.trim_start_matches(['-', ' ']).starts_with(it)))
+}
+
 /// Refuses a chart's template that needs rendering, even if it happens to be valid YAML.
 pub fn require_rendered(source: &Source) -> Result<(), Error> {
-    mistaken_for_manifest(source).map_or(Ok(()), Err)
+    source.text.lines().position(is_go_template).map_or(Ok(()), |index| Err(source.error_on(index + 1, UNRENDERED)))
 }
 
 /// Replaces each OpenShift Template by its objects, as `oc process` does.

@@ -71,7 +71,9 @@ impl Source {
             return Err(Error(format!("{name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
         }
         match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) if !text.contains('\0') => Ok(Self::new(name, text.replace("\r\n", "\n"))),
+            (text, _, false) if !text.contains('\0') => {
+                Ok(Self::new(name, text.replace("\r\n", "\n").replace('\r', "\n")))
+            }
             (text, ..) => {
                 let line = text.split(['\0', '\u{fffd}']).next().unwrap_or_default().matches('\n').count() + 1;
                 Err(Error(format!(

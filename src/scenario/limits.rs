@@ -1,6 +1,9 @@
 //! The limits on one run.
 
-use crate::{api::Time, engine::Cluster};
+use crate::{
+    api::{Object, Time},
+    engine::{Cluster, Deed},
+};
 
 /// The most pods that may exist, or be asked for by one workload: over three times what Kubernetes supports.
 pub const MAX_PODS: usize = 500_000;
@@ -8,6 +11,15 @@ pub const MAX_PODS: usize = 500_000;
 const MAX_RECORDS: usize = 6_000_000;
 const MAX_WORK: u64 = 30_000_000;
 pub const LIVELOCK: &str = "the controllers keep each other busy for ever, with no time passing";
+
+/// Refuses a workload that asks for more pods than may exist.
+pub fn check_size(object: &Object) -> Result<(), String> {
+    let at_once = object.job().map(|it| it.spec.parallelism.min(it.spec.completions.unwrap_or(i64::MAX)));
+    match object.replicas().or(at_once).filter(|&asked| asked > MAX_PODS as i64) {
+        Some(asked) => Err(format!("{} asks for {asked} pods, and the limit is {MAX_PODS}", object.path())),
+        None => Ok(()),
+    }
+}
 
 /// Stops a run that would take all the memory, or never end.
 #[derive(Clone, Debug, Default)]
@@ -27,12 +39,8 @@ impl Limits {
             (self.instant, self.most_objects) = ((server.now(), self.work), 0);
         }
         for entry in server.journal().since(std::mem::replace(&mut self.seen, server.journal().len())) {
-            if let Some(object) = server.known(entry.object).filter(|_| entry.replicas.1 > MAX_PODS as i32) {
-                return Err(format!(
-                    "{} asks for {} replicas, and the limit is {MAX_PODS} pods",
-                    object.path(),
-                    entry.replicas.1
-                ));
+            if matches!(entry.deed, Deed::Created | Deed::Scaled | Deed::Retemplated | Deed::Respecified) {
+                server.known(entry.object).map_or(Ok(()), |object| check_size(object))?;
             }
         }
         self.most_objects = self.most_objects.max(server.store().len());

@@ -74,7 +74,14 @@ impl Scenario {
     /// Reads a scenario file. Files that it names are looked for beside it.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Self::read(Source::read(path)?, Folder::beside(path))
+        let source = Source::read(path)?;
+        if source.text.trim().is_empty() {
+            return Err(Error::new(format!(
+                "{} is empty: `rollsim scenarios NAME` prints one to start from",
+                source.name
+            )));
+        }
+        Self::read(source, Folder::beside(path))
     }
 
     /// Reads a scenario from its TOML text. Files that it names are looked for in the current folder.

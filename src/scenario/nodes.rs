@@ -94,7 +94,7 @@ fn enough(objects: &[&Object]) -> usize {
         .iter()
         .filter(|it| it.meta.controller().is_none() && it.pod_spec().is_some_and(|spec| spec.is_unsociable()))
     {
-        let most = object.bounds().map_or(object.replicas().unwrap_or(1), |it| it.max_pods());
+        let most = object.bounds().map_or(object.replicas().unwrap_or(1), |it| it.max_pods().min(2 * it.replicas));
         let entry = pods.entry((&object.meta.namespace, object.name())).or_default();
         *entry = most.max(*entry);
     }

@@ -152,6 +152,7 @@ impl Start {
 
     fn add_running(&mut self, manifest: Manifest) -> Result<(), Error> {
         let mut object = admit(&manifest)?;
+        super::limits::check_size(&object).map_err(|limit| manifest.origin.error("spec.replicas", limit))?;
         if object.class() != Kind::Node {
             object.meta.annotations.set(LAST_APPLIED, manifest.json.to_string());
         }
@@ -183,6 +184,10 @@ fn no_such_field(manifest: &Manifest, unknown: &fields::Unknown) -> String {
 pub fn admit(manifest: &Manifest) -> Result<Object, Error> {
     let refused =
         |error: ApiError| manifest.origin.error(error.fields().first().map_or("", |fault| &fault.field), &error);
+    let (kind, version) = (manifest.kind(), manifest.api_version());
+    if catalog::service(kind, version) == catalog::Service::Never {
+        return Err(manifest.origin.error("kind", format!("no matches for kind {kind:?} in version {version:?}")));
+    }
     if let Some(unknown) = fields::unknown(&manifest.json).into_iter().find(|it| !it.tolerated) {
         return Err(manifest.origin.error(&unknown.path, no_such_field(manifest, &unknown)));
     }

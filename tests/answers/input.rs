@@ -40,7 +40,9 @@ fn untidy_files_give_the_result_of_a_clean_one() {
     let utf16 = |text: String| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
     let as_json = serde_saphyr::from_str::<serde_json::Value>(CLEAN).unwrap();
     let service = r#"{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}}"#;
-    let variants: [Vec<u8>; 11] = [
+    let variants: [Vec<u8>; 13] = [
+        CLEAN.replace('\n', "\r").into(),
+        CLEAN.replace("replicas: 4", "replicas: 4.0").into(),
         CLEAN.replace('\n', "\r\n").into(),
         format!("\u{feff}{CLEAN}").into(),
         utf16(format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"))),
@@ -83,6 +85,8 @@ fn what_is_no_manifest_is_named_for_what_it_is() {
         (&CLEAN.replace("web:1", "\"{{ .Values.image }}\""), "helm template"),
         ("- op: replace\n  path: /spec/replicas\n  value: 3\n", "kustomize build"),
         ("# nothing\n", "no Kubernetes object"),
+        (&format!("```yaml\n{CLEAN}```\n"), "Markdown"),
+        (&CLEAN.replace(": ", ":\u{a0}"), "no-break space"),
         (&CLEAN.replace("  replicas", "\treplicas"), "standard input:6"),
     ];
     for (input, message) in inputs {
@@ -91,6 +95,7 @@ fn what_is_no_manifest_is_named_for_what_it_is() {
     let patch = rollsim("plan -", CLEAN.split("  selector").next().unwrap());
     assert!(patch.code != 0 && (patch.stdout + &patch.stderr).contains("kustomize build"));
     assert_refused("simulate -", CLEAN, &["rollsim plan"]);
+    assert_refused("simulate -", "\n", &["is empty"]);
 }
 
 #[test]
@@ -101,6 +106,8 @@ fn a_misspelt_field_is_never_passed_over() {
         "{}",
         strategy.stdout
     );
+    let kind = rollsim("plan -", &CLEAN.replace("Deployment", "Deploymnet"));
+    assert!(kind.code == 1 && kind.stdout.contains("no matches for kind"), "{}", kind.stdout);
     let misspelt = CLEAN.replace("      volumes:", "      nodeSelectr: {a: b}\n      volumes:");
     for command in ["plan -", "diagnose -"] {
         let pod = rollsim(command, &misspelt);
@@ -127,8 +134,18 @@ fn a_fault_in_a_scenario_points_at_its_line() {
 #[test]
 fn input_past_a_limit_is_refused() {
     let levels = (1..30).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(9)));
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {parallelism: 2000000000, \
+               template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}";
+    let maps = format!("[{}{{}}]", "{},".repeat(1_500_000));
     let bomb = format!("a0: &a0 [x]\n{}", levels.collect::<String>());
-    for input in [bomb, "[".repeat(200_000), "{\"a\":".repeat(200_000), CLEAN.replace(": 4\n", ": 2000000000\n")] {
+    for input in [
+        bomb,
+        "[".repeat(200_000),
+        "{\"a\":".repeat(200_000),
+        CLEAN.replace(": 4\n", ": 2000000000\n"),
+        job.into(),
+        maps,
+    ] {
         ["plan -", "diagnose -"].iter().for_each(|command| assert_refused(command, &input, &["limit"]));
     }
     assert_refused("simulate - ", "[[deployment]]\nname = 'web'\nimage = 'web:1'\nreplicas = 2000000000", &["limit"]);

@@ -230,6 +230,7 @@ fn decode(manifest: &Manifest, now: Time) -> Result<Object, Error> {
     if object.meta.created == Time::default() {
         object.meta.created = now.stored();
     }
+    super::limits::check_size(&object).map_err(|limit| manifest.origin.error("spec.replicas", limit))?;
     // The server stores no such workload, and the controllers rely on that.
     if object.template().is_some() && object.class() != Kind::Job {
         let fault = validation::validate(&object, None).err();

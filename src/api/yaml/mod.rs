@@ -1,6 +1,10 @@
 //! The one door to the YAML library: documents as JSON values, and the lines of their fields.
 
+mod bounded;
+
 use std::fmt;
+
+use bounded::Bounded;
 
 use serde::{
     Deserialize, Deserializer,
@@ -24,8 +28,8 @@ fn options() -> Options {
     options.non_finite_float_policy = serde_saphyr::NonFiniteFloatPolicy::AsString;
     if let Some(budget) = &mut options.budget {
         budget.max_documents = 1_000_000;
-        budget.max_nodes = 10_000_000;
-        budget.max_events = 20_000_000;
+        budget.max_nodes = 20_000_000;
+        budget.max_events = 40_000_000;
         budget.max_total_scalar_bytes = 256 << 20;
         budget.enforce_alias_anchor_ratio = false;
     }
@@ -38,8 +42,10 @@ fn is_json(text: &str) -> bool {
 
 /// The documents of a YAML file, or the values of a JSON stream. Empty ones are left out.
 pub fn documents(text: &str) -> Result<Vec<Value>, Broken> {
+    let plain = |all: Vec<Bounded>| all.into_iter().map(|it| it.0).collect();
     let as_yaml = || {
-        serde_saphyr::from_multiple_with_options(text, options()).map_err(|error| Broken {
+        bounded::reset();
+        serde_saphyr::from_multiple_with_options(text, options()).map(plain).map_err(|error| Broken {
             line: error.location().map_or(1, |location| location.line() as usize),
             message: error.without_snippet().to_string(),
         })
@@ -47,8 +53,12 @@ pub fn documents(text: &str) -> Result<Vec<Value>, Broken> {
     if !is_json(text) {
         return as_yaml();
     }
-    let values = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
-    values.or_else(|error| as_yaml().map_err(|_| Broken { line: error.line(), message: error.to_string() }))
+    bounded::reset();
+    let values = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().map(plain);
+    values.or_else(|error| {
+        let flow_style = error.is_syntax().then(as_yaml).and_then(Result::ok);
+        flow_style.ok_or_else(|| Broken { line: error.line(), message: error.to_string() })
+    })
 }
 
 /// A value as `kubectl -o yaml` prints it.

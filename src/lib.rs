@@ -1,5 +1,4 @@
 //! A deterministic simulator of Kubernetes and OpenShift rollouts.
-#![allow(dead_code, unused_imports)]
 
 mod analysis;
 mod api;

@@ -63,10 +63,6 @@ impl Gauge {
         self.samples.get(later).or(self.samples.last()).map_or(self.now, |sample| sample.counts)
     }
 
-    pub fn holders(&self) -> &[Id] {
-        &self.holders
-    }
-
     fn measure(&mut self, server: &Server) {
         let (store, workload) = (server.store(), self.workload);
         let Some(object) = server.known(workload) else { return };
@@ -177,7 +173,7 @@ impl Gauges {
             Deed::Released | Deed::Adopted => {
                 let former: Vec<Id> =
                     entry.author.map_or_else(|| self.by_id.keys().copied().collect(), |author| vec![author]);
-                former.into_iter().for_each(|owner| drop(self.touch(server, owner)));
+                former.into_iter().for_each(|owner| _ = self.touch(server, owner));
                 self.touched.sort_unstable();
             }
             _ => {}

@@ -27,7 +27,7 @@ pub use builder::{Builder, Rollout, Workload};
 pub use counts::Counts;
 pub use expect::{Expectation, Failure};
 pub use files::{Folder, Planned};
-pub use gauge::{Gauge, Outage, Sample, workload_of};
+pub use gauge::{Gauge, Outage, workload_of};
 pub use limits::MAX_PODS;
 pub use nodes::MAX_NODES;
 pub use outcome::Outcome;

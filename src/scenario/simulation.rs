@@ -166,7 +166,7 @@ impl Simulation {
             .store()
             .everything()
             .filter(|it| it.class().is_workload())
-            .for_each(|it| drop(simulation.gauges.touch(server, it.id)));
+            .for_each(|it| _ = simulation.gauges.touch(server, it.id));
         simulation.gauges.measure(server);
         simulation.judge_standing();
         simulation.monitor = Monitor::of(&simulation);

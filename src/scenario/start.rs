@@ -287,7 +287,7 @@ pub fn populate(plan: &Plan, cluster: &mut Cluster, tools: &mut Tools) -> Result
     };
     let (nodes, others): (Vec<_>, Vec<_>) =
         start.dump.objects.iter().partition(|(object, _)| object.class() == Kind::Node);
-    nodes.into_iter().for_each(|(node, _)| drop(restore(cluster, node)));
+    nodes.into_iter().for_each(|(node, _)| _ = restore(cluster, node));
     create(cluster, false)?;
     let mut limits = super::limits::Limits::default();
     // A user's controller may poll all day, or never settle. The run itself is the place to find that out.

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::placing::{Fit, Slot, fit, is_bound};
 use crate::{
-    api::{Id, Kind, Object, PodSpec, Text, Time, Uid, seconds},
+    api::{Id, Kind, Object, Text, Time, Uid, seconds},
     controllers::history::label_of,
     engine::View,
 };

@@ -27,7 +27,8 @@ use crate::{
 /// Many runs of one scenario, each under another schedule.
 ///
 /// Seed 0 is the scenario as it is written. Every other seed draws the order of work, latencies, placement, ties
-/// and, if any are allowed, faults. The faults end, and the run goes on past `until` until it is at rest.
+/// and, if any are allowed, faults. The faults end, and the run goes on past `until` until it is at rest. The
+/// scenario's [own seed](Scenario::with_seed) is added to each, so it chooses another set of schedules.
 ///
 /// It checks the built-in invariants, the expectations with `when = "always"` and the scenario's closures. The runs
 /// are spread over all cores, and the result does not depend on how many there are.
@@ -163,7 +164,7 @@ impl Report {
         self.tally.runs
     }
 
-    /// Each seed that failed, with the name of what it broke first. They come by name, and then by seed.
+    /// Each seed that failed, with the name of what it broke. They come by name, and then by seed.
     pub fn failures(&self) -> impl Iterator<Item = (u64, &str)> {
         self.tally.properties.iter().flat_map(|it| it.failing_seeds.iter().map(|&seed| (seed, it.name.as_str())))
     }
@@ -175,7 +176,7 @@ impl Report {
 
     /// The "sometimes" properties that no run reached, and the invariants that no run put to the test.
     pub fn unreached(&self) -> impl Iterator<Item = &str> {
-        self.tally.properties.iter().filter(|it| it.runs == 0).map(|it| it.name.as_str())
+        self.tally.properties.iter().filter(|it| !it.is_met()).map(|it| it.name.as_str())
     }
 
     pub(crate) fn faults(&self) -> &[FaultKind] {

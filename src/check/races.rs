@@ -8,6 +8,16 @@ use crate::{
     scenario::{Simulation, file::Pin},
 };
 
+/// When a race is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Occasion {
+    /// The scenario has latencies, and they are left out.
+    pub without_latency: bool,
+    pub time: Duration,
+    /// How many commands had started.
+    pub commands: usize,
+}
+
 /// The ways that one stretch of work can go, each with the fewest pins that were seen to lead to it.
 pub type Race = BTreeMap<Way, Vec<Pin>>;
 
@@ -38,7 +48,7 @@ impl Stretch {
     }
 
     /// Takes in the latest writes, and notes the way that it has gone if the cluster has settled.
-    pub fn read(&mut self, simulation: &Simulation, pins: &[Pin], races: &mut BTreeMap<(Duration, usize), Race>) {
+    pub fn read(&mut self, simulation: &Simulation, pins: &[Pin], races: &mut BTreeMap<Occasion, Race>) {
         let server = simulation.cluster.server();
         let written = server.journal().since(std::mem::replace(&mut self.seen, server.journal().len()));
         for entry in written.iter().filter(|entry| matches!(entry.actor, Actor::Controller(_))) {
@@ -52,7 +62,9 @@ impl Stretch {
         }
         if simulation.cluster.is_settled() && !self.way.first.is_empty() {
             let way = Way { sizes: sizes(simulation), ..std::mem::take(&mut self.way) };
-            let known = races.entry((simulation.elapsed(), simulation.runs.len())).or_default().entry(way);
+            let occasion =
+                Occasion { without_latency: false, time: simulation.elapsed(), commands: simulation.runs.len() };
+            let known = races.entry(occasion).or_default().entry(way);
             known
                 .and_modify(|known| {
                     if pins.len() < known.len() {

@@ -4,7 +4,6 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
-    time::Duration,
 };
 
 use rustc_hash::FxHashMap;
@@ -12,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::{
     Counterexample,
     pins::Turns,
-    races::{self, Race, Stretch},
+    races::{self, Occasion, Race, Stretch},
     shrink::shrink,
     tally::Tally,
     trial::Trial,
@@ -32,21 +31,20 @@ pub struct Search {
     pub(crate) interleavings: f64,
     pub(crate) states: usize,
     pub(crate) coverage: Coverage,
-    /// By time, and by the number of commands that had started.
-    pub(crate) races: BTreeMap<(Duration, usize), Race>,
+    pub(crate) races: BTreeMap<Occasion, Race>,
     /// The sizes that the sets end at.
     pub(crate) endings: BTreeSet<String>,
     pub(crate) tally: Tally,
     pub(crate) counterexample: Option<Counterexample>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Coverage {
-    All,
-    /// All that depart from first in, first out at most this often.
-    UpTo(u32),
     /// It stopped at a failure, or at the end of its budget.
     Partial,
+    /// All that depart from first in, first out at most this often.
+    UpTo(u32),
+    All,
 }
 
 impl Search {
@@ -64,16 +62,40 @@ impl Search {
     pub fn counterexample(&self) -> Option<&Counterexample> {
         self.counterexample.as_ref()
     }
+
+    /// Adds the search of the same scenario without its latencies.
+    fn and_prompt(mut self, prompt: Self) -> Self {
+        self.races.extend(prompt.races.into_iter().map(|(it, race)| (Occasion { without_latency: true, ..it }, race)));
+        self.endings.extend(prompt.endings);
+        Self {
+            interleavings: (self.interleavings + prompt.interleavings).min(f64::MAX),
+            states: self.states + prompt.states,
+            coverage: self.coverage.min(prompt.coverage),
+            tally: self.tally.merge(prompt.tally),
+            counterexample: prompt.counterexample,
+            ..self
+        }
+    }
 }
 
 pub(super) fn search(calm: &Scenario, bound: Option<u32>) -> Result<Search, Error> {
     let scenario = calm.edited(|file| (file.cluster.order, file.pin) = (None, Vec::new()))?;
-    let mut best = Pass::run(&scenario, bound, &mut BUDGET.clone())?;
+    let as_written = widest(&scenario, bound)?;
+    if scenario.plan.file.latency.is_empty() || as_written.counterexample.is_some() {
+        return Ok(as_written);
+    }
+    // A latency decides races before they are run, and no cluster can be relied on to be that slow.
+    Ok(as_written.and_prompt(widest(&scenario.edited(|file| file.latency.clear())?, bound)?))
+}
+
+/// The search with this bound, or failing that with the highest that the budget allows.
+fn widest(scenario: &Scenario, bound: Option<u32>) -> Result<Search, Error> {
+    let mut best = Pass::run(scenario, bound, &mut BUDGET.clone())?;
     let is_unfinished = |search: &Search| search.coverage == Coverage::Partial && search.counterexample.is_none();
     if is_unfinished(&best) {
         let mut budget = BUDGET;
         for lower in 0..bound.unwrap_or(u32::MAX) {
-            match Pass::run(&scenario, Some(lower), &mut budget)? {
+            match Pass::run(scenario, Some(lower), &mut budget)? {
                 search if is_unfinished(&search) => break,
                 search if search.coverage == Coverage::UpTo(lower) => best = search,
                 search => return Ok(search),

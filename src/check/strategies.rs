@@ -158,6 +158,8 @@ fn with_steps(start: impl Strategy<Value = Builder>, workload: &str) -> impl Str
 
 /// A Deployment, DeploymentConfig, StatefulSet or DaemonSet named `web` on up to four nodes, and up to six steps:
 /// [actions](action), drains, budgets, quotas, Jobs and stray pods. Pods of `web:bad` never turn ready.
+///
+/// Each has a [seed](Scenario::with_seed) of its own, so short checks of many scenarios meet many kinds of fault.
 pub fn scenario() -> impl Strategy<Value = Scenario> {
     let start = prop_oneof![
         6 => with_steps(deployment("web").prop_map(|it| Scenario::builder().workload(it)), "deployment/web"),
@@ -169,11 +171,14 @@ pub fn scenario() -> impl Strategy<Value = Scenario> {
         let span = |(least, more)| Span { least: Duration::from_secs(least), most: Duration::from_secs(least + more) };
         option::of((0..4_u64, 0..3_u64).prop_map(move |seconds| Written(Wait::For(span(seconds)))))
     };
-    (start, 1..5_u32, wait(), wait()).prop_map(|(builder, nodes, ready_in, stops_in)| {
-        let mut builder = builder.nodes(nodes);
-        let exits_in = Some(Written(Duration::from_secs(4).into()));
-        builder.file.image.push(Image { name: "web:*".into(), ready_in, stops_in, ..Image::default() });
-        builder.file.image.push(Image { name: "task:*".into(), exits_in, ..Image::default() });
-        builder.ready_in("web:bad", None).build().expect("every generated scenario is valid")
-    })
+    (start, 1..5_u32, wait(), wait(), any::<u32>().no_shrink()).prop_map(
+        |(builder, nodes, ready_in, stops_in, seed)| {
+            let mut builder = builder.nodes(nodes);
+            builder.file.seed = Some(seed.into());
+            let exits_in = Some(Written(Duration::from_secs(4).into()));
+            builder.file.image.push(Image { name: "web:*".into(), ready_in, stops_in, ..Image::default() });
+            builder.file.image.push(Image { name: "task:*".into(), exits_in, ..Image::default() });
+            builder.ready_in("web:bad", None).build().expect("every generated scenario is valid")
+        },
+    )
 }

@@ -11,9 +11,10 @@ use crate::{
 #[derive(Clone)]
 pub struct Tally {
     pub runs: u64,
+    pub failed: u64,
     /// The built-in ones in their order, then the closures, then the expectations, and last that nothing panics.
     pub properties: Vec<Property>,
-    /// By namespace, kind and name, over the runs that broke nothing.
+    /// By namespace, kind and name, over the runs that came to their end.
     pub workloads: BTreeMap<[Text; 3], Spread>,
     /// That of the lowest seed which could not be run.
     pub error: Option<(u64, Error)>,
@@ -27,6 +28,12 @@ pub struct Property {
     /// The runs that put it to the test, or that reached it.
     pub runs: u64,
     pub failing_seeds: Vec<u64>,
+}
+
+impl Property {
+    pub fn is_met(&self) -> bool {
+        self.runs > 0 || !self.failing_seeds.is_empty()
+    }
 }
 
 /// How one workload has fared. Times are in milliseconds.
@@ -74,16 +81,17 @@ impl Tally {
             built_in.chain(closures).chain(expected.map(|it| (it.text(), Mood::Always))).chain([(PANIC, Mood::Always)]);
         let properties =
             all.map(|(name, when)| Property { name: name.into(), when, runs: 0, failing_seeds: Vec::new() });
-        Self { runs: 0, properties: properties.collect(), workloads: BTreeMap::new(), error: None }
+        Self { runs: 0, failed: 0, properties: properties.collect(), workloads: BTreeMap::new(), error: None }
     }
 
     /// Seeds must come in rising order.
     pub fn add(&mut self, seed: u64, trial: Result<Trial, Error>) {
-        let trial = match trial {
+        let mut trial = match trial {
             Ok(trial) => trial,
             Err(error) => return self.error = Some((seed, error)),
         };
         self.runs += 1;
+        let is_whole = trial.finish();
         let monitor = trial.simulation.as_ref().and_then(|it| it.monitor.as_deref());
         for (index, property) in self.properties.iter_mut().enumerate() {
             let is_met = match (Invariant::EACH.get(index), monitor) {
@@ -91,18 +99,18 @@ impl Tally {
                 (None, Some(monitor)) if property.when == Mood::Sometimes => {
                     monitor.decided()[index - Invariant::EACH.len()]
                 }
-                (None, _) => property.when != Mood::Sometimes,
+                (None, _) => is_whole && property.when != Mood::Sometimes,
             };
             property.runs += u64::from(is_met);
         }
-        match (trial.breach, trial.simulation) {
-            (Some(breach), _) => {
-                let broken =
-                    self.properties.iter_mut().find(|it| it.name == breach.property && it.when != Mood::Sometimes);
-                broken.into_iter().for_each(|property| property.failing_seeds.push(seed));
-            }
-            (None, simulation) => simulation.iter().for_each(|it| self.measure(seed, it)),
+        let later = trial.simulation.iter().flat_map(|it| &it.failures).filter_map(|it| it.property());
+        let broken: Vec<&str> = trial.breach.iter().map(|it| it.property.as_str()).chain(later).collect();
+        for property in &mut self.properties {
+            let is_broken = property.when != Mood::Sometimes && broken.contains(&property.name.as_str());
+            property.failing_seeds.extend(is_broken.then_some(seed));
         }
+        self.failed += u64::from(!broken.is_empty());
+        trial.simulation.iter().filter(|_| is_whole).for_each(|it| self.measure(seed, it));
     }
 
     fn measure(&mut self, seed: u64, simulation: &Simulation) {
@@ -129,6 +137,7 @@ impl Tally {
     /// `later` must have the higher seeds.
     pub fn merge(mut self, later: Self) -> Self {
         self.runs += later.runs;
+        self.failed += later.failed;
         for (own, other) in self.properties.iter_mut().zip(later.properties) {
             own.runs += other.runs;
             own.failing_seeds.extend(other.failing_seeds);

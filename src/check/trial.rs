@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     api::source::Error,
-    scenario::{Scenario, Simulation},
+    scenario::{End, Scenario, Simulation},
 };
 
 /// The name under which a panic is reported.
@@ -49,6 +49,17 @@ impl Trial {
             Ok(started) => Self::from(started?),
             Err(breach) => Self { simulation: None, breach: Some(breach), work: 0 },
         })
+    }
+
+    /// Lets a run that has only missed an expectation go on, so that its figures count. After any other breach a
+    /// controller may be running wild. Returns whether the run has come to its end.
+    pub fn finish(&mut self) -> bool {
+        let Some(simulation) = &mut self.simulation else { return false };
+        let is_tame = |it: &Simulation| it.failures.iter().all(|it| it.property.is_none() || it.expectation.is_some());
+        let has_panicked = self.breach.as_ref().is_some_and(|it| it.property == PANIC);
+        !has_panicked
+            && catching(|| while is_tame(simulation) && simulation.step() {}).is_ok()
+            && matches!(simulation.end, Some(End::AtRest | End::OnlyRetries))
     }
 
     /// Steps until the end or a breach, or until `wanted`, which is asked before each step, says no.

@@ -89,6 +89,7 @@ impl Ground {
         if seed == 0 || self.cast.is_empty() {
             return self.calm.clone();
         }
+        let seed = seed.wrapping_add(self.calm.seed);
         // Nothing here is read when a scenario is compiled, but for the placement.
         let (mut scenario, mut dice) = (self.calm.with_seed(seed), Dice(Chooser::new(!seed)));
         let plan = Arc::make_mut(&mut scenario.plan);

@@ -31,21 +31,25 @@ pub fn sweep(report: &Report) -> String {
     };
     let shard = report.shard().map(|(index, of)| format!(" (shard {index}/{of})")).unwrap_or_default();
     let (tally, runs) = (&report.tally, count(report.runs(), "run"));
-    let verdict = match report.failures().count() {
+    let verdict = match tally.failed {
         0 => Tone::Green.paint(format!("No counterexample in {runs}.")),
         failed => Tone::Red.paint(format!("{failed} of {runs} failed.")),
     };
     let heading = Tone::Bold.paint(format!("{runs}{shard} under varied order, latency and ties, with {faults}"));
-    format!("{heading}\n\n{}{}\n{verdict}\n", spreads(tally, true), properties(tally, true))
+    let hint = Tone::Dim.paint("To get the run of one seed as a scenario, add --seed N --save FILE to this check.");
+    let (spreads, properties) = (spreads(tally, true), properties(tally, true));
+    let hint = if spreads.contains("with seed") { hint + "\n" } else { String::new() };
+    format!("{heading}\n\n{spreads}{properties}\n{hint}{verdict}\n")
 }
 
 /// A search, without its counterexample.
 pub fn search(search: &Search) -> String {
     let mut text = String::new();
     let races: Vec<_> = search.races.iter().filter(|(_, ways)| ways.len() > 1).collect();
-    for ((time, _), ways) in races.iter().take(MOST_LISTED) {
-        text += &(Tone::Bold.paint(format!("A race at {}, which can go {} ways:", human_duration(*time), ways.len()))
-            + "\n");
+    for (occasion, ways) in races.iter().take(MOST_LISTED) {
+        let (time, aside) =
+            (human_duration(occasion.time), if occasion.without_latency { " with no latency" } else { "" });
+        text += &(Tone::Bold.paint(format!("A race at {time}{aside}, which can go {} ways:", ways.len())) + "\n");
         let mut rows = vec![["  first", "pods created", "deleted", "once settled"].map(String::from).to_vec()];
         let row = |it: &Way| {
             vec![format!("  {}", it.first), it.pods_created.to_string(), it.pods_deleted.to_string(), it.sizes.clone()]
@@ -58,7 +62,11 @@ pub fn search(search: &Search) -> String {
     let endings: Vec<&str> =
         search.endings.iter().map(|it| if it.is_empty() { "no set that wants pods" } else { it }).collect();
     if search.endings.iter().any(|it| !it.is_empty()) {
-        let lead = if endings.len() == 1 { "Every one ends with" } else { "They end with" };
+        let lead = if endings.len() == 1 {
+            "After the last step, every order ends with"
+        } else {
+            "After the last step, the orders end with"
+        };
         text += &Tone::Plain.paint(format!("{lead} {}.\n\n", endings[..endings.len().min(MOST_LISTED)].join("; or ")));
     }
     let covered = match search.interleavings {
@@ -101,7 +109,7 @@ fn spreads(tally: &Tally, of_runs: bool) -> String {
             let Range { least, most } = range?;
             let ((best, _), (worst, seed)) = if is_low_worst { (most, least) } else { (least, most) };
             let note = match best == worst {
-                true => "in every run".into(),
+                true => "in each".into(),
                 false if of_runs => format!("with seed {seed}; at best {}", show(best)),
                 false => format!("at best {}", show(best)),
             };
@@ -136,7 +144,7 @@ fn properties(tally: &Tally, of_runs: bool) -> String {
         };
         vec![format!("{:?}", it.when).to_lowercase(), it.name.clone(), result]
     };
-    let (mut met, unmet): (Vec<_>, Vec<_>) = tally.properties.iter().filter(is_shown).partition(|it| it.runs > 0);
+    let (mut met, unmet): (Vec<_>, Vec<_>) = tally.properties.iter().filter(is_shown).partition(|it| it.is_met());
     met.sort_by_key(|it| it.when);
     let list = |label: &str, sometimes: bool| {
         let names: Vec<&str> =

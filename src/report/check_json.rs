@@ -11,6 +11,7 @@ use crate::check::{
 pub fn sweep(report: &Report) -> Value {
     json!({
         "runs": report.runs(),
+        "failed": report.tally.failed,
         "shard": report.shard().map(|(index, count)| json!({"index": index, "count": count})),
         "faults": report.faults(),
         "workloads": workloads(&report.tally, true),
@@ -19,14 +20,15 @@ pub fn sweep(report: &Report) -> Value {
 }
 
 pub fn search(search: &Search) -> Value {
-    let races = search.races.iter().filter(|(_, ways)| ways.len() > 1).map(|((time, _), ways)| {
+    let races = search.races.iter().filter(|(_, ways)| ways.len() > 1).map(|(occasion, ways)| {
         let ways = ways.iter().map(|(way, pins)| {
             json!({"first": way.first, "podsCreated": way.pods_created, "podsDeleted": way.pods_deleted, "sizes": way.sizes, "pins": pins})
         });
-        json!({"time": seconds(time.as_millis() as i64), "ways": ways.collect::<Vec<_>>()})
+        let time = seconds(occasion.time.as_millis() as i64);
+        json!({"time": time, "withoutLatency": occasion.without_latency, "ways": ways.collect::<Vec<_>>()})
     });
     let properties = search.tally.properties.iter().map(
-        |it| json!({"name": it.name, "when": it.when, "reached": it.runs > 0, "broken": !it.failing_seeds.is_empty()}),
+        |it| json!({"name": it.name, "when": it.when, "reached": it.is_met(), "broken": !it.failing_seeds.is_empty()}),
     );
     json!({
         "interleavings": if search.interleavings < 1e15 { json!(search.interleavings as u64) } else { json!(search.interleavings) },

@@ -102,7 +102,7 @@ impl Scenario {
         self.file_with_seed().to_toml()
     }
 
-    fn file_with_seed(&self) -> File {
+    pub(super) fn file_with_seed(&self) -> File {
         File { seed: Some(self.seed).filter(|&seed| seed != 0), ..self.plan.file.clone() }
     }
 }

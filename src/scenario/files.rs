@@ -63,7 +63,7 @@ impl Folder {
 impl Scenario {
     /// Its file, with the files that it reads from its folder written into it. The values of their Secrets stay behind.
     pub(crate) fn self_contained(&self) -> File {
-        let mut file = self.plan.file.clone();
+        let mut file = self.file_with_seed();
         for (name, source) in &self.plan.borrowed {
             let mut documents = yaml::documents(&source.text).unwrap_or_default();
             let text = match documents.iter_mut().map(hide_secrets).sum() {

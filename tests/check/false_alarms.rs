@@ -1,0 +1,61 @@
+//! The built-in controllers are faithful, so no invariant may fail on them.
+
+use std::{collections::BTreeSet, path::Path};
+
+use rayon::prelude::*;
+use rollsim::{Check, Scenario, strategies};
+
+use crate::samples;
+
+/// Runs each check, prints what fails, and returns the runs, the failed checks and the properties that none reached.
+fn sweep(checks: impl Iterator<Item = (String, Check)> + Send) -> (u64, usize, BTreeSet<String>) {
+    let one = |(name, check): (String, Check)| {
+        let report = check.run().unwrap_or_else(|error| panic!("{name}: {error}\n{check:?}"));
+        let alarm = report.counterexample().inspect(|found| println!("{name}: {found}{:?}", found.scenario()));
+        (report.runs(), usize::from(alarm.is_some()), report.unreached().map(String::from).collect::<BTreeSet<_>>())
+    };
+    checks.par_bridge().map(one).reduce_with(|a, b| (a.0 + b.0, a.1 + b.1, &a.2 & &b.2)).unwrap()
+}
+
+/// Seed 0 has no faults, so each scenario gets one seed more.
+fn random(scenarios: usize, seeds: u64) -> Vec<(String, Check)> {
+    let check = |(index, it)| (format!("scenario {index}"), Check::new(&it).seeds(seeds + 1).all_faults());
+    samples(strategies::scenario()).take(scenarios).enumerate().map(check).collect()
+}
+
+fn recorded(folder: &str) -> impl Iterator<Item = (String, Check)> + use<> {
+    let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance").join(folder).read_dir().unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path()).filter(|it| it.extension().is_some_and(|it| it == "toml"));
+    paths.map(|path| (path.display().to_string(), Check::new(&Scenario::load(path).unwrap())))
+}
+
+#[test]
+fn random_scenarios_pass_under_faults() {
+    let (runs, alarms, _) = sweep(random(60, 3).into_iter());
+    assert_eq!((runs, alarms), (240, 0));
+}
+
+#[test]
+fn the_recorded_cases_pass_under_faults() {
+    let (runs, alarms, unreached) = sweep(recorded("cases").map(|(name, it)| (name, it.seeds(4).all_faults())));
+    assert!(runs > 250);
+    assert_eq!((alarms, unreached), (0, BTreeSet::new()));
+}
+
+#[test]
+#[ignore = "takes minutes in a release build"]
+fn the_recorded_cases_pass_at_length() {
+    let cases = ["cases", "own"].into_iter().flat_map(recorded);
+    let both = cases.flat_map(|(name, it)| [(name.clone(), it.clone()), (name + " with faults", it.all_faults())]);
+    let (runs, alarms, _) = sweep(both);
+    println!("{runs} runs");
+    assert_eq!(alarms, 0);
+}
+
+#[test]
+#[ignore = "takes minutes in a release build"]
+fn a_million_runs_pass_and_reach_every_property() {
+    let (runs, alarms, unreached) = sweep(random(50_000, 20).into_iter());
+    println!("{runs} runs");
+    assert_eq!((alarms, unreached), (0, BTreeSet::new()));
+}

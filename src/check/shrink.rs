@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::source::Error,
     scenario::{
-        Scenario, Simulation,
+        End, Failure, Scenario, Simulation,
         file::{File, Order},
         invariants::{self, Invariant},
         own::Mood,
@@ -154,12 +154,17 @@ impl Shrinker {
     }
 
     /// Leaves the file with one way to fail: its steps fail as it says, and it names only the invariant that breaks.
+    /// A run that would then never end keeps them all, since they are what stops it.
     fn finish(self, seed: u64) -> Result<Counterexample, Error> {
         let (property, ran) = (&self.breach.property, catching(|| self.best.run()).ok().and_then(Result::ok));
+        let is_another = |it: &Failure| it.property().is_some_and(|other| other != property);
         let scenario = self.best.edited(|file| {
             file.name = Some(format!("Breaks {property}"));
             for run in ran.iter().flat_map(|it| &it.runs).filter(|run| run.task.exit.is_some()) {
                 file.step[run.step as usize - 1].fails = run.task.exit != Some(0);
+            }
+            if ran.as_ref().is_some_and(|it| it.end == Some(End::Restless) && it.failures.iter().any(is_another)) {
+                return;
             }
             if invariants::Set::named(property).is_ok() {
                 file.expect.iter_mut().for_each(|it| it.invariant = Some(property.clone()));

@@ -18,9 +18,9 @@ fn sweep(checks: impl Iterator<Item = (String, Check)> + Send) -> (u64, usize, B
 }
 
 /// Seed 0 has no faults, so each scenario gets one seed more.
-fn random(scenarios: usize, seeds: u64) -> Vec<(String, Check)> {
-    let check = |(index, it)| (format!("scenario {index}"), Check::new(&it).seeds(seeds + 1).all_faults());
-    samples(strategies::scenario()).take(scenarios).enumerate().map(check).collect()
+fn random(scenarios: usize, seeds: u64) -> impl Iterator<Item = (String, Check)> {
+    let check = move |(index, it)| (format!("scenario {index}"), Check::new(&it).seeds(seeds + 1).all_faults());
+    samples(strategies::scenario()).take(scenarios).enumerate().map(check)
 }
 
 fn recorded(folder: &str) -> impl Iterator<Item = (String, Check)> + use<> {
@@ -31,7 +31,7 @@ fn recorded(folder: &str) -> impl Iterator<Item = (String, Check)> + use<> {
 
 #[test]
 fn random_scenarios_pass_under_faults() {
-    let (runs, alarms, _) = sweep(random(60, 3).into_iter());
+    let (runs, alarms, _) = sweep(random(60, 3));
     assert_eq!((runs, alarms), (240, 0));
 }
 
@@ -55,7 +55,7 @@ fn the_recorded_cases_pass_at_length() {
 #[test]
 #[ignore = "takes minutes in a release build"]
 fn a_million_runs_pass_and_reach_every_property() {
-    let (runs, alarms, unreached) = sweep(random(50_000, 20).into_iter());
+    let (runs, alarms, unreached) = sweep(random(50_000, 20));
     println!("{runs} runs");
     assert_eq!((alarms, unreached), (0, BTreeSet::new()));
 }

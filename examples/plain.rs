@@ -1,0 +1,34 @@
+//! A plain use of the library: how long does a rollout take, and how low does it go, with each strategy?
+//!
+//! `cargo run --example plain`
+
+use std::time::Duration;
+
+use rollsim::{Amount::Count, Error, Outcome, Rollout, Scenario, Workload};
+
+fn main() -> Result<(), Error> {
+    let rolling =
+        |surge, unavailable| Rollout::Rolling { max_surge: Count(surge), max_unavailable: Count(unavailable) };
+    let strategies = [
+        ("1 and 0", rolling(1, 0)),
+        ("3 and 0", rolling(3, 0)),
+        ("0 and 2", rolling(0, 2)),
+        ("Recreate", Rollout::Recreate),
+    ];
+    for (name, strategy) in strategies {
+        let scenario = Scenario::builder()
+            .workload(Workload::deployment("web", "web:1").replicas(6).rollout(strategy))
+            .ready_in("web:*", Some(Duration::from_secs(8)))
+            .step(Duration::ZERO, "kubectl set image deployment/web web=web:2")
+            .build()?;
+
+        let (mut run, mut fewest) = (scenario.start()?, i64::MAX);
+        while run.step() {
+            fewest = run.counts("deployment/web").map_or(fewest, |counts| counts.available.min(fewest));
+        }
+
+        assert_eq!(run.outcome("deployment/web"), Some(Outcome::Complete));
+        println!("{name:8}  at rest after {:?}, with {fewest} of 6 available at the lowest", run.elapsed());
+    }
+    Ok(())
+}

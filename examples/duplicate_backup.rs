@@ -48,7 +48,8 @@ fn main() -> Result<(), Error> {
         .build()?
         .always("one Job at most", |run| run.objects().list("Job").count() <= 1)
         .eventually("a Job has started", |run| run.objects().list("Job").count() > 0);
-    let check = |naming| Check::new(&scenario.clone().with_controller(BackupController { naming })).all_faults();
+    let check =
+        |naming| Check::new(&scenario.clone().with_controller(BackupController { naming })).seeds(200).all_faults();
 
     let found = check("generateName").counterexample()?.expect("the bug is caught");
     println!("{found}");

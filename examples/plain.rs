@@ -22,13 +22,18 @@ fn main() -> Result<(), Error> {
             .step(Duration::ZERO, "kubectl set image deployment/web web=web:2")
             .build()?;
 
-        let (mut run, mut fewest) = (scenario.start()?, i64::MAX);
+        let mut run = scenario.start()?;
+        let (mut fewest, mut took) = (6, Duration::ZERO);
         while run.step() {
-            fewest = run.counts("deployment/web").map_or(fewest, |counts| counts.available.min(fewest));
+            let available = run.counts("deployment/web").map_or(0, |counts| counts.available);
+            fewest = fewest.min(available);
+            if run.objects().list("Pod").any(|pod| pod.image() == Some("web:1")) || available < 6 {
+                took = run.elapsed();
+            }
         }
 
         assert_eq!(run.outcome("deployment/web"), Some(Outcome::Complete));
-        println!("{name:8}  at rest after {:?}, with {fewest} of 6 available at the lowest", run.elapsed());
+        println!("{name:8}  takes {took:?}, with {fewest} of 6 available at the lowest");
     }
     Ok(())
 }

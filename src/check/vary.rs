@@ -8,7 +8,7 @@ use crate::{
     controllers::environment::Placement,
     engine::{Actor, Chooser, Purpose, Span},
     scenario::{
-        Scenario, Simulation,
+        Folder, Scenario, Simulation,
         file::{Expect, Fault, FaultKind, File, Order, VERSION, When, Written},
         invariants,
     },
@@ -53,7 +53,7 @@ impl Ground {
         Trial::start(scenario)?;
         let mut file = scenario.self_contained();
         open_ended(&mut file);
-        let calm = Scenario::compile(file, None, scenario.plan.folder.clone())?;
+        let calm = Scenario::compile(file, None, Folder { path: None, ..scenario.plan.folder.clone() })?;
         let mut ground = Self { calm, cast: Vec::new(), moments: vec![Duration::ZERO], has_several_nodes: false };
         Trial::of(&ground.calm)?.simulation.iter().for_each(|simulation| ground.study(simulation));
         Ok(ground)

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path};
 
 use rayon::prelude::*;
-use rollsim::{Check, Scenario, strategies};
+use rollsim::{Check, Counts, Failure, Outcome, Scenario, Simulation, strategies};
 
 use crate::samples;
 
@@ -58,4 +58,38 @@ fn a_million_runs_pass_and_reach_every_property() {
     let (runs, alarms, unreached) = sweep(random(50_000, 20));
     println!("{runs} runs");
     assert_eq!((alarms, unreached), (0, BTreeSet::new()));
+}
+
+/// Each shows a naive invariant broken by the built-in controllers, and the exact ones kept.
+#[test]
+fn the_myths_are_broken_within_the_preconditions() {
+    fn web(run: &Simulation) -> Counts {
+        run.counts("deployment/web").unwrap()
+    }
+    fn revision(run: &Simulation) -> Option<&str> {
+        run.objects().find("Deployment", "default", "web")?.annotation("deployment.kubernetes.io/revision")
+    }
+    type Belief = fn(&Simulation) -> bool;
+    let myths: [(&str, Belief); 7] = [
+        ("myth-surge-order", |run| web(run).pods <= 2),
+        ("myth-surge-twice", |run| web(run).pods <= 2),
+        ("myth-floor", |run| web(run).available >= 3),
+        ("myth-recreate", |run| web(run).pods + web(run).terminating <= 1),
+        ("myth-replicas", |run| web(run).pods <= 2),
+        ("myth-revision", |run| run.elapsed().as_secs() < 10 || revision(run) == Some("2")),
+        ("myth-progress", |run| run.outcome("deployment/web") != Some(Outcome::Stuck)),
+    ];
+    for (name, belief) in myths {
+        let run = Scenario::built_in(name).unwrap().always("the belief", belief).run().unwrap();
+        assert_eq!(run.failures().iter().map(Failure::property).collect::<Vec<_>>(), [Some("the belief")], "{name}");
+    }
+}
+
+/// Schedules in which the built-in controllers break an invariant whose precondition is stated too loosely.
+#[test]
+fn the_edges_of_the_preconditions_pass() {
+    let edges = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/check/edges").read_dir().unwrap();
+    for path in edges.map(|entry| entry.unwrap().path()) {
+        assert_eq!(Scenario::load(&path).unwrap().run().unwrap().failures(), [], "{}", path.display());
+    }
 }

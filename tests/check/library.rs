@@ -60,26 +60,49 @@ fn a_panic_before_the_start_is_reported_too() {
 
 #[test]
 fn a_controller_that_never_settles_is_reported() {
+    #[derive(Clone)]
+    struct Restless(Reconcile);
+
+    impl Controller for Restless {
+        fn name(&self) -> &'static str {
+            "restless"
+        }
+
+        fn watches(&self) -> &'static [&'static str] {
+            &["Thing"]
+        }
+
+        fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
+            self.0(cx.cache().get(key).unwrap(), cx)
+        }
+    }
+
+    fn requeue(cx: &mut Context, delay: Duration) -> Result<(), ApiError> {
+        cx.requeue_after(delay);
+        Ok(())
+    }
+
     let ways: [Reconcile; 5] = [
-        |_, cx| Ok(cx.requeue_after(Duration::ZERO)),
-        |_, cx| Ok(cx.requeue_after(Duration::from_millis(1))),
-        |_, cx| Ok(cx.requeue_after(seconds(86_400))),
-        |it, cx| cx.scale(it, -1, "it is refused").map(drop),
-        |it, cx| {
-            let count = it.label("count").map_or(0, |count| count.parse().unwrap()) + 1;
-            cx.update(it, json!({"metadata": {"labels": {"count": count.to_string()}}}), "it has changed").map(drop)
-        },
+        |_, cx| requeue(cx, Duration::ZERO),
+        |_, cx| requeue(cx, Duration::from_millis(1)),
+        |_, cx| requeue(cx, seconds(86_400)),
+        |_, cx| cx.create("no manifest", "it is refused").map(drop),
+        |it, cx| cx.update_status(it, it.status::<u64>().map_or(0, |count| count + 1), "it has changed").map(drop),
     ];
+    let scenario = Scenario::builder().resource("example.com/v1", "Thing", "one", json!({})).build().unwrap();
     for (way, reconcile) in ways.into_iter().enumerate() {
-        let found = caught(reconcile);
-        assert!(["convergence", "no-fight"].contains(&found.property()), "way {way}: {found}");
-        assert!(found.to_string().contains("meddler"), "way {way}: {found}");
+        let check = Check::new(&scenario.clone().with_controller(Restless(reconcile))).seeds(1);
+        let story = check.counterexample().unwrap().unwrap_or_else(|| panic!("way {way} is not caught")).to_string();
+        assert!(story.starts_with("Seed 0 breaks convergence") && story.contains("restless"), "way {way}: {story}");
     }
 }
 
 #[test]
 fn a_poll_is_at_rest() {
-    let scenario = web().with_controller(Meddler("poller", |_, cx| Ok(cx.requeue_periodically(seconds(30)))));
+    let scenario = web().with_controller(Meddler("poller", |_, cx| {
+        cx.requeue_periodically(seconds(30));
+        Ok(())
+    }));
     Check::new(&scenario).seeds(10).all_faults().assert();
 }
 

@@ -122,8 +122,12 @@ fn short_readiness(scene: &Scene, cause: &Entry) -> Option<u64> {
 pub fn over_surge(scene: &Scene) -> Vec<Finding> {
     let one = |workload: &Object, gauge: &Gauge| {
         let (most, ceiling) = gauge.over_surge?;
+        let cause = match most <= gauge.max_pods {
+            true => "the limit is on what its controller believes that it has asked for, not on the pods",
+            false => "terminating pods are not counted",
+        };
         let message = format!(
-            "{} {} {} at once, past replicas + maxSurge = {ceiling}, since terminating pods are not counted",
+            "{} {} {} at once, past replicas + maxSurge = {ceiling}, since {cause}",
             workload.short_path(),
             scene.tense("had", "would have"),
             count(most, "pod")

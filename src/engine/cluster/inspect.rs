@@ -48,6 +48,12 @@ impl Cluster {
         self.workers.iter().any(|worker| worker.is_retrying(key) || worker.dropped.contains(&key))
     }
 
+    /// Whether a controller has an object in its queue, or failed when it last reconciled it.
+    pub fn has_work_on(&self, controller: &str, key: Id) -> bool {
+        let has = |it: &Worker| it.waiting.contains_key(&key) || it.is_retrying(key) || it.dropped.contains(&key);
+        self.worker(controller).is_some_and(has)
+    }
+
     pub fn has_had_conflict(&self) -> bool {
         self.workers.iter().any(|worker| worker.has_had_conflict)
     }

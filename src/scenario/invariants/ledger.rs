@@ -27,6 +27,8 @@ pub struct Ledger {
 struct Note {
     controller: Option<Id>,
     revision: i64,
+    /// The highest revision of the sets that a Deployment has lost.
+    highest_lost: i64,
     /// The most pods that a set has been asked for, or the maximum once it has got a pod from elsewhere.
     most_wanted: i64,
 }
@@ -44,8 +46,12 @@ impl Ledger {
         let mut ledger = Self { notes: Vec::new(), handovers: FxHashMap::default() };
         for object in store.everything() {
             let most_wanted = object.replicas().unwrap_or(0);
-            *ledger.note(object.id) =
-                Note { controller: object.meta.controller_id(), revision: revision(object), most_wanted };
+            *ledger.note(object.id) = Note {
+                controller: object.meta.controller_id(),
+                revision: revision(object),
+                highest_lost: 0,
+                most_wanted,
+            };
         }
         ledger
     }
@@ -62,6 +68,13 @@ impl Ledger {
     }
 
     pub fn read(&mut self, simulation: &Simulation, entry: &Entry, object: &Object, verdicts: &mut Verdicts) {
+        if object.class() == Kind::ReplicaSet
+            && matches!(entry.deed, Deed::Deleted { .. } | Deed::Removed | Deed::Released)
+            && let Some(owner) = self.note(object.id).controller
+        {
+            let highest = &mut self.note(owner).highest_lost;
+            *highest = revision(object).max(*highest);
+        }
         if matches!(
             entry.deed,
             Deed::Created | Deed::Adopted | Deed::Released | Deed::Retemplated | Deed::Scaled | Deed::Respecified
@@ -120,8 +133,8 @@ impl Ledger {
         Some(())
     }
 
-    /// A Deployment's number is worked out from the sets in the controller's cache. So it holds while the set with
-    /// the former number is there, and sets cannot have fallen behind Deployments in that cache.
+    /// A Deployment's number is worked out from the sets in the controller's cache. So it holds while no set with
+    /// the former number has gone, and sets cannot have fallen behind Deployments in that cache.
     fn judge_revision(&mut self, simulation: &Simulation, entry: &Entry, object: &Object, verdicts: &mut Verdicts) {
         let (cluster, now) = (&simulation.cluster, revision(object));
         let before = std::mem::replace(&mut self.note(object.id).revision, now);
@@ -132,10 +145,12 @@ impl Ledger {
         if before == now || !matches!(entry.actor, Actor::Controller(_)) {
             return;
         }
+        let has_lost_it = self.note(object.id).highest_lost >= before;
         let is_excused = || {
             let mut faults = simulation.suffered(cluster.actor_name(entry.actor));
             object.class() == Kind::Deployment
-                && (cluster.store().controlled(object.id, Kind::ReplicaSet).all(|set| revision(set) < before)
+                && (has_lost_it
+                    || cluster.store().controlled(object.id, Kind::ReplicaSet).all(|set| revision(set) < before)
                     || faults.any(|fault| matches!(fault.kind, FaultKind::Reorder | FaultKind::MissedEvents)))
         };
         let seen = || format!("{} went from revision {before} to {now}", object.short_path());

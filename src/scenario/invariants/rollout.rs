@@ -1,8 +1,9 @@
 //! The surge bound, the availability floor and Recreate's gap.
 //!
 //! All three hold only through an *undisturbed* rollout. It begins with a change of spec, other than of replicas,
-//! to a workload that is at rest: one version, every pod available, and its controllers' caches up to date. It ends
-//! when that spec changes again, when anyone else writes to its sets, or when anything is adopted or released.
+//! to a workload that is at rest: one version, every pod available, no reconcile of it queued or failing, and its
+//! controllers' caches up to date. It ends when that spec changes again, when anyone else writes to its sets, or when
+//! anything is adopted or released.
 //! The floor and the gap also need that no pod of it fails or is deleted by another hand, and that the controller
 //! of its pods has not lost count.
 
@@ -172,6 +173,7 @@ fn begin(simulation: &Simulation, entry: &Entry, workload: &Object, bounds: Opti
         && (bounds.is_some() || counts.terminating == 0)
         && sets(store, workload).all(is_steady)
         && sets(store, workload).filter(|set| size(set) > 0).count() <= 1
+        && !cluster.has_work_on(controllers[0], workload.id)
         && controllers.iter().filter_map(|name| cluster.cache_of(name)).all(|it| is_fresh(it, store, entry, workload));
     at_rest.then_some(Rollout { bounds, pods_left_alone: true, patience_ends: None })
 }

@@ -75,8 +75,10 @@ pub fn controllers(cluster: &Cluster, name: &str) -> Result<Vec<&'static str>, S
         _ => *own == name || own.strip_suffix("-controller") == Some(name) && all().all(|other| other != name),
     };
     let found: Vec<_> = all().filter(is_meant).collect();
+    if !found.is_empty() {
+        return Ok(found);
+    }
     match nearest(name, all()) {
-        _ if !found.is_empty() => Ok(found),
         Some(meant) => Err(format!("unknown controller `{name}`: did you mean `{meant}`?")),
         None => {
             Err(format!("unknown controller `{name}`: the known ones are {}", all().collect::<Vec<_>>().join(", ")))

@@ -71,11 +71,13 @@ impl Set {
     pub fn named(name: &str) -> Result<Self, String> {
         let known = || Invariant::EACH.iter().filter(|it| it.mood() != Mood::Sometimes);
         let names = || known().map(|it| it.name()).chain([ALL]);
-        match (known().find(|it| it.name() == name), nearest(name, names())) {
-            _ if name == ALL => Ok(Self::EVERY),
-            (Some(&invariant), _) => Ok(Self(1 << invariant as u32)),
-            (None, Some(meant)) => Err(format!("unknown invariant `{name}`: did you mean `{meant}`?")),
-            (None, None) => Err(format!(
+        let one = known().find(|it| it.name() == name).map(|&it| Self(1 << it as u32));
+        if let Some(set) = one.or((name == ALL).then_some(Self::EVERY)) {
+            return Ok(set);
+        }
+        match nearest(name, names()) {
+            Some(meant) => Err(format!("unknown invariant `{name}`: did you mean `{meant}`?")),
+            None => Err(format!(
                 "unknown invariant `{name}`: the known ones are {}",
                 names().collect::<Vec<_>>().join(", ")
             )),

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Code, Finding, Scene, Tried, rules, story};
+use super::{Code, Finding, Scene, Tried, finding::Reason, rules, story};
 use crate::{
-    api::count,
-    api::{Kind, Object, human_duration},
+    api::{Kind, Object, count, human_duration},
     clients::Command,
+    engine::Actor,
     scenario::{Folder, Gauge, Outcome, Setting, Simulation, workload_of},
 };
 
@@ -108,7 +108,7 @@ fn attempt(scene: &Scene, finding: &Finding, remedy: &Remedy) -> Option<Tried> {
 }
 
 pub fn untried(fix: String) -> Tried {
-    Tried { fix, set: Vec::new(), works: false, result: String::new(), cost: None }
+    Tried { fix, set: Vec::new(), works: false, result: String::new(), cost: None, doubt: None }
 }
 
 /// Fills in how a trial went. It went on from `fork`, or else was run from the start.
@@ -123,11 +123,22 @@ pub fn judge(tried: &mut Tried, finding: &Finding, scene: &Scene, trial: &Simula
     if let Some(run) = refused {
         return tried.result = format!("refused: {}", run.task.stderr.lines().last().unwrap_or_default());
     }
+    let is_in_pod = matches!(
+        finding.reason,
+        Some(Reason::Image | Reason::Crash | Reason::Creating | Reason::NotReady | Reason::Unknown)
+    );
+    let is_opaque = is_in_pod && scene.store().get(finding.subject).is_some_and(|it| scene.is_dumped(it));
     let mut left: Vec<Finding> = rules::apply(&after);
     left.retain(|it| family_of(&after, it) == family);
     let undone = left.iter().find(|it| matches!(it.code, Code::Recreated | Code::Reverted) && fork.is_some());
     let harm = left.iter().rfind(|it| it.code == finding.code || matches!(it.code, Code::Stuck | Code::Failed));
     if let Some(harm) = harm.or(undone.filter(|_| finding.code != Code::Stuck)) {
+        tried.doubt = stored_only(&after).filter(|_| is_opaque).map(|it| {
+            format!(
+                "but what {} does for a pod is not simulated: if that is the cure, its next retry starts it",
+                it.short_path()
+            )
+        });
         let again = if harm.code == finding.code { "still " } else { "" };
         return tried.result = match (harm.code, undone) {
             (Code::Stuck, Some(undone)) => format!("{again}stuck: {}", undone.gist),
@@ -152,8 +163,18 @@ pub fn judge(tried: &mut Tried, finding: &Finding, scene: &Scene, trial: &Simula
         _ if now.wanted == 0 => format!("{result}, with no pods"),
         _ => format!("{result}, with {} of {} available", now.available, now.wanted),
     };
+    let goes_back = ["rollout undo", "rollout cancel", "rollback"].iter().any(|verb| tried.fix.contains(verb));
+    let was_held = finding.gist.contains("stays Terminating");
+    tried.doubt = (is_opaque && gauge.created > 0 && !goes_back && !was_held)
+        .then(|| "but only if the new pods are free of the fault, which rollsim cannot tell".into());
     let before = scene.now.gauges.get(finding.subject).filter(|_| fork.is_none());
     tried.cost = cost(gauge, after.since, before);
+}
+
+/// An object that a trial's commands wrote, of a kind that is only stored.
+fn stored_only<'a>(trial: &Scene<'a>) -> Option<&'a Object> {
+    let by_hand = trial.entries().iter().filter(|it| matches!(it.actor, Actor::Step(_)));
+    by_hand.filter_map(|it| trial.store().get(it.object)).find(|it| it.class() == Kind::Other).map(|it| &**it)
 }
 
 /// The namespace and name of what a finding's object belongs to, which are the same in another run.

@@ -30,6 +30,9 @@ words! {
         OwnerUnseen,
         Progressing,
         Paused,
+        NodeDown,
+        Restarting,
+        Deadline,
         ReplicasReset,
         Reverted,
         Recreated,
@@ -118,6 +121,25 @@ pub struct Tried {
     pub result: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<String>,
+    /// What the result rests on that no simulation can know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
+}
+
+impl Tried {
+    pub fn sign(&self) -> char {
+        match (self.works, &self.doubt) {
+            (_, Some(_)) => '?',
+            (true, None) => '✓',
+            (false, None) => '✗',
+        }
+    }
+
+    /// The result, with its cost and doubt.
+    pub fn verdict(&self) -> String {
+        let cost = self.cost.as_ref().map(|cost| format!("cost: {cost}"));
+        [Some(self.result.clone()), cost, self.doubt.clone()].into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
 }
 
 impl Finding {
@@ -131,6 +153,7 @@ impl Finding {
             Code::NotSimulated | Code::OverSurge | Code::OwnerUnseen | Code::Progressing | Code::Paused => {
                 Severity::Note
             }
+            Code::NodeDown | Code::Restarting | Code::Deadline => Severity::Warning,
             Code::ReplicasReset | Code::Reverted | Code::Recreated | Code::LeftBehind => Severity::Warning,
             Code::Downtime | Code::Failed | Code::Stuck | Code::Refused => Severity::Error,
         };

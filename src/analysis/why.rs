@@ -225,7 +225,8 @@ pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
         (Some(own), ..) => format!("{version}{owner_name} keeps it at {own}"),
         (None, Some(wanted), _) => format!("{version}{owner_name} wants {wanted}"),
         _ if owner.class() == Kind::DaemonSet => format!("{version}{owner_name} wants a pod on each of its nodes"),
-        _ => format!("{owner_name} has not finished"),
+        _ if owner.class() == Kind::Job => format!("{owner_name} has not finished"),
+        _ => format!("{owner_name} made it"),
     }
 }
 

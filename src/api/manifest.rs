@@ -171,7 +171,7 @@ fn mistaken_for_manifest(source: &Source) -> Option<Error> {
         let columns: Vec<&str> = line.split_whitespace().take(20).collect();
         columns.len() > 1 && ["NAME", "NAMESPACE", "LAST"].contains(&columns[0]) && !line.contains(char::is_lowercase)
     };
-    const DUMP: &str = "`kubectl get deploy,rs,sts,ds,job,pods,pvc,events -o yaml`";
+    const DUMP: &str = "`kubectl get deploy,rs,sts,ds,controllerrevisions,job,pods,pvc,quota,events -o yaml`";
     let (line, message) = if let Some(line) = find(&is_table) {
         (
             line,

@@ -15,6 +15,7 @@ mod object;
 mod openshift;
 pub mod patch;
 mod pod;
+mod pod_given;
 mod pod_spec;
 mod quantity;
 mod reading;

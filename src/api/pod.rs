@@ -26,8 +26,10 @@ pub enum Phase {
     Failed,
 }
 
+const LINGERING: Duration = Duration::from_secs(120);
+
 /// Begins a waiting reason that is an init container's, as in kubectl's STATUS column.
-const INIT: &str = "Init:";
+pub(super) const INIT: &str = "Init:";
 
 /// What a pod's containers are doing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -157,64 +159,22 @@ impl PodStatus {
             (self.ready, self.ready_since, self.given) = (ready, now.stored(), None);
         }
     }
-
-    /// Reads a dumped status. Of several containers, the one in the worst state speaks for the pod.
-    pub(super) fn from_json(json: Value, created: Time) -> Self {
-        let list = |key: &str| json[key].as_array().map_or(&[][..], Vec::as_slice);
-        let time = |value: &Value| value.as_str().and_then(|text| text.parse::<Time>().ok());
-        let condition = |name: &str| list("conditions").iter().find(|it| it["type"] == name).unwrap_or(&Value::Null);
-        let (init, main) = (list("initContainerStatuses"), list("containerStatuses"));
-        let states = || init.iter().chain(main).map(|container| &container["state"]);
-        let reason =
-            states().filter_map(|state| state["waiting"]["reason"].as_str()).find(|it| *it != "PodInitializing");
-        let code = |container: &Value| container["state"]["terminated"]["exitCode"].as_i64();
-        let phase = Phase::deserialize(&json["phase"]).unwrap_or_default();
-        let containers = match reason {
-            _ if condition("PodScheduled")["status"] == "False" => {
-                Containers::Unschedulable(condition("PodScheduled")["message"].as_str().unwrap_or_default().into())
-            }
-            _ if phase == Phase::Succeeded => Containers::Exited(0),
-            _ if phase == Phase::Failed => Containers::Exited(main.iter().filter_map(code).max().unwrap_or(1) as i32),
-            Some(reason) if init.iter().any(|it| it["state"]["waiting"]["reason"] == reason) => {
-                Containers::Waiting(super::text!("{INIT}{reason}"))
-            }
-            Some(reason) => Containers::Waiting(reason.into()),
-            None if phase == Phase::Running => main
-                .iter()
-                .filter_map(code)
-                .find(|&code| code != 0)
-                .map_or(Containers::Running, |it| Containers::Exited(it as i32)),
-            None if init.is_empty() => Containers::Unreported,
-            None => Containers::Initializing(init.iter().filter(|it| code(it) == Some(0)).count() as u32),
-        };
-        let changed =
-            states().flat_map(|it| [&it["running"]["startedAt"], &it["terminated"]["finishedAt"]]).filter_map(time);
-        let ready_since = time(&condition("Ready")["lastTransitionTime"]).unwrap_or(created);
-        let reported = !matches!(containers, Containers::Unreported | Containers::Unschedulable(_));
-        let restarts = init.iter().chain(main).filter_map(|it| it["restartCount"].as_u64()).max().unwrap_or(0);
-        Self {
-            phase,
-            ready: condition("Ready")["status"] == "True",
-            ready_since,
-            since: changed.max().unwrap_or(ready_since),
-            started: reported.then(|| {
-                time(&json["startTime"]).or(time(&condition("PodScheduled")["lastTransitionTime"])).unwrap_or(created)
-            }),
-            restarts: restarts.min(1_000_000) as u32,
-            stuck_init: init.iter().take_while(|it| code(it) == Some(0)).count() as u32,
-            attached: reported && reason != Some("ContainerCreating"),
-            containers,
-            given: json.is_object().then(|| Arc::new(json.clone())),
-        }
-    }
 }
 
 impl Object {
+    /// Whether a deleted pod is still there minutes after its grace period has run out.
+    pub(crate) fn lingers(&self, now: Time) -> bool {
+        let grace = super::seconds(self.meta.grace.unwrap_or(0).into());
+        self.pod().is_some() && self.meta.deletion_requested().is_some_and(|asked| now - asked > grace + LINGERING)
+    }
+
     /// What kubectl's STATUS column shows for a pod.
     pub(crate) fn pod_status_column(&self) -> String {
         let Some(pod) = self.pod() else { return String::new() };
+        let given = pod.status.given.as_ref().and_then(|it| it["reason"].as_str()).filter(|_| pod.is_finished());
         match &pod.status.containers {
             _ if self.meta.is_deleting() && !pod.is_finished() => "Terminating".into(),
+            _ if let Some(reason) = given => reason.into(),
             Containers::Initializing(done) => format!("Init:{done}/{}", pod.spec.init_containers.len()),
             Containers::Waiting(reason) => reason.to_string(),
             Containers::Exited(0) => "Completed".into(),

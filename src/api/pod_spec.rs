@@ -303,6 +303,15 @@ impl NodeSelector {
     }
 }
 
+impl Probe {
+    /// How long after its container's start it may fail before that counts.
+    pub fn allowance(&self) -> std::time::Duration {
+        super::seconds(
+            self.initial_delay_seconds.saturating_add(self.period_seconds.saturating_mul(self.failure_threshold)),
+        )
+    }
+}
+
 impl Container {
     pub fn is_sidecar(&self) -> bool {
         self.restart_policy == Some(RestartPolicy::Always)

@@ -18,7 +18,7 @@ use crate::{
 /// Tell what is going on in a `kubectl get -o yaml` dump, and what ends it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  kubectl get deploy,rs,sts,ds,job,pods,pvc,quota,events -o yaml | rollsim diagnose -
+  kubectl get deploy,rs,sts,ds,controllerrevisions,job,pods,pvc,quota,events -o yaml | rollsim diagnose -
   rollsim diagnose dump.yaml --try 'kubectl rollout undo deployment/web'")]
 pub struct Diagnose {
     /// Dumps in YAML or JSON, folders of them, or `-` for standard input

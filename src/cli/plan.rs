@@ -32,6 +32,9 @@ pub struct Plan {
     /// The old manifests, or a dump of what is live [default: the same with other images]
     #[arg(long, value_name = "OLD")]
     from: Vec<PathBuf>,
+    /// The namespace of manifests that name none [default: that of their namesakes in OLD, or else default]
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
     /// How many nodes there are [default: the Node objects given, or else enough]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_NODES as i64))]
     nodes: Option<u32>,
@@ -102,6 +105,7 @@ impl Plan {
         Ok(plan::Request {
             manifests: inputs::read(&self.files, &self.param)?,
             from: (!self.from.is_empty()).then(|| inputs::read(&self.from, &self.param)).transpose()?,
+            namespace: self.namespace.clone(),
             nodes: self.nodes.map(|nodes| nodes as usize),
             how: self.on,
             settings: timings.chain(self.set.iter().cloned()).collect(),

@@ -81,7 +81,8 @@ pub fn is_current(store: &View, workload: &Object, member: &Object) -> bool {
         Body::StatefulSet(_) | Body::DaemonSet(_) => {
             let latest = store.controlled(workload.id, Kind::ControllerRevision).max_by_key(|it| revision_of(it));
             let hash = member.meta.labels.get(annotation::REVISION_HASH).unwrap_or(member.name());
-            latest.is_some_and(|latest| latest.name().ends_with(hash))
+            let images = |it: &Object| it.pod_spec().map(|spec| spec.images());
+            latest.map_or_else(|| images(member) == images(workload), |latest| latest.name().ends_with(hash))
         }
         _ => member.pod_spec() == workload.pod_spec(),
     }

@@ -111,6 +111,7 @@ fn dump(text: &str) {
     diagnose(manifests.clone(), None, Vec::new()).iter().for_each(|it| _ = report::diagnosis::text(it));
     let how = [How::Apply, How::Replace, How::Helm][text.len() % 3];
     let from = text.len().is_multiple_of(2).then(|| manifests.clone());
-    let planned = plan::plan(plan::Request { manifests, from, nodes: None, how, settings: Vec::new() });
+    let planned =
+        plan::plan(plan::Request { manifests, from, namespace: None, nodes: None, how, settings: Vec::new() });
     planned.iter().for_each(|it| _ = report::plan::markdown(&it.0));
 }

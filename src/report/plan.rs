@@ -125,9 +125,7 @@ fn finding(finding: &Finding) -> String {
     finding.why.iter().for_each(|why| _ = writeln!(text, "- {}", literal(why)));
     summary::field(finding).into_iter().for_each(|field| _ = writeln!(text, "- Field: {}", code(&field)));
     for tried in &finding.tried {
-        let cost = tried.cost.as_ref().map(|cost| format!("; cost: {cost}")).unwrap_or_default();
-        let sign = if tried.works { '✓' } else { '✗' };
-        let _ = writeln!(text, "- Tried {sign} {}: {}", code(&tried.fix), literal(&format!("{}{cost}", tried.result)));
+        let _ = writeln!(text, "- Tried {} {}: {}", tried.sign(), code(&tried.fix), literal(&tried.verdict()));
     }
     text
 }

@@ -114,13 +114,14 @@ fn finding(finding: &Finding) -> String {
     text += &labelled("field", field(finding));
     text += &labelled("check", &finding.check);
     for (index, tried) in finding.tried.iter().enumerate() {
-        let (label, sign) = (
-            if index == 0 { "tried" } else { "     " },
-            if tried.works { Tone::Green.paint('✓') } else { Tone::Red.paint('✗') },
-        );
-        let cost = tried.cost.as_ref().map(|cost| format!("; cost: {cost}")).unwrap_or_default();
+        let tone = match tried.sign() {
+            '✓' => Tone::Green,
+            '✗' => Tone::Red,
+            _ => Tone::Yellow,
+        };
+        let (label, sign) = (if index == 0 { "tried" } else { "     " }, tone.paint(tried.sign()));
         let _ = writeln!(text, "  {}  {sign} {}", Tone::Dim.paint(label), Tone::Plain.paint(&tried.fix));
-        let _ = writeln!(text, "             {}", Tone::Plain.paint(format!("{}{cost}", tried.result)));
+        let _ = writeln!(text, "             {}", Tone::Plain.paint(tried.verdict()));
     }
     text
 }

@@ -87,6 +87,19 @@ pub fn assumed(objects: &[&Object], wanted: Option<usize>, dumped: impl Fn(&Obje
     daemons.into_iter().map(one).collect()
 }
 
+/// Takes an assumed node to be down if it has long failed to remove a pod, and runs none that is ready.
+pub fn mark_silent(nodes: &mut [Object], objects: &[&Object], now: Time) {
+    let hosts = |test: &dyn Fn(&Object, &Pod) -> bool| -> BTreeSet<&Text> {
+        objects.iter().filter_map(|it| Some(&it.pod().filter(|pod| test(it, pod))?.node)).collect()
+    };
+    let silent = hosts(&|it, _| it.lingers(now) && it.meta.finalizers.is_empty());
+    let alive = hosts(&|it, pod| pod.status.ready && !it.meta.is_deleting());
+    for node in nodes.iter_mut().filter(|it| silent.contains(&it.meta.name) && !alive.contains(&it.meta.name)) {
+        let unknown = Condition::new("Ready", Truth::Unknown, "NodeStatusUnknown", Text::default(), Time::default());
+        node.edit_node(|node| node.status.conditions.set(unknown));
+    }
+}
+
 /// A node for each pod that may refuse to share one, and never fewer than three.
 fn enough(objects: &[&Object]) -> usize {
     let mut pods: BTreeMap<(&str, &str), i64> = BTreeMap::new();

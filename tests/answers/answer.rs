@@ -95,3 +95,14 @@ pub fn list(items: &[Value]) -> String {
 pub fn write(name: &str, content: impl AsRef<[u8]>) {
     std::fs::write(std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), content).unwrap();
 }
+
+/// A dump of a cluster, a minute after a workload was applied and then a command run. `more` is more of the scenario.
+pub fn live(workload: &Value, command: &str, more: &str) -> Value {
+    let steps = ["apply -f web.json", command, "get deploy,rs,sts,pods -A -o json"].into_iter().zip([0, 20, 60]);
+    let steps: String = steps.map(|(line, at)| format!("[[step]]\nat = '{at}s'\nrun = 'kubectl {line}'\n")).collect();
+    let stream =
+        rollsim("simulate - -o watch", &format!("until = '61s'\n{more}\n{steps}[files]\n'web.json' = '{workload}'"))
+            .ok();
+    let last: Value = serde_json::from_str(stream.lines().last().unwrap()).unwrap();
+    serde_json::from_str(last["stdout"].as_str().unwrap()).unwrap()
+}

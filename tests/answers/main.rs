@@ -8,4 +8,5 @@ mod plan;
 mod program;
 mod questions;
 mod random_dumps;
+mod troubles;
 mod why;

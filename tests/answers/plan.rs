@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    answer::{Answer, apart, ask, claim, deployment, list, says, web, write},
+    answer::{Answer, apart, ask, claim, deployment, list, live, says, web, write},
     program::rollsim,
 };
 
@@ -13,15 +13,6 @@ fn plan(flags: &str, items: &[Value]) -> Answer {
 
 fn recreated() -> Value {
     deployment(json!({"replicas": 2, "strategy": {"type": "Recreate"}}), json!({}))
-}
-
-/// What `kubectl get -o yaml` prints after some commands, on a cluster with this Deployment.
-fn live(running: &Value, command: &str) -> String {
-    let steps = ["apply -f web.json", command, "get deploy,rs,pods -o yaml"].into_iter().zip([0, 10, 60]);
-    let steps: String = steps.map(|(line, at)| format!("[[step]]\nat = '{at}s'\nrun = 'kubectl {line}'\n")).collect();
-    let stream = rollsim("simulate - -o watch", &format!("{steps}[files]\n'web.json' = '{running}'")).ok();
-    let last: Value = serde_json::from_str(stream.lines().last().unwrap()).unwrap();
-    last["stdout"].as_str().unwrap().into()
 }
 
 #[test]
@@ -79,7 +70,7 @@ fn the_gate_follows_severity_and_allowed_codes() {
 #[test]
 fn a_count_that_was_set_by_hand_is_reset_by_each_way_of_writing() {
     let file = deployment(json!({"replicas": 2}), json!({}));
-    write("plan-live.yaml", live(&file, "scale deploy/web --replicas=5"));
+    write("plan-live.yaml", live(&file, "scale deploy/web --replicas=5", "").to_string());
     for how in ["apply", "replace"] {
         let answer = plan(&format!("--from plan-live.yaml --on {how}"), std::slice::from_ref(&file));
         assert!(says(&answer.finding("replicas-reset")["message"], "from 5 replicas to 2"), "{how}");
@@ -142,4 +133,31 @@ fn markdown_keeps_a_users_text_as_text() {
     let page = rollsim("plan - -o markdown", &list(&[custom, recreated()])).ok();
     assert!(page.contains("| deployment/web | complete | 0 |") && page.contains(r"\<img\>"), "{page}");
     assert!(!page.contains("@all") && !page.contains(" <img"), "{page}");
+}
+
+#[test]
+fn manifests_without_a_namespace_go_where_their_namesakes_are() {
+    let mut running = deployment(json!({"replicas": 2}), json!({}));
+    let file = [running.clone()];
+    running["metadata"]["namespace"] = "shop".into();
+    write("plan-shop.json", live(&running, "get pods", "").to_string());
+    let homes = |flags| {
+        plan(flags, &file).json["workloads"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["namespace"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(homes("--from plan-shop.json"), ["shop"]);
+    assert_eq!(homes("--from plan-shop.json -n test"), ["shop", "test"]);
+}
+
+#[test]
+fn a_slow_start_misses_the_deadline_and_may_be_killed_by_a_probe() {
+    let probed = web("Deployment", json!({}), json!({}), json!({"livenessProbe": {"tcpSocket": {"port": 80}}}));
+    let (quick, slow) = (plan("--ready-in 20s", std::slice::from_ref(&probed)), plan("--ready-in 700s", &[probed]));
+    assert_eq!((quick.findings().len(), slow.codes()), (0, vec!["deadline".into()]));
+    assert_eq!(slow.tried("deadline", "progressDeadlineSeconds: 1200")["works"], true);
+    assert!(says(&slow.finding("not-simulated")["message"], "livenessProbe is taken to pass, but allows only 30s"));
 }

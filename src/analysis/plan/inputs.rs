@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     analysis::story,
-    api::{Kind, Object, annotation::*, manifest::Manifest},
+    api::{Kind, Object, annotation::*, catalog, manifest::Manifest},
     scenario::admit,
 };
 
@@ -32,10 +32,12 @@ fn paths<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
 
 impl Sides {
     /// Without `from`, the old side is the new one with other images.
-    pub fn of(given: Vec<Manifest>, from: Option<Vec<Manifest>>, as_helm: bool) -> Self {
+    pub fn of(given: Vec<Manifest>, from: Option<Vec<Manifest>>, namespace: Option<&str>, as_helm: bool) -> Self {
         let (nodes, new): (Vec<_>, Vec<_>) = given.into_iter().partition(|it| kind(it) == Kind::Node);
         let new: Vec<Manifest> = new.into_iter().filter_map(as_written).collect();
         let mut sides = Self { old: Vec::new(), new, assumptions: Vec::new() };
+        let mut from = from;
+        sides.move_home(from.as_deref_mut().unwrap_or_default(), namespace);
         let live = from.as_deref().unwrap_or_default();
         let triggered: Vec<bool> = sides.new.iter_mut().map(|it| without_triggers(it, live)).collect();
         let triggered = paths(sides.new.iter().zip(triggered).filter(|it| it.1).map(|it| it.0));
@@ -57,6 +59,9 @@ impl Sides {
                     &rolled,
                     "running and available, and only the image changes; --from takes the real old version",
                 );
+                let jobs =
+                    paths(sides.new.iter().filter(|it| kind(it) == Kind::Job && it.annotation(HELM_HOOK).is_none()));
+                sides.assume(&jobs, "created afresh; if it exists, a change to its template is refused");
                 let unrolled = paths(
                     sides.new.iter().filter(|it| matches!(kind(it), Kind::ReplicaSet | Kind::ReplicationController)),
                 );
@@ -77,6 +82,31 @@ impl Sides {
 
     fn assume(&mut self, subjects: &str, what: &str) {
         self.assumptions.extend((!subjects.is_empty()).then(|| format!("{subjects}: {what}")));
+    }
+
+    /// Gives the manifests that name no namespace the one asked for, or else the only one that has their namesakes.
+    fn move_home(&mut self, old: &mut [Manifest], asked: Option<&str>) {
+        let is_homeless =
+            |it: &Manifest| it.namespace().is_none() && catalog::by_kind(it.kind()).is_none_or(|it| it.namespaced);
+        let names: BTreeSet<_> =
+            self.new.iter().filter(|it| is_homeless(it)).map(|it| (it.kind(), it.name())).collect();
+        let namesakes = old.iter().filter(|it| kind(it).is_workload() && names.contains(&(it.kind(), it.name())));
+        let homes: Vec<String> = namesakes.map(|it| name_of(it).1).collect::<BTreeSet<_>>().into_iter().collect();
+        let home = match (asked, &homes[..]) {
+            (Some(asked), _) => asked.to_string(),
+            (None, [only]) => only.clone(),
+            (None, _) => "default".into(),
+        };
+        if asked.is_none() && homes.iter().any(|it| it != "default") {
+            let found = story::list(homes);
+            self.assume(
+                "manifests without a namespace",
+                &format!("applied in {home}; --from has them in {found}, and -n chooses"),
+            );
+        }
+        for manifest in self.new.iter_mut().chain(old).filter(|it| home != "default" && is_homeless(it)) {
+            manifest.json["metadata"]["namespace"] = home.as_str().into();
+        }
     }
 
     /// Two files may hold the same object, and the later one wins.

@@ -26,6 +26,8 @@ const TASKS_RUN_FOR: Duration = Duration::from_secs(10);
 pub struct Request {
     pub manifests: Vec<Manifest>,
     pub from: Option<Vec<Manifest>>,
+    /// For the manifests that name none.
+    pub namespace: Option<String>,
     pub nodes: Option<usize>,
     pub how: How,
     pub settings: Vec<Setting>,
@@ -33,9 +35,9 @@ pub struct Request {
 
 /// The summary of the worse placement for each workload, and rollsim's remarks about the files.
 pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
-    let Request { manifests, from, nodes, how, settings } = request;
+    let Request { manifests, from, namespace, nodes, how, settings } = request;
     let has_old = from.is_some();
-    let Sides { old, new, assumptions } = Sides::of(manifests, from, how == How::Helm);
+    let Sides { old, new, assumptions } = Sides::of(manifests, from, namespace.as_deref(), how == How::Helm);
     if nodes.is_some() && old.iter().any(|it| it.kind() == "Node") {
         return Err(Error::new("the input holds Node objects, so --nodes cannot be used with it"));
     }

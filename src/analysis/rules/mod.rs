@@ -1,6 +1,8 @@
 //! The rules that make findings, the same for `simulate`, `plan` and `diagnose`.
 
+mod deadline;
 mod downtime;
+mod drain;
 mod left_behind;
 mod not_simulated;
 mod obstacle;
@@ -13,16 +15,17 @@ use crate::api::{Kind, Object};
 
 /// Every finding, with its remedies yet to be tried. The gravest come last.
 pub fn apply(scene: &Scene) -> Vec<Finding> {
-    let rules: [fn(&Scene) -> Vec<Finding>; 9] = [
+    let rules: [fn(&Scene) -> Vec<Finding>; 10] = [
         not_simulated::find,
         downtime::over_surge,
         replicas_reset::find,
         undone::reverted,
         undone::recreated,
         left_behind::find,
+        deadline::find,
         downtime::find,
         stuck::find,
-        stuck::drains,
+        drain::find,
     ];
     let mut findings: Vec<Finding> = rules.iter().flat_map(|rule| rule(scene)).collect();
     findings.sort_by_key(|it| (it.severity, it.code));

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::pod_field;
 use crate::{
     analysis::{Code, Finding, Scene, story},
-    api::{Body, ConfigStrategyType, Containers, Kind, Object, PodSpec, catalog},
+    api::{Body, ConfigStrategyType, Containers, Kind, Object, PodSpec, catalog, human_duration},
+    controllers::environment::Wait,
 };
 
 /// A field, and what is not simulated about it.
@@ -134,6 +135,22 @@ fn in_object(scene: &Scene, object: &Object) -> Vec<Gap> {
             "a quota with a scopeSelector is not enforced",
         ),
         _ => {}
+    }
+    let labels = object.template().map_or(&object.meta.labels, |it| &it.metadata.labels);
+    for (index, container) in object.pod_spec().iter().flat_map(|it| &it.containers).enumerate() {
+        let probes = [("startupProbe", &container.startup_probe), ("livenessProbe", &container.liveness_probe)];
+        let Some((name, probe)) = probes.into_iter().find_map(|(name, it)| Some((name, it.as_ref()?))) else {
+            continue;
+        };
+        let ready_in = scene.now.plan.environment.behaviour(&container.image, labels).ready_in;
+        gap(
+            matches!(ready_in, Some(Wait::For(span)) if span.most > probe.allowance()),
+            &pod_field(object, &format!("containers[{index}].{name}")),
+            &format!(
+                "its {name} is taken to pass, but allows only {}: if it fails until the pod is ready, the pod is restarted for ever",
+                human_duration(probe.allowance())
+            ),
+        );
     }
     if let Some(owner) = object
         .meta

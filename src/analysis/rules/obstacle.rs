@@ -41,6 +41,29 @@ pub fn worst(scene: &Scene, simulation: &Simulation, subject: &Object) -> Option
     of_pods.chain(refusals).min_by_key(|it| it.reason)
 }
 
+/// A deleted pod that never goes, and what holds it.
+pub struct Lingering {
+    pub pod: Arc<Object>,
+    pub text: String,
+    /// Its node is only taken to be down.
+    pub inferred: bool,
+}
+
+pub fn lingering(simulation: &Simulation, subject: &Object) -> Option<Lingering> {
+    let store = simulation.cluster.store();
+    let one = |pod: &Arc<Object>| {
+        let node = store.find("Node", "", &pod.pod()?.node).filter(|it| it.node().is_some_and(|node| !node.is_ready()));
+        let cause = match (node, &pod.meta.finalizers[..]) {
+            (Some(node), _) => format!("{} is down, so no kubelet confirms that it has stopped", node.short_path()),
+            (None, []) => return None,
+            (None, finalizers) => format!("nothing removes its finalizer {}", finalizers.join(", ")),
+        };
+        let text = format!("{} stays Terminating: {cause}", pod.short_path());
+        Some(Lingering { pod: pod.clone(), text, inferred: node.is_some_and(|it| it.is_assumed()) })
+    };
+    scene::pods(store, subject.id).filter(|it| it.meta.is_deleting()).find_map(one)
+}
+
 /// The API server refuses the pods of a set.
 fn refusal(simulation: &Simulation, holder: &Arc<Object>) -> Option<Obstacle> {
     let condition = holder.replica_set().and_then(|it| it.status.conditions.get("ReplicaFailure"));
@@ -66,25 +89,41 @@ fn of_pod(scene: &Scene, simulation: &Simulation, object: &Arc<Object>) -> Optio
         scene.store().get(object.id).and_then(|it| it.pod()).filter(|it| !it.is_scheduled() && !pod.is_scheduled());
     let state = given.filter(|it| it.status.given.is_some()).unwrap_or(pod);
     let status = object.pod_status_column();
+    // Only a dump has the kubelet's own words, and the simulated one may have written over them.
+    let reported = scene.store().get(object.id).and_then(|it| it.pod()).unwrap_or(pod);
+    let complaint = reported.complaint().map(|it| format!(": {it}"));
+    let detail = complaint.clone().unwrap_or_default();
+    let of_claim =
+        |name| scene.warnings(scene.store().find("PersistentVolumeClaim", &object.meta.namespace, name)?.id).last();
     let (reason, text) = match (&state.status.containers, status.trim_start_matches("Init:"), waits) {
-        (Containers::Unschedulable(message), ..) => unschedulable(message),
+        (Containers::Unschedulable(message), ..) => {
+            match (unschedulable(message), pod.spec.claims().find_map(of_claim)) {
+                ((Reason::Volume, text), Some(event)) => {
+                    (Reason::Volume, format!("{text}; its claim says: {}", event.message))
+                }
+                (verdict, _) => verdict,
+            }
+        }
         (_, "ImagePullBackOff" | "ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull", _) => {
-            (Reason::Image, format!("cannot pull its image {} ({status})", images(pod, &status)))
+            (Reason::Image, format!("cannot pull its image {} ({status}){detail}", images(reported, &status)))
         }
         (_, "CrashLoopBackOff" | "Error" | "Completed" | "RunContainerError", _) => {
-            (Reason::Crash, format!("keeps exiting ({status})"))
+            (Reason::Crash, format!("keeps exiting ({status}){detail}"))
         }
         (.., Some(waits)) if pod.is_scheduled() && !pod.status.attached && waits.contains("tach") => {
             (Reason::Volume, format!("stays in {status}: {waits}"))
         }
         (.., Some(waits)) => (Reason::Unknown, format!("waits: {waits}")),
-        (Containers::Running, ..) if pod.status.restarts > 2 => (Reason::Crash, "keeps exiting".into()),
+        (Containers::Running, ..) if pod.status.restarts > 2 => (Reason::Crash, format!("keeps exiting{detail}")),
         (Containers::Running, ..) => {
             (Reason::NotReady, format!("runs and is not ready{}", quote(warning(&["Unhealthy"]))))
         }
         _ if !pod.is_scheduled() => (Reason::Unknown, "has no node, and the scheduler has not looked at it".into()),
         _ if volume_event.is_some() => (Reason::Volume, format!("stays in {status}{}", quote(volume_event))),
-        _ => (Reason::Creating, format!("stays in {status}{}", quote(scene.warnings(object.id).last()))),
+        _ => (
+            Reason::Creating,
+            format!("stays in {status}{}", complaint.unwrap_or(quote(scene.warnings(object.id).last()))),
+        ),
     };
     let dumped = scene.is_dumped(object);
     let inferred =
@@ -102,7 +141,8 @@ fn quote(event: Option<&Event>) -> String {
 
 fn images(pod: &Pod, status: &str) -> String {
     let containers = if status.starts_with("Init:") { &pod.spec.init_containers } else { &pod.spec.containers };
-    containers.iter().map(|it| it.image.as_str()).collect::<Vec<_>>().join(" or ")
+    let suspects = pod.suspects().filter(|it| containers.iter().any(|own| own.name == it.name));
+    suspects.map(|it| it.image.as_str()).collect::<Vec<_>>().join(" or ")
 }
 
 /// Reads the scheduler's message. Most clusters have nodes that are tainted on purpose, so taints explain least.

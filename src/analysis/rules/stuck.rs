@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::{
     downtime::with_shared_volumes,
-    obstacle::{self, Obstacle},
+    obstacle::{self, Lingering, Obstacle},
     pod_field, strategy_field,
 };
 use crate::{
-    analysis::{Certainty, Code, Finding, Scene, advice::Remedy, finding::Reason, scene, story},
-    api::{Kind, Object, Quantity, Time, annotation::ROLLOUT_REASON},
+    analysis::{Certainty, Code, Finding, Scene, Severity, advice::Remedy, finding::Reason, scene, story},
+    api::{Container, Kind, Object, Quantity, Time, annotation::ROLLOUT_REASON},
     clients::{is_current, revisions},
     engine::{Deed, View},
     scenario::{Outcome, Simulation, workload_of},
@@ -64,7 +64,11 @@ fn stuck(scene: &Scene, future: &Simulation, subject: &Object) -> Finding {
     };
     let stopped =
         future.cluster.controllers().filter(|(_, troubles)| troubles.stopped).map(|(name, _)| name.to_string());
-    let leaving = || scene::pods(store, subject.id).filter(|it| it.meta.is_deleting()).find_map(|it| waits(it));
+    let lingering = obstacle::lingering(future, subject);
+    let leaving = || {
+        let stopping = || scene::pods(store, subject.id).filter(|it| it.meta.is_deleting()).find_map(|it| waits(it));
+        lingering.as_ref().map(|it| it.text.clone()).or_else(stopping)
+    };
     let gist = match (&obstacle, story::list(stopped)) {
         (Some(obstacle), _) => obstacle.text.clone(),
         (None, stopped) if !stopped.is_empty() => format!("a fault has stopped {stopped}"),
@@ -86,13 +90,31 @@ fn stuck(scene: &Scene, future: &Simulation, subject: &Object) -> Finding {
     if let Some(obstacle) = obstacle {
         explain(scene, store, subject, &obstacle, &mut finding);
     }
+    lingering.into_iter().for_each(|it| release(scene, it, &mut finding));
     let conditions = store.get(subject.id).and_then(|it| it.deployment()).map(|it| &it.status.conditions);
     if conditions.is_some_and(|it| it.reason("Progressing") == "ProgressDeadlineExceeded") {
-        finding
-            .why
-            .push("the missed progress deadline only sets a condition: nothing is stopped or rolled back".into());
+        finding.why.push("a missed progress deadline only sets a condition: nothing is stopped or rolled back".into());
     }
     finding
+}
+
+/// Adds a pod that never goes to a finding, with the ways to make it.
+fn release(scene: &Scene, Lingering { pod, text, inferred }: Lingering, finding: &mut Finding) {
+    finding.why.extend((finding.gist != text).then_some(text));
+    if inferred {
+        finding.certainty = Certainty::Likely;
+        finding.why.push("the node is not in the dump, and is taken to be down since the pod is long overdue".into());
+        finding.check.extend(pod.pod().map(|it| story::line("get", &format!("node/{}", it.node), "", &[])));
+    }
+    let remedy = match pod.meta.finalizers.is_empty() {
+        true => Remedy::run([story::command("delete", &pod, &["--force", "--grace-period=0"])])
+            .but("safe only if the node is really off, or two copies run"),
+        false => {
+            Remedy::run([story::command("patch", &pod, &["--type=merge", "-p", r#"{"metadata":{"finalizers":null}}"#])])
+                .but("skips the clean-up that the finalizer stands for")
+        }
+    };
+    finding.remedies.extend(scene.store().get(pod.id).map(|_| remedy));
 }
 
 fn explain(scene: &Scene, store: &View, subject: &Object, obstacle: &Obstacle, finding: &mut Finding) {
@@ -112,8 +134,13 @@ fn explain(scene: &Scene, store: &View, subject: &Object, obstacle: &Obstacle, f
     } else if surges {
         finding.why.push("the extra pod is the new version, and an old one may go only when that is ready".into());
     }
-    if let Some(field) = field(subject, obstacle).or_else(|| contested.then(|| strategy_field(subject, "maxSurge"))) {
+    if let Some(field) =
+        field(scene, subject, obstacle).or_else(|| contested.then(|| strategy_field(subject, "maxSurge")))
+    {
         finding.blame(scene, subject.id, &field);
+    }
+    if reason == Capacity && scene.is_dumped(subject) {
+        finding.why.push("a cluster autoscaler is not simulated, and would add a node".into());
     }
     if obstacle.inferred {
         finding.certainty = Certainty::Likely;
@@ -157,14 +184,17 @@ fn explain(scene: &Scene, store: &View, subject: &Object, obstacle: &Obstacle, f
 }
 
 /// The field of the pods' spec that meets the obstacle.
-fn field(subject: &Object, obstacle: &Obstacle) -> Option<String> {
+fn field(scene: &Scene, subject: &Object, obstacle: &Obstacle) -> Option<String> {
     let spec = subject.pod_spec()?;
-    let container = |test: &dyn Fn(&crate::api::Container) -> bool, name: &str| {
+    let container = |test: &dyn Fn(&Container) -> bool, name: &str| {
         Some(format!("containers[{}].{name}", spec.containers.iter().position(test)?))
     };
+    let reported = scene.store().get(obstacle.object.id).and_then(|it| it.pod());
+    let is_suspect = |own: &Container| reported.is_none_or(|pod| pod.suspects().any(|it| it.name == own.name));
     let name = match obstacle.reason {
+        Reason::Crash if obstacle.text.contains("OOMKilled") => container(&is_suspect, "resources.limits.memory")?,
         Reason::Image if obstacle.text.contains("Init:") => "initContainers".into(),
-        Reason::Image => container(&|_| true, "image")?,
+        Reason::Image => container(&is_suspect, "image")?,
         Reason::NotReady => container(&|it| it.readiness_probe.is_some(), "readinessProbe")?,
         Reason::Quota if obstacle.text.contains("must specify") => {
             let named = obstacle.text.split(" for: ").nth(1)?.split([',', ';']).next()?;
@@ -207,10 +237,19 @@ fn raise_quota(scene: &Scene, subject: &Object, message: &str) -> Option<Remedy>
 fn failed(scene: &Scene, workload: &Object) -> Option<Finding> {
     let it = workload.short_path();
     if let Some(ending) = workload.job().and_then(|job| job.status.ending()) {
-        let mut finding = Finding::new(Code::Failed, workload, format!("{it} has failed: {}", ending.message));
+        let cause = if ending.message.is_empty() { &ending.reason } else { &ending.message };
+        let mut finding = Finding::new(Code::Failed, workload, format!("{it} has failed: {cause}"));
         let field =
             if ending.reason == "DeadlineExceeded" { "spec.activeDeadlineSeconds" } else { "spec.backoffLimit" };
         finding.blame(scene, workload.id, field);
+        let owner = |it: &Object| it.meta.controller().map(|owner| (owner.uid, owner.name.clone()));
+        let mut later = scene.store().all(Kind::Job).filter(|it| it.meta.created > workload.meta.created);
+        let succeeded =
+            |it: &Object| owner(it) == owner(workload) && scene.now.standing(it.id) == Some(Outcome::Complete);
+        if let Some(success) = owner(workload).and_then(|_| later.find(|it| succeeded(it))) {
+            finding.severity = Severity::Note;
+            finding.why.push(format!("it is only history: {} ran later, and succeeded", success.short_path()));
+        }
         return Some(finding);
     }
     let rc = revisions(scene.store(), workload).pop().filter(|rc| !rc.is_cancelled())?;
@@ -228,7 +267,7 @@ fn failed(scene: &Scene, workload: &Object) -> Option<Finding> {
     let message = format!("the rollout of {it} was stuck until it failed: {}", obstacle.text);
     let mut finding = Finding::new(Code::Stuck, workload, message);
     (finding.reason, finding.why, finding.gist) = (Some(obstacle.reason), why, obstacle.text.clone());
-    field(workload, &obstacle).into_iter().for_each(|field| finding.blame(scene, workload.id, &field));
+    field(scene, workload, &obstacle).into_iter().for_each(|field| finding.blame(scene, workload.id, &field));
     if !matches!(obstacle.reason, Reason::Image | Reason::Crash | Reason::NodeSelector) {
         let change = if scene.is_plan() { Remedy::beforehand } else { Remedy::patch };
         finding.remedies.push(change(workload, &[("maxSurge", "0"), ("maxUnavailable", "1")]));
@@ -243,35 +282,4 @@ fn paused(scene: &Scene, workload: &Object) -> Option<Finding> {
     finding.blame(scene, workload.id, "spec.paused");
     finding.remedies.push(Remedy::run([story::command("rollout resume", workload, &[])]));
     Some(finding)
-}
-
-/// Drains that a PodDisruptionBudget holds up for ever.
-pub fn drains(scene: &Scene) -> Vec<Finding> {
-    let blocked = |simulation: &Simulation| -> Vec<_> {
-        let one = |run: &crate::scenario::Run| Some((run.command.line().to_string(), run.task.blocked_by_budget()?));
-        simulation.unfinished().filter_map(one).collect()
-    };
-    if blocked(scene.now).is_empty() {
-        return Vec::new();
-    }
-    let (future, server) = (scene.future(), scene.future().cluster.server());
-    let one = |(line, (pod, budget))| {
-        let (pod, budget): (&Object, &Object) = (server.known(pod)?, server.known(budget)?);
-        let subject = workload_of(server, pod.id).unwrap_or(pod);
-        let message =
-            format!("`{line}` is stuck: {} does not let {} be evicted", budget.short_path(), pod.short_path());
-        let mut finding = Finding::new(Code::Stuck, subject, message);
-        finding.reason = Some(Reason::Budget);
-        finding.gist = format!("{} allows no eviction", budget.short_path());
-        finding.why.extend(
-            future.cluster.waits(budget.id).map(|why| format!("{}: {}", budget.short_path(), why.words(server))),
-        );
-        let floor = budget.budget()?.spec.min_available.is_some();
-        finding.blame(scene, budget.id, if floor { "spec.minAvailable" } else { "spec.maxUnavailable" });
-        let more = subject.replicas().map(|replicas| format!("--replicas={}", replicas + 1));
-        finding.remedies.extend(more.map(|more| Remedy::run([story::command("scale", subject, &[&more])])));
-        finding.remedies.push(Remedy::run([story::command("delete", pod, &[])]).but("goes round the budget"));
-        Some(finding)
-    };
-    blocked(future).into_iter().filter_map(one).collect()
 }

@@ -12,6 +12,8 @@ use crate::{
 
 /// A pod that has been unready for this long, beyond what its probes allow, is not merely slow.
 const OVERDUE: Duration = Duration::from_secs(600);
+/// The events with which the cluster autoscaler and Karpenter promise a pending pod a node.
+const SCALE_UPS: [&str; 2] = ["TriggeredScaleUp", "Nominated"];
 /// The label of a dumped pod that is stuck, for a rule to go by.
 const SHOWS: &str = "rollsim/shows";
 
@@ -34,7 +36,7 @@ enum Habit {
     Unready,
 }
 
-/// A Warning event.
+/// A Warning event, or one of the [`SCALE_UPS`].
 struct Warning<'a> {
     reason: &'a str,
     message: &'a str,
@@ -43,18 +45,15 @@ struct Warning<'a> {
 
 impl Habit {
     fn rule(self, image: &str, labels: Labels) -> Option<ImageRule> {
+        // Being stuck only shows when a pod starts, and so leaves alone those that run.
         let stuck = |stuck| Behaviour { stuck: Some(stuck), ..Behaviour::default() };
         let behaviour = match self {
             Self::Image => stuck(Stuck::ImagePullBackOff),
-            Self::Crash => stuck(Stuck::CrashLoopBackOff),
+            Self::Crash => Behaviour { ready_in: Some(Wait::Never), ..stuck(Stuck::CrashLoopBackOff) },
             Self::Creating => stuck(Stuck::ContainerCreating),
-            Self::Unready => Behaviour::default(),
+            Self::Unready => Behaviour { ready_in: Some(Wait::Never), ..Behaviour::default() },
         };
-        Some(ImageRule {
-            pattern: image.parse().ok()?,
-            labels,
-            behaviour: Behaviour { ready_in: Some(Wait::Never), ..behaviour },
-        })
+        Some(ImageRule { pattern: image.parse().ok()?, labels, behaviour })
     }
 }
 
@@ -67,6 +66,7 @@ impl Draft {
         let warnings_of = |object: &Object| warnings.get(&object.meta.uid).map_or(&[][..], Vec::as_slice);
         let overdue: FxHashSet<Uid> = self.all().filter(|it| self.is_overdue(it)).map(|it| it.meta.uid).collect();
         evidence.troubled.extend(&overdue);
+        evidence.troubled.extend(self.all().filter(|it| it.lingers(self.now)).map(top));
         for object in self.all().filter(|it| it.class().is_workload()) {
             let condition = object
                 .replica_set()
@@ -94,7 +94,8 @@ impl Draft {
             let Some(pod) = object.pod().filter(|pod| !pod.status.ready) else { continue };
             let is_late = overdue.contains(&top(object)) || overdue.contains(&object.meta.uid);
             let habit = habit_of(pod, warnings_of(object), is_late, object.is_assumed());
-            if habit.is_some() || pod.status.given.is_some() && shows_itself(pod) {
+            let gets_a_node = !is_late && warnings_of(object).iter().any(|it| SCALE_UPS.contains(&it.reason));
+            if habit.is_some() || pod.status.given.is_some() && shows_itself(pod) && !gets_a_node {
                 evidence.troubled.insert(top(object));
             }
             let is_rival = |other: &&Object| {
@@ -117,10 +118,12 @@ impl Draft {
             let Some(holder) = self.lineage(object).nth(1) else { continue };
             let version = |it: &Object| it.meta.labels.get(REVISION_HASH).map(Text::from);
             let serves = |it: &Object| it.pod().is_some_and(|pod| pod.status.ready) && version(it) == version(object);
-            if *has_ready
+            let has_sibling = *has_ready
                 .entry((holder.meta.uid, version(object)))
-                .or_insert_with(|| self.controlled(holder, Kind::Pod).any(serves))
-            {
+                .or_insert_with(|| self.controlled(holder, Kind::Pod).any(serves));
+            // An image or a Secret that has gone stops every new pod, while those that have it run on.
+            let lacks = habit == Habit::Image || pod.waiting_for().is_some_and(|it| it.ends_with("ConfigError"));
+            if has_sibling && !lacks {
                 continue;
             }
             // A fault goes with the image that is new, or else with this version of the template.
@@ -130,20 +133,26 @@ impl Draft {
                 .and_then(Object::selector)
                 .map(|it| it.match_labels.clone())
                 .unwrap_or_default();
-            let fresh: Vec<&Text> = pod
-                .spec
-                .all_containers()
-                .map(|it| &it.image)
-                .filter(|&image| !working.contains(&(top(object), image)))
-                .collect();
+            let is_own =
+                |image: &Text| holder.pod_spec().is_some_and(|it| it.all_containers().any(|own| own.image == *image));
+            let suspects = pod.suspects().map(|it| &it.image);
+            let suspects: Vec<&Text> =
+                suspects.filter(|&it| habit == Habit::Image || !working.contains(&(top(object), it))).collect();
             let mut exact = holder.template().map(|it| it.metadata.labels.clone()).unwrap_or_default();
             version(object).into_iter().for_each(|hash| exact.set(REVISION_HASH, hash));
-            let by_image = !fresh.is_empty() && !family.is_empty() && habit != Habit::Creating;
-            let suspects = fresh
-                .into_iter()
-                .filter(|image| is_suspect(pod, image))
-                .map(|image| (Pattern::escape(image), family.clone()));
-            for (image, labels) in if by_image { suspects.collect() } else { vec![("*".into(), exact)] } {
+            // A container that admission adds is in no template, and every new pod gets it.
+            let is_injected = pod
+                .suspects()
+                .all(|it| holder.pod_spec().is_some_and(|own| own.all_containers().all(|own| own.name != it.name)));
+            let by_image = !suspects.is_empty() && suspects.iter().all(|it| is_own(it)) && habit != Habit::Creating;
+            let scopes = match () {
+                () if is_injected && !family.is_empty() => vec![("*".into(), family)],
+                () if by_image && !family.is_empty() => {
+                    suspects.iter().map(|it| (Pattern::escape(it), family.clone())).collect()
+                }
+                () => vec![("*".into(), exact)],
+            };
+            for (image, labels) in scopes {
                 rules.entry((image, labels.to_string())).or_insert((habit, labels));
             }
         }
@@ -160,7 +169,10 @@ impl Draft {
 
     fn warnings(&self) -> FxHashMap<Uid, Vec<Warning<'_>>> {
         let mut all: FxHashMap<Uid, Vec<Warning>> = FxHashMap::default();
-        for event in self.all().filter(|it| it.kind() == "Event" && it.untyped("type") == "Warning") {
+        let matters = |it: &Object| {
+            it.untyped("type") == "Warning" || SCALE_UPS.iter().any(|reason| it.untyped("reason") == reason)
+        };
+        for event in self.all().filter(|it| it.kind() == "Event" && matters(it)) {
             let either = |old, new| [event.untyped(old), event.untyped(new)].into_iter().find(|it| !it.is_null());
             let read = || {
                 let about = either("involvedObject", "regarding")?;
@@ -183,15 +195,10 @@ impl Draft {
     fn is_overdue(&self, object: &Object) -> bool {
         match &object.body {
             Body::Pod(pod) if !pod.status.ready && object.is_active_pod() => {
-                let allowance = |probe: &Probe| {
-                    probe
-                        .initial_delay_seconds
-                        .saturating_add(probe.period_seconds.saturating_mul(probe.failure_threshold))
-                };
                 let probes =
                     pod.spec.containers.iter().flat_map(|it| [&it.startup_probe, &it.readiness_probe]).flatten();
                 let since = pod.status.ready_since.max(object.meta.created);
-                self.now - since > OVERDUE.saturating_add(seconds(probes.map(allowance).max().unwrap_or(0)))
+                self.now - since > OVERDUE.saturating_add(probes.map(Probe::allowance).max().unwrap_or_default())
             }
             Body::Deployment(it) if it.status.observed_generation >= object.meta.generation => {
                 let lasted = |name: &str| {
@@ -245,7 +252,7 @@ fn habit_of(pod: &Pod, warnings: &[Warning], is_late: bool, is_assumed: bool) ->
         _ if is_assumed => is_late.then_some(Habit::Unready),
         (Containers::Unschedulable(_), _) => None,
         (_, "ImagePullBackOff" | "ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull") => Some(Habit::Image),
-        (_, "CrashLoopBackOff" | "RunContainerError") => Some(Habit::Crash),
+        (_, "CrashLoopBackOff" | "RunContainerError" | "Error") => Some(Habit::Crash),
         (Containers::Exited(_), _) => (pod.status.restarts > 0 || is_late).then_some(Habit::Crash),
         (Containers::Running, _) if pod.status.restarts > 2 && warned(&["BackOff"], 1) => Some(Habit::Crash),
         // A probe or two fail in many a healthy start.
@@ -260,18 +267,4 @@ fn habit_of(pod: &Pod, warnings: &[Warning], is_late: bool, is_assumed: bool) ->
         }
         _ => Some(Habit::Creating),
     }
-}
-
-/// Whether an image is that of a container which the dump shows to be unwell, or the dump does not say.
-fn is_suspect(pod: &Pod, image: &str) -> bool {
-    let Some(status) = &pod.status.given else { return true };
-    let states =
-        ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|key| status[key].as_array()).flatten();
-    let unwell: Vec<_> =
-        states.filter(|it| it["ready"] != true && it["state"]["waiting"]["reason"] != "PodInitializing").collect();
-    unwell.is_empty()
-        || pod
-            .spec
-            .all_containers()
-            .any(|own| own.image == image && unwell.iter().any(|it| it["name"] == own.name.as_str()))
 }

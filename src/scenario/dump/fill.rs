@@ -287,6 +287,29 @@ impl Draft {
             pod.meta.name = name(ordinal);
             pod.meta.labels.set(REVISION_HASH, revision);
         });
+        self.fill_revisions(object, it);
+    }
+
+    /// The two revisions that a StatefulSet's status names. The old one has the images of a pod that runs it.
+    fn fill_revisions(&mut self, object: &Object, it: &StatefulSet) {
+        let (old, new, template) = (&it.status.current_revision, &it.status.update_revision, &it.spec.template);
+        let is_seen = it.status.observed_generation >= object.meta.generation;
+        if !is_seen || new.is_empty() || self.controlled(object, Kind::ControllerRevision).next().is_some() {
+            return;
+        }
+        let is_old = |pod: &&Object| pod.meta.labels.get(REVISION_HASH) == Some(old);
+        let shown = self.controlled(object, Kind::Pod).find(is_old).and_then(Object::pod_spec).map(|own| {
+            let image =
+                |container: &Container| Some(own.all_containers().find(|it| it.name == container.name)?.image.as_str());
+            Template { spec: template.spec.with_images(image), ..template.clone() }
+        });
+        let before = shown.filter(|it| it != template).unwrap_or_else(|| previous(template));
+        let before = (old != new && !old.is_empty()).then_some((old, before));
+        for (revision, (name, template)) in (1..).zip(before.into_iter().chain([(new, template.clone())])) {
+            let meta = Meta { labels: template.metadata.labels.clone(), ..child(object, name.clone()) };
+            let data = Arc::new(RevisionData { spec: RevisionSpec { template } });
+            self.assume(meta, Body::ControllerRevision(ControllerRevision { revision, data }));
+        }
     }
 
     fn fill_daemon_set(&mut self, object: &Object, it: &DaemonSet) {

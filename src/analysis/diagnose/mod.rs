@@ -1,5 +1,7 @@
 //! What is going on in a dump, what happens if it is left alone, and what ends it.
 
+mod signs;
+
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -80,7 +82,7 @@ pub fn diagnose(manifests: Vec<Manifest>, now: Option<Time>, commands: Vec<Comma
         summary.findings.extend(outage(&scene, &finding));
         summary.findings.push(finding);
     }
-    summary.findings.extend(unseen_owners(&scene));
+    summary.findings.extend(signs::find(&scene));
     summary.findings.sort_by_key(|it| (it.severity, it.code));
     advice::try_all(&scene, &mut summary.findings);
     summary.assumptions.extend(assumptions(&simulation, is_live));
@@ -107,6 +109,7 @@ fn progressing(scene: &Scene, workload: &Object, foreseen: Option<&Finding>) -> 
     };
     let shown = scene.now.plan.start.dump.shows_trouble(workload.meta.uid);
     let verdict = match scene.future().standing(workload.id) {
+        _ if foreseen.is_some() => "the dump does not yet show it to be stuck",
         _ if !shown => "nothing in the dump shows trouble",
         Some(Outcome::Failed) => "it will fail if its pods go on as they do",
         _ => "what holds it up now should pass",
@@ -148,6 +151,7 @@ fn qualify(scene: &Scene, finding: &mut Finding) {
             finding.why.push("the dump cannot prove it: a Multi-Attach error among the pod's events would".into());
             finding.check.extend(unseen.map(|claim| story::command("get", claim, &[])));
         }
+        _ if finding.gist.contains("stays Terminating") => return,
         Some(Reason::Unknown) if finding.certainty == Certainty::Likely => {
             let crowded =
                 spec.filter(|it| it.is_unsociable()).map(|_| "its anti-affinity or host port leaves it no node, ");
@@ -182,37 +186,6 @@ fn outage(scene: &Scene, stuck: &Finding) -> Option<Finding> {
     Some(finding)
 }
 
-/// An owner that was not dumped is not a missing owner, but nothing can be said about it.
-fn unseen_owners(scene: &Scene) -> Vec<Finding> {
-    let mut owners: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
-    for object in scene.store().everything().filter(|it| it.pod_spec().is_some()) {
-        let Some(owner) = object.meta.controller().filter(|it| it.id.is_none() && Kind::named(&it.kind).is_workload())
-        else {
-            continue;
-        };
-        if scene.store().find(&owner.kind, &object.meta.namespace, &owner.name).is_none() {
-            owners.entry((&object.meta.namespace, &owner.kind)).or_default().push(object);
-        }
-    }
-    let one = |((namespace, kind), objects): ((&crate::api::Text, &crate::api::Text), Vec<&Object>)| {
-        let name = |it: &&Object| Some(format!("{}/{}", kind.to_lowercase(), it.meta.controller()?.name));
-        let names: std::collections::BTreeSet<String> = objects.iter().filter_map(name).collect();
-        let check = names.first().map(|name| story::line("get", name, namespace, &["-o", "yaml"]));
-        let (dependents, owners) = (story::list(objects.iter().map(|it| it.short_path())), story::list(names));
-        let mut finding = Finding::new(
-            Code::OwnerUnseen,
-            objects[0],
-            format!("{dependents}: controlled by {owners}, which the dump leaves out"),
-        );
-        finding
-            .why
-            .push("an owner is taken to exist, and what it would replace or undo is not simulated: dump it too".into());
-        finding.why.push("if it is NotFound, the garbage collector is stalled, and these go when it recovers".into());
-        Finding { check: check.into_iter().collect(), ..finding }
-    };
-    owners.into_iter().map(one).collect()
-}
-
 fn assumptions(simulation: &Simulation, is_live: bool) -> Vec<String> {
     let assumed = simulation.cluster.store().all(Kind::Node).any(|it| it.is_assumed());
     let lines = [
@@ -224,7 +197,7 @@ fn assumptions(simulation: &Simulation, is_live: bool) -> Vec<String> {
             assumed,
             "nodes that are not in the dump have room for any pod, unless the dump shows the scheduler refusing it",
         ),
-        (true, "a pod that shows no fault, or that has another image, starts in 2s and gets ready as its probes allow"),
+        (true, "a pod that shows no fault, or is of another version, starts in 2s and gets ready as its probes allow"),
     ];
     lines.into_iter().filter(|it| it.0).map(|it| it.1.into()).collect()
 }
@@ -283,7 +256,12 @@ fn rehearsal(scene: &Scene, trial: &Simulation, summary: &mut Summary) -> Rehear
     // What the copy shows is no evidence about the real cluster.
     let guessed = |it: &Finding| {
         let same = |before: &&Finding| (before.subject, before.code) == (it.subject, it.code);
-        summary.findings.iter().find(same).is_some_and(|before| before.certainty == Certainty::Likely)
+        let doubted = |before: &Finding| before.tried.last().is_some_and(|it| it.doubt.is_some());
+        summary
+            .findings
+            .iter()
+            .find(same)
+            .is_some_and(|before| before.certainty == Certainty::Likely || doubted(before))
     };
     for finding in &mut findings {
         finding.certainty = if guessed(finding) { Certainty::Likely } else { finding.certainty };

@@ -1,0 +1,75 @@
+//! What a dump shows that running it forward does not.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::{
+    analysis::{Code, Finding, Scene, story},
+    api::{Kind, Object, count, human_duration},
+    scenario::workload_of,
+};
+
+pub fn find(scene: &Scene) -> impl Iterator<Item = Finding> {
+    [unseen_owners(scene), nodes_down(scene), restarting(scene)].into_iter().flatten()
+}
+
+/// An owner that was not dumped is not a missing owner, but nothing can be said about it.
+fn unseen_owners(scene: &Scene) -> Vec<Finding> {
+    let mut owners: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
+    for object in scene.store().everything().filter(|it| it.pod_spec().is_some()) {
+        let Some(owner) = object.meta.controller().filter(|it| it.id.is_none() && Kind::named(&it.kind).is_workload())
+        else {
+            continue;
+        };
+        if scene.store().find(&owner.kind, &object.meta.namespace, &owner.name).is_none() {
+            owners.entry((&object.meta.namespace, &owner.kind)).or_default().push(object);
+        }
+    }
+    let one = |((namespace, kind), objects): ((&crate::api::Text, &crate::api::Text), Vec<&Object>)| {
+        let name = |it: &&Object| Some(format!("{}/{}", kind.to_lowercase(), it.meta.controller()?.name));
+        let names: std::collections::BTreeSet<String> = objects.iter().filter_map(name).collect();
+        let check = names.first().map(|name| story::line("get", name, namespace, &["-o", "yaml"]));
+        let (dependents, owners) = (story::list(objects.iter().map(|it| it.short_path())), story::list(names));
+        let mut finding = Finding::new(
+            Code::OwnerUnseen,
+            objects[0],
+            format!("{dependents}: controlled by {owners}, which the dump leaves out"),
+        );
+        finding
+            .why
+            .push("an owner is taken to exist, and what it would replace or undo is not simulated: dump it too".into());
+        finding.why.push("if it is NotFound, the garbage collector is stalled, and these go when it recovers".into());
+        Finding { check: check.into_iter().collect(), ..finding }
+    };
+    owners.into_iter().map(one).collect()
+}
+
+fn nodes_down(scene: &Scene) -> Vec<Finding> {
+    let down = scene.store().all(Kind::Node).filter(|it| !it.is_assumed());
+    let one = |node: &std::sync::Arc<Object>| {
+        let ready = node.node().filter(|it| !it.is_ready())?.status.conditions.get("Ready")?;
+        let lasted = human_duration(scene.now.start() - ready.since);
+        let mut finding =
+            Finding::new(Code::NodeDown, node, format!("{} has not been ready for {lasted}", node.short_path()));
+        finding.why.push("no pod on it can start or finish stopping until it is back or deleted".into());
+        finding.check.push(story::command("describe", node, &[]));
+        Some(finding)
+    };
+    down.filter_map(one).collect()
+}
+
+/// Pods that are ready at this moment, and keep failing.
+fn restarting(scene: &Scene) -> Vec<Finding> {
+    const LATELY: Duration = Duration::from_secs(900);
+    let mut by_workload = BTreeMap::new();
+    for object in scene.store().all(Kind::Pod).filter(|it| it.is_active_pod()) {
+        let Some(pod) = object.pod().filter(|it| it.status.ready && it.status.restarts > 2) else { continue };
+        let Some((time, how)) = pod.last_failure().filter(|it| scene.now.start() - it.0 < LATELY) else { continue };
+        let (restarts, ago) = (count(pod.status.restarts, "restart"), human_duration(scene.now.start() - time));
+        let message = format!("{} is ready now, after {restarts}: {how}, {ago} ago", object.short_path());
+        let mut finding = Finding::new(Code::Restarting, object, message);
+        finding.why.push("the forecast takes it to stay up".into());
+        finding.check.push(story::command("logs", object, &["--previous"]));
+        by_workload.entry(workload_of(scene.server(), object.id).map_or(object.id, |it| it.id)).or_insert(finding);
+    }
+    by_workload.into_values().collect()
+}

@@ -1,15 +1,16 @@
 //! The scenario file as it is written. The doc comments here are the descriptions in its JSON Schema.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr, time::Duration};
+use std::collections::BTreeMap;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
+pub use super::written::{Length, Minor, When, Written};
 use crate::{
     api::{
         Quantity,
         fields::nearest,
-        human_duration, is_zero, parse_duration,
+        is_zero,
         source::{Error, Source},
     },
     controllers::environment::{Placement, Stuck, Wait},
@@ -330,133 +331,5 @@ pub fn with_suggestion(message: &str) -> String {
             None => format!("unknown {what} `{word}`: the known ones are {}", known.join(", ")),
         },
         _ => message.trim_end().replace("missing field", "missing key"),
-    }
-}
-
-/// A value that is written as text, or as a number where that is natural.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Written<T>(pub T);
-
-impl<T: fmt::Display> Serialize for Written<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let text = self.0.to_string();
-        if let Ok(number) = text.parse() { serializer.serialize_i64(number) } else { serializer.serialize_str(&text) }
-    }
-}
-
-impl<'de, T: FromStr<Err = String>> Deserialize<'de> for Written<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = toml::Value::deserialize(deserializer)?;
-        value.as_str().map_or_else(|| value.to_string().parse(), str::parse).map(Self).map_err(D::Error::custom)
-    }
-}
-
-impl<T> JsonSchema for Written<T> {
-    fn schema_name() -> Cow<'static, str> {
-        "Written".into()
-    }
-
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": ["string", "number"]})
-    }
-}
-
-/// An exact duration, or a time counted from the start.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Length(pub Duration);
-
-impl FromStr for Length {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        parse_duration(text).map(Self)
-    }
-}
-
-impl fmt::Display for Length {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&human_duration(self.0))
-    }
-}
-
-impl From<Duration> for Written<Length> {
-    fn from(duration: Duration) -> Self {
-        Self(Length(duration))
-    }
-}
-
-impl Written<Length> {
-    pub fn get(self) -> Duration {
-        self.0.0
-    }
-}
-
-impl FromStr for Wait {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text == "never" { Ok(Self::Never) } else { text.parse().map(Self::For) }
-    }
-}
-
-impl fmt::Display for Wait {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if let Self::For(span) = self { span.fmt(f) } else { f.write_str("never") }
-    }
-}
-
-/// The minor version of Kubernetes 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Minor(pub u32);
-
-impl FromStr for Minor {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let minor =
-            text.trim_start_matches('v').strip_prefix("1.").and_then(|rest| rest.split('.').next()?.parse().ok());
-        minor.map(Self).ok_or_else(|| format!("{text:?} is not a Kubernetes version such as \"1.34\""))
-    }
-}
-
-impl fmt::Display for Minor {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "1.{}", self.0)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum When {
-    Always,
-    #[default]
-    End,
-    At(Duration),
-}
-
-impl FromStr for When {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text {
-            "always" => Ok(Self::Always),
-            "end" => Ok(Self::End),
-            _ => parse_duration(text)
-                .map(Self::At)
-                .map_err(|_| format!("{text:?} is not \"always\", \"end\" or a time such as \"30s\"")),
-        }
-    }
-}
-
-impl fmt::Display for When {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Always => f.write_str("always"),
-            Self::End => f.write_str("end"),
-            Self::At(time) => Length(*time).fmt(f),
-        }
     }
 }

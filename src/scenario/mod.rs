@@ -20,6 +20,7 @@ mod setting;
 mod simulation;
 mod start;
 mod steps;
+mod written;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 

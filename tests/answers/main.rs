@@ -2,6 +2,7 @@
 
 mod answer;
 mod diagnose;
+mod formats;
 mod input;
 mod plan;
 #[path = "../program/mod.rs"]

@@ -3,6 +3,7 @@
 mod deadline;
 mod downtime;
 mod drain;
+mod halted;
 mod left_behind;
 mod not_simulated;
 mod obstacle;
@@ -15,7 +16,7 @@ use crate::api::{Kind, Object};
 
 /// Every finding, with its remedies yet to be tried. The gravest come last.
 pub fn apply(scene: &Scene) -> Vec<Finding> {
-    let rules: [fn(&Scene) -> Vec<Finding>; 10] = [
+    let rules: [fn(&Scene) -> Vec<Finding>; 11] = [
         not_simulated::find,
         downtime::over_surge,
         replicas_reset::find,
@@ -24,6 +25,7 @@ pub fn apply(scene: &Scene) -> Vec<Finding> {
         left_behind::find,
         deadline::find,
         downtime::find,
+        halted::find,
         stuck::find,
         drain::find,
     ];

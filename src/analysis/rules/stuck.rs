@@ -1,4 +1,4 @@
-//! Rollouts, pods and drains that cannot go on, and those that have given up.
+//! Rollouts and pods that cannot go on.
 
 use std::time::Duration;
 
@@ -8,20 +8,17 @@ use super::{
     pod_field, strategy_field,
 };
 use crate::{
-    analysis::{Certainty, Code, Finding, Scene, Severity, advice::Remedy, finding::Reason, scene, story},
-    api::{Container, Kind, Object, Quantity, Time, annotation::ROLLOUT_REASON},
+    analysis::{Certainty, Code, Finding, Scene, advice::Remedy, finding::Reason, scene, story},
+    api::{Container, Kind, Object, Quantity, Time},
     clients::{is_current, revisions},
     engine::{Deed, View},
     scenario::{Outcome, Simulation, workload_of},
 };
 
 pub fn find(scene: &Scene) -> Vec<Finding> {
-    let workloads = scene.now.workloads().filter_map(|(workload, _)| match scene.outcome(workload.id) {
-        Outcome::Stuck if gives_up_at(scene, workload).is_none() => Some(stuck(scene, scene.future(), workload)),
-        Outcome::Failed => failed(scene, workload),
-        Outcome::Paused => paused(scene, workload),
-        _ => None,
-    });
+    let stays_stuck = |it: &Object| scene.outcome(it.id) == Outcome::Stuck && gives_up_at(scene, it).is_none();
+    let workloads =
+        scene.now.workloads().filter(|(it, _)| stays_stuck(it)).map(|(it, _)| stuck(scene, scene.future(), it));
     let is_troubled =
         |it: &Object| it.is_active_pod() && !it.is_deployer_pod() && it.pod().is_some_and(|pod| !pod.status.ready);
     let lone =
@@ -184,7 +181,7 @@ fn explain(scene: &Scene, store: &View, subject: &Object, obstacle: &Obstacle, f
 }
 
 /// The field of the pods' spec that meets the obstacle.
-fn field(scene: &Scene, subject: &Object, obstacle: &Obstacle) -> Option<String> {
+pub fn field(scene: &Scene, subject: &Object, obstacle: &Obstacle) -> Option<String> {
     let spec = subject.pod_spec()?;
     let container = |test: &dyn Fn(&Container) -> bool, name: &str| {
         Some(format!("containers[{}].{name}", spec.containers.iter().position(test)?))
@@ -231,55 +228,4 @@ fn raise_quota(scene: &Scene, subject: &Object, message: &str) -> Option<Remedy>
     let hard: serde_json::Map<_, _> = rest.split(", used").next()?.split(',').filter_map(raise).collect();
     let patch = serde_json::json!({"spec": {"hard": hard}}).to_string();
     Some(Remedy::run([story::command("patch", quota, &["--type=merge", "-p", &patch])]))
-}
-
-/// A Job or a DeploymentConfig that has given up. One that was cancelled did as it was told.
-fn failed(scene: &Scene, workload: &Object) -> Option<Finding> {
-    let it = workload.short_path();
-    if let Some(ending) = workload.job().and_then(|job| job.status.ending()) {
-        let cause = if ending.message.is_empty() { &ending.reason } else { &ending.message };
-        let mut finding = Finding::new(Code::Failed, workload, format!("{it} has failed: {cause}"));
-        let field =
-            if ending.reason == "DeadlineExceeded" { "spec.activeDeadlineSeconds" } else { "spec.backoffLimit" };
-        finding.blame(scene, workload.id, field);
-        let owner = |it: &Object| it.meta.controller().map(|owner| (owner.uid, owner.name.clone()));
-        let mut later = scene.store().all(Kind::Job).filter(|it| it.meta.created > workload.meta.created);
-        let succeeded =
-            |it: &Object| owner(it) == owner(workload) && scene.now.standing(it.id) == Some(Outcome::Complete);
-        if let Some(success) = owner(workload).and_then(|_| later.find(|it| succeeded(it))) {
-            finding.severity = Severity::Note;
-            finding.why.push(format!("it is only history: {} ran later, and succeeded", success.short_path()));
-        }
-        return Some(finding);
-    }
-    let rc = revisions(scene.store(), workload).pop().filter(|rc| !rc.is_cancelled())?;
-    let deployer = scene.store().dependents(rc.id).filter(|it| it.is_deployer_pod());
-    let ends = deployer.filter_map(|pod| scene.server().history(pod.id).find(|it| it.deed == Deed::Finished));
-    let mut why: Vec<String> = ends.map(|entry| story::tell(scene.now, entry)).collect();
-    why.extend(rc.meta.annotations.get(ROLLOUT_REASON).filter(|it| !it.ends_with("change")).map(String::from));
-    why.push(
-        "a DeploymentConfig then goes back to its last good version, if it has one, and does not try again".into(),
-    );
-    let Some(obstacle) = obstacle::in_the_past(scene, &rc) else {
-        let message = format!("the rollout of {it} to {} has failed", rc.short_path());
-        return Some(Finding { why, ..Finding::new(Code::Failed, workload, message) });
-    };
-    let message = format!("the rollout of {it} was stuck until it failed: {}", obstacle.text);
-    let mut finding = Finding::new(Code::Stuck, workload, message);
-    (finding.reason, finding.why, finding.gist) = (Some(obstacle.reason), why, obstacle.text.clone());
-    field(scene, workload, &obstacle).into_iter().for_each(|field| finding.blame(scene, workload.id, &field));
-    if !matches!(obstacle.reason, Reason::Image | Reason::Crash | Reason::NodeSelector) {
-        let change = if scene.is_plan() { Remedy::beforehand } else { Remedy::patch };
-        finding.remedies.push(change(workload, &[("maxSurge", "0"), ("maxUnavailable", "1")]));
-        finding.remedies.push(change(workload, &[("strategy", "Recreate")]));
-    }
-    Some(finding)
-}
-
-fn paused(scene: &Scene, workload: &Object) -> Option<Finding> {
-    let message = format!("{} is paused, so no change to its template is rolled out", workload.short_path());
-    let mut finding = workload.is_paused().then(|| Finding::new(Code::Paused, workload, message))?;
-    finding.blame(scene, workload.id, "spec.paused");
-    finding.remedies.push(Remedy::run([story::command("rollout resume", workload, &[])]));
-    Some(finding)
 }

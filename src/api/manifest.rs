@@ -1,6 +1,7 @@
 //! Reading manifests: many documents, lists and OpenShift Templates, and saying what a file is when it is none of those.
 
 use std::{
+    ops::{Deref, DerefMut},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -16,11 +17,33 @@ use super::{
 /// One object as a file gives it, before the server has seen it.
 #[derive(Clone, Debug)]
 pub struct Manifest {
-    pub json: Value,
+    pub json: Shared,
     pub origin: Origin,
 }
 
+/// JSON that is copied only when it is changed. Every copy of a run holds all of its manifests.
+#[derive(Clone, Debug)]
+pub struct Shared(Arc<Value>);
+
+impl Deref for Shared {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.0
+    }
+}
+
+impl DerefMut for Shared {
+    fn deref_mut(&mut self) -> &mut Value {
+        Arc::make_mut(&mut self.0)
+    }
+}
+
 impl Manifest {
+    pub fn new(json: Value, origin: Origin) -> Self {
+        Self { json: Shared(Arc::new(json)), origin }
+    }
+
     pub fn kind(&self) -> &str {
         self.json["kind"].as_str().unwrap_or_default()
     }
@@ -87,7 +110,7 @@ pub fn parse(source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
     let mut manifests = Vec::new();
     for (document, json) in documents.into_iter().enumerate() {
         let origin = Origin { source: source.clone(), document, prefix: String::new(), finder: None };
-        flatten(Manifest { json, origin }, &mut manifests)
+        flatten(Manifest::new(json, origin), &mut manifests)
             .map_err(|error| mistaken_for_manifest(&source).unwrap_or(error))?;
     }
     Ok(manifests)
@@ -104,7 +127,7 @@ fn unreadable(message: &str) -> String {
 
 fn flatten(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Result<(), Error> {
     let origin = manifest.origin.clone();
-    let list = match &mut manifest.json {
+    let list = match &mut *manifest.json {
         Value::Null => return Ok(()),
         Value::Array(items) => Some(("", std::mem::take(items))),
         Value::Object(fields)
@@ -127,7 +150,7 @@ fn flatten(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Result<(), Error
                 fields.entry("apiVersion").or_insert(manifest.api_version().into());
             }
             let prefix = format!("{}{field}[{index}].", origin.prefix).trim_start_matches('[').into();
-            flatten(Manifest { json, origin: Origin { prefix, ..origin.clone() } }, into)?;
+            flatten(Manifest::new(json, Origin { prefix, ..origin.clone() }), into)?;
         }
         return Ok(());
     }
@@ -240,7 +263,7 @@ pub fn process_templates(manifests: Vec<Manifest>, given: &[(Text, Text)]) -> Re
             let mut json = object.clone();
             substitute(&mut json, &values);
             let prefix = format!("{}objects[{index}].", template.origin.prefix);
-            flatten(Manifest { json, origin: Origin { prefix, ..template.origin.clone() } }, &mut all)?;
+            flatten(Manifest::new(json, Origin { prefix, ..template.origin.clone() }), &mut all)?;
         }
     }
     Ok(all)

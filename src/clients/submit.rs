@@ -21,7 +21,7 @@ pub const NO_MATCH: &str = "NoMatch";
 impl Call<'_, '_> {
     /// The manifest's JSON, in the namespace that it goes to.
     pub fn placed(&self, manifest: &Manifest) -> Value {
-        let mut json = manifest.json.clone();
+        let mut json = Value::clone(&manifest.json);
         if catalog::by_kind(manifest.kind()).is_none_or(|entry| entry.namespaced) {
             json["metadata"]["namespace"] = manifest.namespace().unwrap_or(self.namespace()).into();
         }

@@ -100,16 +100,31 @@ pub fn mark_silent(nodes: &mut [Object], objects: &[&Object], now: Time) {
     }
 }
 
-/// A node for each pod that may refuse to share one, and never fewer than three.
+/// A node for each pod of a workload and of those that it cannot share one with, and never fewer than three.
 fn enough(objects: &[&Object]) -> usize {
-    let mut pods: BTreeMap<(&str, &str), i64> = BTreeMap::new();
-    for object in objects
-        .iter()
-        .filter(|it| it.meta.controller().is_none() && it.pod_spec().is_some_and(|spec| spec.is_unsociable()))
-    {
+    let on_top = objects.iter().filter(|it| it.meta.controller().is_none());
+    let mut families: BTreeMap<(&str, &str), (i64, Vec<Tenant>)> = BTreeMap::new();
+    for (object, spec) in on_top.filter_map(|it| Some((it, it.pod_spec()?))) {
         let most = object.bounds().map_or(object.replicas().unwrap_or(1), |it| it.max_pods().min(2 * it.replicas));
-        let entry = pods.entry((&object.meta.namespace, object.name())).or_default();
-        *entry = most.max(*entry);
+        let family = families.entry((&object.meta.namespace, object.name())).or_default();
+        family.0 = most.max(family.0);
+        family.1.push((spec, object.template().map_or(&object.meta.labels, |it| &it.metadata.labels)));
     }
-    pods.values().sum::<i64>().max(3) as usize
+    let rivals = |(pods, own): &(i64, Vec<Tenant>)| {
+        let is_rival = |others: &[Tenant]| own.iter().any(|a| others.iter().any(|b| repels(a, b) || repels(b, a)));
+        let rivals: i64 = families.values().filter(|it| is_rival(&it.1)).map(|it| it.0).sum();
+        if is_rival(own) { rivals } else { rivals + pods }
+    };
+    let unsociable = families.values().filter(|it| it.1.iter().any(|(spec, _)| spec.is_unsociable()));
+    unsociable.map(rivals).max().unwrap_or(0).max(3) as usize
+}
+
+/// One version of a workload's pods.
+type Tenant<'a> = (&'a PodSpec, &'a Labels);
+
+fn repels((spec, _): &Tenant, (other, labels): &Tenant) -> bool {
+    let mut shunned = spec.affinity.pod_anti_affinity.required.iter().filter_map(|it| it.label_selector.as_ref());
+    shunned.any(|selector| selector.matches(labels))
+        || spec.host_ports().any(|(port, _)| other.host_ports().any(|it| it.0 == port))
+        || spec.inline_disks().any(|(disk, _)| other.inline_disks().any(|it| it.0 == disk))
 }

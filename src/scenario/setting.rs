@@ -151,7 +151,7 @@ impl Setting {
             let steps = path.split(['.', '[']).map(|step| step.trim_end_matches(']'));
             *steps
                 .into_iter()
-                .try_fold(&mut manifest.json, descend)
+                .try_fold(&mut *manifest.json, descend)
                 .ok_or_else(|| self.error(format!("{path} leads nowhere")))? = value;
         }
         match fields::unknown(&manifest.json).into_iter().find(|field| !unknown_before.contains(field)) {

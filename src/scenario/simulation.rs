@@ -241,7 +241,9 @@ impl Simulation {
     pub(crate) fn leave_alone(&mut self) {
         self.actions.retain(|(_, action)| matches!(action, Action::EndFault(..) | Action::Resync(_)));
         self.standing_expectations.clear();
-        Arc::make_mut(&mut self.plan).expectations.clear();
+        if !self.plan.expectations.is_empty() {
+            Arc::make_mut(&mut self.plan).expectations.clear();
+        }
         (self.until, self.cluster.tap, self.monitor) = (None, None, None);
         self.end.take_if(|end| *end == End::Until);
     }

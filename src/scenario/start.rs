@@ -192,7 +192,7 @@ pub fn admit(manifest: &Manifest) -> Result<Object, Error> {
     if let Some(unknown) = fields::unknown(&manifest.json).into_iter().find(|it| !it.tolerated) {
         return Err(manifest.origin.error(&unknown.path, no_such_field(manifest, &unknown)));
     }
-    let mut object = Object::decode(manifest.json.clone()).map_err(refused)?;
+    let mut object = Object::decode(Value::clone(&manifest.json)).map_err(refused)?;
     if object.meta.namespace.is_empty() && catalog::by_kind(object.kind()).is_none_or(|entry| entry.namespaced) {
         object.meta.namespace = "default".into();
     }
@@ -239,10 +239,7 @@ fn short_form(source: Option<&Arc<Source>>, table: &'static str, index: usize, i
     let mut json = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": it.name, "namespace": it.namespace}, "spec": spec});
     strip_nulls(&mut json);
     let source = source.cloned().unwrap_or_else(|| Arc::new(Source::new("scenario", "")));
-    Manifest {
-        json,
-        origin: Origin::elsewhere(source, move |source, field| short_form_line(source, table, index, field)),
-    }
+    Manifest::new(json, Origin::elsewhere(source, move |source, field| short_form_line(source, table, index, field)))
 }
 
 /// The line of the key that stands for a field: `max_surge` for `spec.strategy.rollingUpdate.maxSurge`.

@@ -125,7 +125,7 @@ impl Sides {
         self.old.extend(self.new.iter().filter(is_claim).filter(|it| known.insert(name_of(it))).cloned());
         let mut made_up = Vec::new();
         for manifest in self.new.iter().chain(&self.old).filter(|it| !it.is_dumped() && kind(it) != Kind::Other) {
-            let Ok(object) = Object::decode(manifest.json.clone()) else { continue };
+            let Ok(object) = Object::decode(Value::clone(&manifest.json)) else { continue };
             let templates = object.stateful_set().map_or(&[][..], |it| &it.spec.volume_claim_templates);
             let claims = object.pod_spec().into_iter().flat_map(|spec| spec.claims());
             for name in claims.filter(|name| templates.iter().all(|own| own.metadata.name != *name)) {
@@ -134,7 +134,7 @@ impl Sides {
                 let spec = json!({"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}});
                 let json =
                     json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec});
-                let claim = Manifest { json, origin: manifest.origin.clone() };
+                let claim = Manifest::new(json, manifest.origin.clone());
                 made_up.extend((admit(&claim).is_ok() && known.insert(name_of(&claim))).then_some(claim));
             }
         }

@@ -221,7 +221,7 @@ fn made_up_uid(place: usize) -> Uid {
 
 fn decode(manifest: &Manifest, now: Time) -> Result<Object, Error> {
     let refused = |error: ApiError| manifest.origin.error(error.fields().first().map_or("", |it| &it.field), &error);
-    let mut object = Object::decode(manifest.json.clone()).map_err(refused)?;
+    let mut object = Object::decode(Value::clone(&manifest.json)).map_err(refused)?;
     match catalog::by_kind(object.kind()) {
         Some(entry) if !entry.namespaced => object.meta.namespace = Text::default(),
         _ if object.meta.namespace.is_empty() => object.meta.namespace = "default".into(),

@@ -63,7 +63,7 @@ impl Controller for DeploymentController {
 /// One sync of one Deployment.
 struct Sync<'a, 'cx> {
     cx: &'a mut Context<'cx>,
-    /// As last read or written.
+    /// As last written, but with the resource version that was read: see [`Sync::put_status`].
     object: Arc<Object>,
     spec: &'a DeploymentSpec,
     bounds: Bounds,
@@ -106,6 +106,16 @@ impl<'a, 'cx> Sync<'a, 'cx> {
         self.scale()?;
         self.prune_history()?;
         self.write_counts()
+    }
+
+    /// Upstream throws the server's reply away, so a second status write in one sync is always a conflict.
+    ///
+    /// That is more than noise in the log: the retry takes the place of the progress deadline's timer.
+    fn put_status(&mut self, why: Why, edit: impl FnOnce(&mut Object)) -> Result<(), ApiError> {
+        let mut written = Arc::unwrap_or_clone(self.cx.put_status(&self.object, why, edit)?);
+        written.meta.resource_version = self.object.meta.resource_version;
+        self.object = Arc::new(written);
+        Ok(())
     }
 
     /// Resizes a set if that changes it. Returns whether it did (upstream: `scaleReplicaSetAndRecordEvent`).

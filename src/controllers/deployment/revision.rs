@@ -41,7 +41,8 @@ impl Sync<'_, '_> {
                 set.meta.annotations = annotations;
                 set.edit_replica_set(|set| set.spec_mut().min_ready_seconds = min_ready);
             })?;
-            return Ok(());
+            // Upstream looks for the new set twice unless it is paused, and the second time repeats this write.
+            return if self.spec.paused { Ok(()) } else { Err(ApiError::new("Conflict", "its new set has changed")) };
         }
         let found = (self.has_deadline() && self.status().conditions.get("Progressing").is_none())
             .then(|| self.progressing(true, "FoundNewReplicaSet", text!("Found new replica set \"{}\"", set.name())));
@@ -50,7 +51,7 @@ impl Sync<'_, '_> {
 
     fn adopt_revision(&mut self, number: i64, condition: Option<Condition>) -> Result<(), ApiError> {
         if condition.is_some() || revision(&self.object) != number {
-            self.object = self.cx.put_status(&self.object, why!("its template is revision {}", number), |object| {
+            self.put_status(why!("its template is revision {}", number), |object| {
                 object.meta.annotations.set(REVISION, number.to_string());
                 object.edit_deployment(|it| condition.into_iter().for_each(|new| it.status.conditions.set(new)));
             })?;

@@ -146,8 +146,6 @@ impl Sync<'_, '_> {
                 status.available_replicas
             ),
         };
-        self.object =
-            self.cx.put_status(&self.object, why, |object| object.edit_deployment(|it| it.status = status))?;
-        Ok(())
+        self.put_status(why, |object| object.edit_deployment(|it| it.status = status))
     }
 }

@@ -1,0 +1,53 @@
+//! What one run of a program costs.
+
+use std::{
+    process::{Command, Stdio},
+    time::Instant,
+};
+
+use wait4::Wait4;
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// Seconds of CPU, in the program and in the kernel.
+    pub cpu: f64,
+    /// Seconds on the clock.
+    pub wall: f64,
+    /// The most memory that it held, in MiB.
+    pub memory: f64,
+}
+
+pub fn rollsim(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rollsim"));
+    command.args(arguments);
+    command
+}
+
+/// The least that some runs cost, since other work on the machine only ever adds to it.
+pub fn measure(command: &mut Command, exit: i32) -> Cost {
+    let mut least = once(command, exit);
+    for _ in 0..((2.0 / least.wall) as usize).clamp(2, 30) {
+        let next = once(command, exit);
+        least = Cost { cpu: least.cpu.min(next.cpu), wall: least.wall.min(next.wall), ..least };
+    }
+    least
+}
+
+fn once(command: &mut Command, exit: i32) -> Cost {
+    let start = Instant::now();
+    let ended = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().and_then(|mut it| it.wait4()).unwrap();
+    assert_eq!(ended.status.code(), Some(exit), "{command:?}");
+    let (cpu, memory) = (ended.rusage.utime + ended.rusage.stime, ended.rusage.maxrss as f64 / f64::from(1 << 20));
+    Cost { cpu: cpu.as_secs_f64(), wall: start.elapsed().as_secs_f64(), memory }
+}
+
+/// The instructions that this benchmark itself executes with these arguments, as callgrind counts them.
+pub fn instructions(arguments: &[&str]) -> f64 {
+    let profile = concat!("--callgrind-out-file=", env!("CARGO_TARGET_TMPDIR"), "/callgrind.out");
+    let mut valgrind = Command::new("valgrind");
+    valgrind.args(["--tool=callgrind", profile]).arg(std::env::current_exe().unwrap()).args(arguments);
+    let output = valgrind.output().expect("counting instructions needs valgrind");
+    let report = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{report}");
+    report.lines().find_map(|line| line.split_once("Collected : ")?.1.parse().ok()).unwrap()
+}

@@ -1,0 +1,66 @@
+//! The scenarios and manifests that are measured.
+
+use std::{fs, path::Path, time::Duration};
+
+use rollsim::{Scenario, Workload};
+
+/// One rollout of 10 replicas with the default limits, with every invariant checked.
+pub fn small_rollout() -> Scenario {
+    let builder = Scenario::builder().workload(Workload::deployment("web", "web:1").replicas(10)).invariants();
+    builder.step(Duration::from_secs(5), "kubectl set image deployment/web web=web:2").build().unwrap()
+}
+
+/// Writes a file into Cargo's scratch folder, and returns its path.
+pub fn save(name: &str, text: &str) -> String {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    fs::write(&path, text).unwrap();
+    path.to_str().unwrap().into()
+}
+
+/// Running Deployments that all get a new image at 5s. A run that does not replace every pod fails.
+pub fn rollout(deployments: u32, replicas: u32, nodes: u32, limits: &str) -> String {
+    let deployment = |number| {
+        format!("[[deployment]]\nname = 'web-{number}'\nimage = 'web:1'\nreplicas = {replicas}\ncpu = '100m'\n{limits}\n")
+    };
+    let finished = |number| format!("[[expect]]\nobject = 'deployment/web-{number}'\nthat = 'created == {replicas}'\n");
+    format!(
+        "[[node]]\nname = 'node'\ncount = {nodes}\n{}\
+         [[step]]\nat = '5s'\nrun = 'kubectl set image deployment --all *=web:2'\n{}{}",
+        (1..=deployments).map(deployment).collect::<String>(),
+        finished(1),
+        finished(deployments),
+    )
+}
+
+/// A rollout whose new pods never get ready, watched for some time.
+pub fn stuck(replicas: u32, nodes: u32, until: &str, then: &str) -> String {
+    format!(
+        "until = '{until}'\n[[node]]\nname = 'node'\ncount = {nodes}\n[[image]]\nname = 'web:2'\nready_in = 'never'\n\
+         [[deployment]]\nname = 'web'\nimage = 'web:1'\nreplicas = {replicas}\n\
+         [[step]]\nat = '5s'\nrun = 'kubectl set image deployment/web web=web:2'\n{then}"
+    )
+}
+
+/// A Deployment of 20 replicas that is restarted every minute.
+pub fn restarts(count: u32) -> String {
+    format!(
+        "[[deployment]]\nname = 'web'\nimage = 'web:1'\nreplicas = 20\n\
+         [[step]]\nrun = 'kubectl rollout restart deployment/web'\nevery = '1m'\ncount = {count}\n"
+    )
+}
+
+/// Deployments as people write them, each with a Service. Every tenth has a single pod that goes down in a rollout.
+pub fn manifests(count: u32) -> String {
+    let one = |number: u32| {
+        let (replicas, unavailable) = if number.is_multiple_of(10) { (1, 1) } else { (3, 0) };
+        format!(
+            "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: web-{number}}}\nspec:\n  replicas: {replicas}\n  \
+             strategy: {{rollingUpdate: {{maxUnavailable: {unavailable}}}}}\n  selector: {{matchLabels: {{app: web-{number}}}}}\n  \
+             template:\n    metadata: {{labels: {{app: web-{number}}}}}\n    spec:\n      containers:\n      - name: web\n        \
+             image: web:1\n        readinessProbe: {{tcpSocket: {{port: 80}}}}\n        resources: {{requests: {{cpu: 100m}}}}\n\
+             ---\napiVersion: v1\nkind: Service\nmetadata: {{name: web-{number}}}\n\
+             spec: {{selector: {{app: web-{number}}}, ports: [{{port: 80}}]}}\n"
+        )
+    };
+    (1..=count).map(one).collect()
+}

@@ -1,0 +1,138 @@
+//! Measures what `docs/speed.md` promises, and fails if a target is missed.
+//!
+//! `cargo bench` runs every group, and `cargo bench -- NAME…` those named.
+
+mod cost;
+mod inputs;
+
+use std::{hint::black_box, process::ExitCode, time::Instant};
+
+use cost::{Cost, measure, rollsim};
+use inputs::save;
+
+/// A group of measurements, which says whether it met its targets.
+type Group = fn() -> bool;
+
+/// Those that measure memory come first: a child starts out counted with what this process holds.
+const GROUPS: [(&str, Group); 8] = [
+    ("watch", watch),
+    ("ceiling", ceiling),
+    ("one-by-one", one_by_one),
+    ("waiting", waiting),
+    ("rollout", rollout),
+    ("sweep", sweep),
+    ("plan", plan),
+    ("diagnose", diagnose),
+];
+
+fn main() -> ExitCode {
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if let Some(count) = words.first().and_then(|word| word.strip_prefix("--rollouts=")) {
+        roll(count.parse().unwrap());
+        return ExitCode::SUCCESS;
+    }
+    let names = GROUPS.map(|(name, _)| name);
+    assert!(words.iter().all(|word| names.contains(&word.as_str())), "the groups are {names:?}");
+    let chosen = GROUPS.iter().filter(|(name, _)| words.is_empty() || words.iter().any(|word| word == name));
+    let missed = chosen.inspect(|(name, _)| println!("{name}")).filter(|(_, group)| !group()).count();
+    ExitCode::from(u8::from(missed > 0))
+}
+
+fn judge(what: &str, figure: f64, relation: &str, target: f64) -> bool {
+    let met = if relation == "at most" { figure <= target } else { figure >= target };
+    println!("  {what}: {figure:.2} ({relation} {target}){}", if met { "" } else { "  MISSED" });
+    met
+}
+
+fn show(what: &str, arguments: &[&str], exit: i32) -> Cost {
+    let cost = measure(&mut rollsim(arguments), exit);
+    println!("  {what}: {:.1} ms of CPU, {:.0} MiB", cost.cpu * 1000.0, cost.memory);
+    cost
+}
+
+fn simulate(what: &str, scenario: &str, output: &str) -> Cost {
+    let path = save(&format!("{}.toml", what.replace([' ', ','], "-")), scenario);
+    show(what, &["simulate", &path, "--output", output], 0)
+}
+
+/// Judges what ten times the size costs.
+fn tenfold(run: impl Fn(u32) -> Cost) -> (bool, Cost) {
+    let (small, large) = (run(1), run(10));
+    (judge("CPU ratio", large.cpu / small.cpu, "at most", 15.0), large)
+}
+
+/// Builds a scenario and runs it, again and again.
+fn roll(count: u64) {
+    for seed in 0..count {
+        let run = black_box(inputs::small_rollout().with_seed(seed).run().unwrap());
+        assert!(run.failures().is_empty() && run.elapsed().as_secs() > 5);
+    }
+}
+
+fn rollout() -> bool {
+    const RUNS: u64 = 5000;
+    let start = Instant::now();
+    roll(RUNS);
+    println!("  {:.0} runs a second", RUNS as f64 / start.elapsed().as_secs_f64());
+    let each = (cost::instructions(&["--rollouts=50"]) - cost::instructions(&["--rollouts=0"])) / 50.0;
+    judge("million instructions a run", each / 1e6, "at most", 2.0)
+}
+
+fn sweep() -> bool {
+    let path = save("sweep.toml", &inputs::rollout(1, 10, 3, ""));
+    let wall = |threads: &str| {
+        let cost = measure(rollsim(&["check", &path, "--seeds", "5000"]).env("RAYON_NUM_THREADS", threads), 0);
+        println!("  5000 seeds on {threads} threads: {:.0} ms", cost.wall * 1000.0);
+        cost.wall
+    };
+    judge("times as fast", wall("1") / wall("2"), "at least", 1.7)
+}
+
+fn ceiling() -> bool {
+    let shape = |split: fn(u32) -> (u32, u32)| {
+        let (linear, large) = tenfold(|size| {
+            let ((deployments, replicas), nodes) = (split(size), 500 * size);
+            let what = format!("{deployments} x {replicas} pods on {nodes} nodes");
+            simulate(&what, &inputs::rollout(deployments, replicas, nodes, ""), "summary")
+        });
+        linear & judge("MiB", large.memory, "at most", 1024.0)
+    };
+    shape(|size| (1, 15_000 * size)) & shape(|size| (150 * size, 100))
+}
+
+fn one_by_one() -> bool {
+    let scenario = |replicas| inputs::rollout(1, replicas, 1, "max_surge = 1\nmax_unavailable = 0");
+    tenfold(|size| simulate(&format!("{} replicas", 1000 * size), &scenario(1000 * size), "summary")).0
+}
+
+fn waiting() -> bool {
+    let [hour, day] = ["1h", "24h"].map(|until| simulate(until, &inputs::stuck(100, 3, until, ""), "summary"));
+    judge("CPU ratio", day.cpu / hour.cpu, "at most", 1.2)
+}
+
+fn watch() -> bool {
+    let [short, long] = [200, 2000].map(|count| simulate(&format!("{count} rollouts"), &inputs::restarts(count), "watch"));
+    judge("memory ratio", long.memory / short.memory, "at most", 1.2)
+}
+
+fn plan() -> bool {
+    tenfold(|size| {
+        let path = save(&format!("plan-{size}.yaml"), &inputs::manifests(50 * size));
+        show(&format!("{} workloads", 50 * size), &["plan", &path], 1)
+    })
+    .0
+}
+
+fn diagnose() -> bool {
+    let get = "[[step]]\nat = '20m'\nrun = 'kubectl get nodes,deployments,replicasets,pods -o yaml'";
+    tenfold(|size| {
+        // With a quarter more as surge, 800 replicas have 1,000 pods.
+        let scenario = save("dump.toml", &inputs::stuck(800 * size, 30 * size, "21m", get));
+        let stream = rollsim(&["simulate", &scenario, "--output", "watch"]).output().unwrap().stdout;
+        let last = str::from_utf8(&stream).unwrap().lines().last().unwrap();
+        let command: serde_json::Value = serde_json::from_str(last).unwrap();
+        let path = save(&format!("dump-{size}.yaml"), command["stdout"].as_str().unwrap());
+        show(&format!("{} pods", 1000 * size), &["diagnose", &path], 1)
+    })
+    .0
+}

@@ -35,7 +35,7 @@ pub fn measure(command: &mut Command, exit: i32) -> Cost {
 
 fn once(command: &mut Command, exit: i32) -> Cost {
     let start = Instant::now();
-    let ended = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().and_then(|mut it| it.wait4()).unwrap();
+    let ended = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().and_then(|it| it.wait4()).unwrap();
     assert_eq!(ended.status.code(), Some(exit), "{command:?}");
     let (cpu, memory) = (ended.rusage.utime + ended.rusage.stime, ended.rusage.maxrss as f64 / f64::from(1 << 20));
     Cost { cpu: cpu.as_secs_f64(), wall: start.elapsed().as_secs_f64(), memory }

@@ -20,7 +20,9 @@ pub fn save(name: &str, text: &str) -> String {
 /// Running Deployments that all get a new image at 5s. A run that does not replace every pod fails.
 pub fn rollout(deployments: u32, replicas: u32, nodes: u32, limits: &str) -> String {
     let deployment = |number| {
-        format!("[[deployment]]\nname = 'web-{number}'\nimage = 'web:1'\nreplicas = {replicas}\ncpu = '100m'\n{limits}\n")
+        format!(
+            "[[deployment]]\nname = 'web-{number}'\nimage = 'web:1'\nreplicas = {replicas}\ncpu = '100m'\n{limits}\n"
+        )
     };
     let finished = |number| format!("[[expect]]\nobject = 'deployment/web-{number}'\nthat = 'created == {replicas}'\n");
     format!(

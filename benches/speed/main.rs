@@ -111,7 +111,8 @@ fn waiting() -> bool {
 }
 
 fn watch() -> bool {
-    let [short, long] = [200, 2000].map(|count| simulate(&format!("{count} rollouts"), &inputs::restarts(count), "watch"));
+    let [short, long] =
+        [200, 2000].map(|count| simulate(&format!("{count} rollouts"), &inputs::restarts(count), "watch"));
     judge("memory ratio", long.memory / short.memory, "at most", 1.2)
 }
 

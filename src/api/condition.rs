@@ -1,10 +1,10 @@
 //! Status conditions.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Text, Time};
+use super::{List, Text, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Truth {
@@ -49,8 +49,8 @@ impl Condition {
     }
 }
 
-#[derive(Clone, Debug, Default, Eq, Serialize, Deserialize)]
-pub struct Conditions(Arc<[Condition]>);
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conditions(List<Condition>);
 
 impl Conditions {
     pub fn get(&self, name: &str) -> Option<&Condition> {
@@ -90,11 +90,5 @@ impl Conditions {
 
     pub fn iter(&self) -> impl Iterator<Item = &Condition> {
         self.0.iter()
-    }
-}
-
-impl PartialEq for Conditions {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
     }
 }

@@ -1,14 +1,14 @@
 //! Labels, annotations and the selectors that match them.
 
-use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Text;
+use super::{List, Text};
 
 /// A small sorted map of strings, shared until it is changed.
-#[derive(Clone, Debug, Default, Eq)]
-pub struct Labels(Arc<[(Text, Text)]>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Labels(List<(Text, Text)>);
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -59,12 +59,6 @@ impl Labels {
     /// Whether every pair here is in `other` too.
     pub fn within(&self, other: &Self) -> bool {
         self.iter().all(|(key, value)| other.get(key) == Some(value))
-    }
-}
-
-impl PartialEq for Labels {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
     }
 }
 

@@ -1,10 +1,10 @@
 //! What every object has: identity, versions, labels and owners.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Labels, Text, Time};
+use super::{Labels, List, Text, Time};
 
 /// Names one object for the length of a run. A namesake created later has another id, as it has another uid.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,8 +90,8 @@ pub struct Meta {
     pub labels: Labels,
     pub annotations: Labels,
     #[serde(rename = "ownerReferences")]
-    pub owners: Arc<[OwnerRef]>,
-    pub finalizers: Arc<[Text]>,
+    pub owners: List<OwnerRef>,
+    pub finalizers: List<Text>,
 }
 
 impl Meta {

@@ -48,11 +48,13 @@ pub struct Source {
     /// For a file written inside a scenario: the scenario's name, and the lines that come before the text.
     pub within: Option<(String, usize)>,
     outlines: OnceLock<Vec<Outline>>,
+    /// The offsets of its line breaks.
+    breaks: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), within: None, outlines: OnceLock::new() }
+        Self { name: name.into(), text: text.into(), within: None, outlines: OnceLock::new(), breaks: OnceLock::new() }
     }
 
     /// Reads a file, or standard input for `-`: UTF-8, or UTF-16 with a byte-order mark.
@@ -89,7 +91,8 @@ impl Source {
     }
 
     pub fn line_of(&self, offset: usize) -> usize {
-        self.text.as_bytes()[..offset.min(self.text.len())].iter().filter(|&&byte| byte == b'\n').count() + 1
+        let breaks = self.breaks.get_or_init(|| self.text.match_indices('\n').map(|(at, _)| at).collect());
+        breaks.partition_point(|&at| at < offset) + 1
     }
 
     /// An error about a line, counted from 1.

@@ -108,7 +108,10 @@ impl Simulate {
             Format::Json => streams.print(&style::json(&sum_up()))?,
             Format::Watch => {}
         }
-        Ok(conclude(&simulation, streams))
+        let exit = conclude(&simulation, streams);
+        // The process is about to end, and frees a big cluster much faster than dropping it would.
+        std::mem::forget(simulation);
+        Ok(exit)
     }
 
     /// The steps and expectations were written for the first run, so only its failures count.

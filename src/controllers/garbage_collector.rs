@@ -1,7 +1,5 @@
 //! The garbage collector. Deleting an owner deletes nothing else: this does, afterwards.
 
-use std::sync::Arc;
-
 use super::claiming::unless_gone;
 use crate::{
     api::{
@@ -36,7 +34,7 @@ impl Controller for GarbageCollector {
         if newly(FOREGROUND) || newly(ORPHAN) {
             queue.wake(object.id);
         }
-        if change.removed || change.before.is_none_or(|before| !Arc::ptr_eq(&before.meta.owners, &object.meta.owners)) {
+        if change.removed || change.before.is_none_or(|before| before.meta.owners != object.meta.owners) {
             for owner in change.before.into_iter().chain([object]).flat_map(|it| it.meta.owners.iter()) {
                 match owner.id.and_then(|id| view.get(id)) {
                     Some(owner) if is_held_by(owner, FOREGROUND) => {

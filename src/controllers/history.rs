@@ -108,7 +108,7 @@ fn store(
     let meta = Meta {
         labels: template.metadata.labels.with(label, hash),
         annotations: owner.meta.annotations.clone(),
-        owners: Arc::new([owner.as_controller()]),
+        owners: vec![owner.as_controller()].into(),
         ..Meta::named(&owner.meta.namespace, name)
     };
     let data = Arc::new(RevisionData { spec: RevisionSpec { template: template.clone() } });

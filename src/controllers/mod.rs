@@ -36,9 +36,10 @@ use crate::{
 /// Adds every built-in controller. When one write wakes several, they are queued in this order.
 pub fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
     let usual = Tuning::default();
-    let gives_up = Tuning { retries: Some(15), ..usual };
-    cluster.add(replicas::ReplicasController::new(Kind::ReplicaSet), usual);
-    cluster.add(replicas::ReplicasController::new(Kind::ReplicationController), usual);
+    let dozes = Tuning { dozes: true, ..usual };
+    let gives_up = Tuning { retries: Some(15), ..dozes };
+    cluster.add(replicas::ReplicasController::new(Kind::ReplicaSet), dozes);
+    cluster.add(replicas::ReplicasController::new(Kind::ReplicationController), dozes);
     cluster.add(deployment::DeploymentController, gives_up);
     cluster.add(deployment_config::ConfigController, gives_up);
     cluster.add(deployment_config::ImageTriggerController, usual);

@@ -1,7 +1,5 @@
 //! Making and deleting the pods of a template, with the events that go with it (upstream: `RealPodControl`).
 
-use std::sync::Arc;
-
 use super::{claiming::unless_gone, expectations::Expectations};
 use crate::{
     api::{ApiError, Body, Id, Kind, Meta, Object, Pod, Template, seconds, text},
@@ -15,7 +13,7 @@ pub fn from_template(owner: &Object, template: &Template) -> Object {
         generate_name: text!("{}-", owner.meta.name),
         labels: template.metadata.labels.clone(),
         annotations: template.metadata.annotations.clone(),
-        owners: Arc::new([owner.as_controller()]),
+        owners: vec![owner.as_controller()].into(),
         ..Meta::named(&owner.meta.namespace, "")
     };
     Object::new(meta, Body::Pod(Pod::new(template.spec.clone())))

@@ -18,8 +18,7 @@ impl Controller for ResourceQuotas {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        if queue.view.count(Kind::Quota) > 0 && change.alters(|it| (it.quota(), it.pod().map(|pod| pod.is_finished())))
-        {
+        if change.alters(|it| (it.quota(), it.pod().map(|pod| pod.is_finished()))) {
             let quotas = queue.view.all(Kind::Quota).filter(|it| it.meta.namespace == change.object.meta.namespace);
             quotas.for_each(|quota| queue.wake(quota.id));
         }

@@ -8,7 +8,7 @@ use super::{
     Actor, Change, Client, Context, Controller, EntryId, Purpose, Queue, Server, Timers, Troubles, Tuning, View, Why,
     Write, agenda::Agenda, context::Outcome, feed::Feed, why, worker::Worker,
 };
-use crate::api::{Id, Object, Time};
+use crate::api::{Id, Kind, Object, Time};
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -157,6 +157,7 @@ impl Cluster {
             own.reader = Some(index as u8);
             self.queue.extend(own.arrived.iter().map(|_| Work::Deliver(worker.feed)));
             self.feeds.push(own);
+            self.feeds.iter_mut().for_each(|feed| feed.audiences = Default::default());
         }
         if !worker.troubles.stopped {
             self.queue.extend(worker.held.drain(..).map(|key| Work::Sync(index as u8, key)));
@@ -334,22 +335,35 @@ impl Cluster {
         let before = self.feeds[feed].view.put(object.id, (!removed).then_some(&object));
         let (change, kind) = (Change { before: before.as_deref(), object: &object, removed }, object.class());
         let mut wakes = std::mem::take(&mut self.wakes);
-        for index in 0..self.workers.len() {
-            let worker = &mut self.workers[index];
-            if worker.feed != feed || !worker.watches(kind, &object) {
+        let audience = self.take_audience(feed, kind, before.is_none() || removed);
+        for &index in &audience {
+            let worker = &mut self.workers[usize::from(index)];
+            if kind == Kind::Other && !worker.watches(&object) {
                 continue;
             }
-            if removed {
+            if removed && worker.waits.len() + worker.timers.len() > 0 {
                 worker.waits.remove(&object.id);
                 worker.timers.remove(&object.id).into_iter().for_each(|slot| self.agenda.cancel(slot));
             }
             let mut queue = Queue { view: &self.feeds[feed].view, now: self.server.now, wakes: &mut wakes };
             worker.controller.observe(&change, &mut queue);
             for (key, delay) in wakes.drain(..) {
-                self.schedule(Sync { worker: index as u8, key, trigger: Some(entry) }, delay, false);
+                self.schedule(Sync { worker: index, key, trigger: Some(entry) }, delay, false);
             }
         }
-        self.wakes = wakes;
+        (self.wakes, self.feeds[feed].audiences[kind as usize]) = (wakes, Some(audience));
+    }
+
+    /// The controllers on a feed that listen to a kind. The first of a kind to come, or the last to go, changes that.
+    fn take_audience(&mut self, feed: usize, kind: Kind, came_or_went: bool) -> Vec<u8> {
+        let Feed { view, audiences, .. } = &mut self.feeds[feed];
+        if came_or_went && view.count(kind) <= 1 {
+            *audiences = Default::default();
+        }
+        audiences[kind as usize].take().unwrap_or_else(|| {
+            let listens = |worker: &Worker| worker.feed == feed && worker.listens_to(kind, view);
+            (0..).zip(&self.workers).filter(|(_, worker)| listens(worker)).map(|(index, _)| index).collect()
+        })
     }
 
     fn sync(&mut self, sync: Sync) {
@@ -405,7 +419,7 @@ impl Cluster {
         worker.restart();
         worker.timers.drain().for_each(|(_, slot)| self.agenda.cancel(slot));
         let feed = worker.feed;
-        self.feeds[feed].view = View::default();
+        (self.feeds[feed].view, self.feeds[feed].audiences) = Default::default();
         self.relist(feed, true);
         while !self.feeds[feed].arrived.is_empty() {
             self.deliver(feed);

@@ -15,6 +15,8 @@ pub struct Feed {
     pub reader: Option<u8>,
     /// Rises with each relist, which makes void what was still on its way.
     pub connection: u32,
+    /// For each kind, the controllers that are shown its changes. It is worked out when first needed.
+    pub audiences: [Option<Vec<u8>>; Kind::COUNT],
     /// When the last write of each kind arrives. Writes of one kind never overtake each other.
     last_arrival: [Time; Kind::COUNT],
 }

@@ -5,15 +5,14 @@ use std::{collections::VecDeque, num::NonZeroU32, sync::Arc};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Actor, Deed, Entry, EntryId, Journal, Purpose, View, Why, chooser::Chooser, events::Occurrence, journal::Goal,
-    quota::Quotas,
+    Actor, Deed, Entry, EntryId, IdMap, Journal, Purpose, View, Why, chooser::Chooser, events::Occurrence,
+    journal::Goal, quota::Quotas,
 };
 use crate::api::{
     ApiError, Body, Id, Kind, Object, Text, Time, Uid,
     annotation::{FOREGROUND, ORPHAN},
     seconds,
     template::NAME_LETTERS,
-    text,
 };
 
 #[derive(Clone, Debug)]
@@ -32,9 +31,13 @@ pub struct Server {
     pub(super) refusals: FxHashMap<Id, Text>,
     /// When something was last created, deleted or given another spec.
     pub(super) last_activity: Time,
-    records: Vec<Record>,
+    /// How many ids have been given out.
+    made: u32,
+    records: IdMap<Record>,
     /// The last version of each object that has gone.
-    tombs: FxHashMap<Id, Arc<Object>>,
+    tombs: IdMap<Arc<Object>>,
+    /// Those of the tombs that pile up as rollouts go by: pods, and the revisions of workloads.
+    litter: Vec<Id>,
     /// For each owner, the outside changes to its dependents that it has yet to answer.
     disturbances: FxHashMap<Id, VecDeque<Goal>>,
 }
@@ -104,8 +107,10 @@ impl Server {
             unseen: FxHashSet::default(),
             refusals: FxHashMap::default(),
             last_activity: now,
-            records: Vec::new(),
-            tombs: FxHashMap::default(),
+            made: 0,
+            records: IdMap::default(),
+            tombs: IdMap::default(),
+            litter: Vec::new(),
             disturbances: FxHashMap::default(),
         }
     }
@@ -124,12 +129,12 @@ impl Server {
 
     /// An object as it is, or as it last was.
     pub fn known(&self, id: Id) -> Option<&Arc<Object>> {
-        self.store.get(id).or_else(|| self.tombs.get(&id))
+        self.store.get(id).or_else(|| self.tombs.get(id))
     }
 
     /// Every object that there is or has been, in the order of creation.
     pub fn ever(&self) -> impl Iterator<Item = &Arc<Object>> {
-        (0..self.records.len() as u32).filter_map(|id| self.known(Id(id)))
+        (0..self.made).filter_map(|id| self.known(Id(id)))
     }
 
     /// An object, its controller, and so on up, whether or not they still exist.
@@ -140,7 +145,7 @@ impl Server {
 
     /// The writes to one object, the latest first.
     pub fn history(&self, id: Id) -> impl Iterator<Item = &Entry> {
-        self.journal.chain(self.records.get(id.index()).and_then(|record| record.last_entry), |entry| entry.previous)
+        self.journal.chain(self.records.get(id).and_then(|record| record.last_entry), |entry| entry.previous)
     }
 
     /// Whether a dump named an owner with this uid, and did not hold it.
@@ -149,15 +154,19 @@ impl Server {
     }
 
     pub(super) fn goal(&self, id: Id) -> Goal {
-        self.records.get(id.index()).map_or_else(Goal::default, |record| record.goal)
+        self.records.get(id).map_or_else(Goal::default, |record| record.goal)
     }
 
     pub(super) fn template_goal(&self, id: Id) -> Goal {
-        self.records.get(id.index()).map_or_else(Goal::default, |record| record.template_goal)
+        self.records.get(id).map_or_else(Goal::default, |record| record.template_goal)
+    }
+
+    fn record(&mut self, id: Id) -> &mut Record {
+        self.records.get_or_insert_with(id, Record::default)
     }
 
     pub(super) fn set_goal(&mut self, id: Id, goal: Goal) {
-        self.records[id.index()].goal = goal;
+        self.record(id).goal = goal;
         if !self.disturbances.is_empty() {
             self.disturbances.remove(&id);
         }
@@ -171,7 +180,14 @@ impl Server {
     pub(super) fn forget(&mut self) {
         self.journal.forget();
         self.occurrences.clear();
-        self.tombs.retain(|_, object| object.class() != Kind::Pod);
+        self.litter.retain(|&id| {
+            let is_needed = self.store.dependents(id).next().is_some();
+            if !is_needed {
+                self.tombs.remove(id);
+                self.records.remove(id);
+            }
+            is_needed
+        });
     }
 
     pub(super) fn create(&mut self, mut object: Object, cause: Cause) -> Written {
@@ -196,8 +212,8 @@ impl Server {
 
     /// Adds an object as it is.
     pub(super) fn insert(&mut self, mut object: Object, cause: Cause) -> Arc<Object> {
-        object.id = Id(self.records.len() as u32);
-        self.records.push(Record::default());
+        object.id = Id(self.made);
+        self.made += 1;
         self.resolve_owners(&mut object);
         self.commit(object, Deed::Created, cause)
     }
@@ -212,8 +228,8 @@ impl Server {
         let prefix = &prefix[..prefix.floor_char_boundary(58)];
         loop {
             let bits = self.chooser.bits(Purpose::Names);
-            let letters = [0, 1, 2, 3, 4].map(|place| NAME_LETTERS[(bits / 27_u64.pow(place) % 27) as usize]);
-            let name = text!("{prefix}{}", str::from_utf8(&letters).unwrap_or_default());
+            let letters = [1, 27, 729, 19_683, 531_441].map(|place| NAME_LETTERS[(bits / place % 27) as usize]);
+            let name = Text::from([prefix, str::from_utf8(&letters).unwrap_or_default()].concat());
             if self.store.find(object.kind(), &object.meta.namespace, &name).is_none() {
                 return name;
             }
@@ -297,6 +313,7 @@ impl Server {
         self.quotas.account(old.as_deref(), (!removed).then_some(&object), &self.store);
         self.attribute(old.as_deref(), &object, deed, &cause, Goal { entry: Some(entry), step: cause.goal.step });
         let replicas = |object: &Object| object.replicas().unwrap_or(0) as i32;
+        let previous = self.record(id).last_entry.replace(entry);
         self.journal.push(Entry {
             id: entry,
             time: self.now,
@@ -308,10 +325,13 @@ impl Server {
             why: cause.why,
             goal: cause.goal,
             trigger: cause.trigger,
-            previous: self.records[id.index()].last_entry.replace(entry),
+            previous,
         });
         if removed {
             self.tombs.insert(id, object.clone());
+            let is_revision = object.replica_set().is_some() || object.revision().is_some();
+            self.litter
+                .extend((object.pod().is_some() || is_revision && object.meta.controller().is_some()).then_some(id));
         }
         self.outbox.push(Write { entry, object: object.clone(), removed });
         object
@@ -332,7 +352,7 @@ impl Server {
             self.last_activity = self.now;
         }
         if matches!(deed, Deed::Created | Deed::Retemplated) {
-            self.records[object.id.index()].template_goal = this;
+            self.record(object.id).template_goal = this;
         }
         let Some(owner) = object.meta.controller_id().or_else(|| old?.meta.controller_id()) else { return };
         let own_work = cause.author == Some(owner);

@@ -1,32 +1,30 @@
 //! A set of objects with its indexes: the API server's store, or a controller's cache of it.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Bound,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, hash::BuildHasher, ops::Bound, sync::Arc, time::Duration};
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::api::{Id, Kind, Object, Text, Time, catalog};
+use super::{IdMap, IdSet};
+use crate::api::{Id, Kind, Object, Time, catalog};
 
 #[derive(Clone, Debug, Default)]
 pub struct View {
-    objects: Vec<Option<Arc<Object>>>,
-    by_name: FxHashMap<Name, Id>,
-    by_kind: [BTreeSet<Id>; Kind::COUNT],
+    objects: IdMap<Arc<Object>>,
+    /// Each with the hash of its name. The name itself is in the object.
+    by_name: HashTable<(u64, Id)>,
+    by_kind: [IdSet; Kind::COUNT],
     /// Those that no controller owns, and one might adopt.
-    orphans: [BTreeSet<Id>; Kind::COUNT],
+    orphans: [IdSet; Kind::COUNT],
     families: FxHashMap<Id, Family>,
 }
 
 /// Kind, namespace and name.
-type Name = (Text, Text, Text);
+type Name<'a> = (&'a str, &'a str, &'a str);
 
 #[derive(Clone, Debug, Default)]
 struct Family {
-    dependents: BTreeSet<Id>,
+    dependents: IdSet,
     pods: Tally,
 }
 
@@ -79,23 +77,26 @@ impl Mark {
     }
 }
 
-fn name_of(object: &Object) -> Name {
-    (object.kind().into(), object.meta.namespace.clone(), object.meta.name.clone())
+fn name_of(object: &Object) -> Name<'_> {
+    (object.kind(), &object.meta.namespace, &object.meta.name)
 }
 
 impl View {
     pub fn get(&self, id: Id) -> Option<&Arc<Object>> {
-        self.objects.get(id.index())?.as_ref()
+        self.objects.get(id)
     }
 
     /// Finds an object by name. For a kind that has no namespace, that argument is not looked at.
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&Arc<Object>> {
         let namespace = if catalog::by_kind(kind).is_none_or(|entry| entry.namespaced) { namespace } else { "" };
-        self.get(*self.by_name.get(&(kind.into(), namespace.into(), name.into()))?)
+        let (name, hash) = ((kind, namespace, name), FxBuildHasher.hash_one((kind, namespace, name)));
+        let candidates = self.by_name.iter_hash(hash).filter(|entry| entry.0 == hash);
+        // A cache that is being refilled may have met a successor before it hears that the namesake has gone.
+        candidates.filter_map(|entry| self.get(entry.1)).filter(|it| name_of(it) == name).max_by_key(|it| it.id)
     }
 
     pub fn len(&self) -> usize {
-        self.by_name.len()
+        self.objects.len()
     }
 
     pub fn count(&self, kind: Kind) -> usize {
@@ -104,7 +105,7 @@ impl View {
 
     /// Every object, in the order of creation.
     pub fn everything(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.objects.iter().flatten()
+        self.objects.values()
     }
 
     /// The objects of one kind, in the order of creation.
@@ -134,41 +135,39 @@ impl View {
         self.families.get(&controller).map_or(&NO_PODS, |family| &family.pods)
     }
 
-    fn resolve<'a>(&'a self, ids: &'a BTreeSet<Id>) -> impl Iterator<Item = &'a Arc<Object>> {
-        ids.iter().filter_map(|&id| self.get(id))
+    fn resolve<'a>(&'a self, ids: &'a IdSet) -> impl Iterator<Item = &'a Arc<Object>> {
+        ids.iter().filter_map(|id| self.get(id))
     }
 
     /// Stores a version of an object, or with `None` removes it. Returns the version before.
     pub(crate) fn put(&mut self, id: Id, object: Option<&Arc<Object>>) -> Option<Arc<Object>> {
-        if self.objects.len() <= id.index() {
-            self.objects.resize(id.index() + 1, None);
-        }
-        let before = std::mem::replace(&mut self.objects[id.index()], object.cloned());
+        let before = match object {
+            Some(object) => self.objects.insert(id, object.clone()),
+            None => self.objects.remove(id),
+        };
         let (old, new) = (before.as_deref(), object.map(Arc::as_ref));
         match (old, new) {
             (None, Some(new)) => {
-                self.by_name.insert(name_of(new), id);
+                let hash = FxBuildHasher.hash_one(name_of(new));
+                self.by_name.insert_unique(hash, (hash, id), |entry| entry.0);
                 self.by_kind[new.class() as usize].insert(id);
             }
             (Some(old), None) => {
-                // A cache that is being refilled may have met the successor first.
-                if let std::collections::hash_map::Entry::Occupied(entry) = self.by_name.entry(name_of(old))
-                    && *entry.get() == id
+                if let Ok(entry) = self.by_name.find_entry(FxBuildHasher.hash_one(name_of(old)), |entry| entry.1 == id)
                 {
                     entry.remove();
                 }
-                self.by_kind[old.class() as usize].remove(&id);
+                self.by_kind[old.class() as usize].remove(id);
             }
             _ => {}
         }
         let (old_mark, new_mark) = (old.and_then(Mark::of), new.and_then(Mark::of));
-        if old_mark != new_mark {
+        let moved = old.zip(new).is_none_or(|(old, new)| old.meta.owners != new.meta.owners);
+        if moved || old_mark != new_mark {
             old_mark.into_iter().for_each(|mark| self.count_pod(mark, -1));
+            old.filter(|_| moved).into_iter().for_each(|old| self.unlink(old));
+            new.filter(|_| moved).into_iter().for_each(|new| self.link(new));
             new_mark.into_iter().for_each(|mark| self.count_pod(mark, 1));
-        }
-        if old.zip(new).is_none_or(|(old, new)| !Arc::ptr_eq(&old.meta.owners, &new.meta.owners)) {
-            old.into_iter().for_each(|old| self.unlink(old));
-            new.into_iter().for_each(|new| self.link(new));
         }
         before
     }
@@ -196,9 +195,13 @@ impl View {
     }
 
     fn unlink(&mut self, object: &Object) {
-        self.orphans[object.class() as usize].remove(&object.id);
+        self.orphans[object.class() as usize].remove(object.id);
         for owner in object.meta.owners.iter().filter_map(|owner| owner.id) {
-            self.families.entry(owner).or_default().dependents.remove(&object.id);
+            let family = self.families.entry(owner).or_default();
+            family.dependents.remove(object.id);
+            if family.dependents.is_empty() {
+                self.families.remove(&owner);
+            }
         }
     }
 }

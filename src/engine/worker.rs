@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Controller, EntryId, Span, Why, agenda::Slot, controller::Boxed};
+use super::{Controller, EntryId, Span, View, Why, agenda::Slot, controller::Boxed};
 use crate::api::{ApiError, Id, Kind, Object, Time};
 
 /// Where in an instant a controller's timers take effect.
@@ -28,6 +28,8 @@ pub struct Tuning {
     pub longest_retry: Duration,
     /// After this many retries a key is dropped until something wakes it.
     pub retries: Option<u32>,
+    /// While its cache holds nothing of the kind that it reconciles, it is shown no change to any other.
+    pub dozes: bool,
 }
 
 impl Default for Tuning {
@@ -37,6 +39,7 @@ impl Default for Tuning {
             first_retry: Duration::from_millis(5),
             longest_retry: Duration::from_secs(1000),
             retries: None,
+            dozes: false,
         }
     }
 }
@@ -94,6 +97,8 @@ pub(super) struct Worker {
     bucket_full_at: Time,
     pub watched: &'static [&'static str],
     watched_kinds: u32,
+    /// The kind that it reconciles, if it [dozes](Tuning::dozes).
+    alarm: Option<Kind>,
 }
 
 impl Worker {
@@ -117,15 +122,21 @@ impl Worker {
             failures: FxHashMap::default(),
             bucket_full_at: Time::default(),
             watched,
+            alarm: watched.first().filter(|_| tuning.dozes).map(|kind| Kind::named(kind)),
             watched_kinds: watched
                 .iter()
                 .fold(0, |bits, &kind| bits | if kind == "*" { !0 } else { 1 << Kind::named(kind) as u32 }),
         }
     }
 
-    pub fn watches(&self, kind: Kind, object: &Object) -> bool {
-        self.watched_kinds & 1 << kind as u32 != 0
-            && (kind != Kind::Other || self.watched.iter().any(|&kind| kind == "*" || kind == object.kind()))
+    /// Whether some changes of this kind are for it, given what its cache holds.
+    pub fn listens_to(&self, kind: Kind, cache: &View) -> bool {
+        self.watched_kinds & 1 << kind as u32 != 0 && self.alarm.is_none_or(|own| own == kind || cache.count(own) > 0)
+    }
+
+    /// Tells apart the kinds that [`Kind::Other`] lumps together.
+    pub fn watches(&self, object: &Object) -> bool {
+        self.watched.iter().any(|&kind| kind == "*" || kind == object.kind())
     }
 
     pub fn succeeded(&mut self, key: Id) {

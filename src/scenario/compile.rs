@@ -60,7 +60,7 @@ impl Scenario {
 pub(super) type Mistake = (&'static str, String);
 
 /// The bytes of one key of one entry of a list, or failing that of the entry or the table.
-pub(super) fn locate(source: &Source, table: &str, index: usize, key: &str) -> Option<std::ops::Range<usize>> {
+fn locate(source: &Source, table: &str, index: usize, key: &str) -> Option<std::ops::Range<usize>> {
     let document = toml::de::DeTable::parse(&source.text).ok()?;
     let whole = document.get_ref().get(table)?;
     let entry = whole.get_ref().get(index).unwrap_or(whole);

@@ -1,13 +1,16 @@
 //! The starting state: nodes, workloads that are already running, and dumps.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::{
     Plan,
-    compile::{Compiler, error_in, locate},
+    compile::{Compiler, error_in},
     dump::Dump,
     file::{self, Strategy},
     nodes,
@@ -63,8 +66,9 @@ impl Start {
             |it: &Manifest| compiler.folder.all_dumped || dumps.iter().any(|dump| Arc::ptr_eq(dump, &it.origin.source));
         let (mut dumped, mut written): (Vec<_>, Vec<_>) = manifests.into_iter().partition(is_dumped);
         for (table, workloads) in [("deployment", &file.deployment), ("deployment_config", &file.deployment_config)] {
-            written
-                .extend(workloads.iter().enumerate().map(|(index, it)| short_form(compiler.source, table, index, it)));
+            let keys = Arc::default();
+            let manifest = |(index, it)| short_form(compiler.source, table, &keys, index, it);
+            written.extend(workloads.iter().enumerate().map(manifest));
         }
         let is_fixed = |it: &Manifest| {
             compiler.folder.planned.as_ref().is_some_and(|plan| plan.has_old && Kind::named(it.kind()).is_workload())
@@ -203,7 +207,13 @@ pub fn admit(manifest: &Manifest) -> Result<Object, Error> {
 }
 
 /// The manifest that a `[[deployment]]` or `[[deployment_config]]` stands for.
-fn short_form(source: Option<&Arc<Source>>, table: &'static str, index: usize, it: &file::Workload) -> Manifest {
+fn short_form(
+    source: Option<&Arc<Source>>,
+    table: &'static str,
+    keys: &Arc<OnceLock<Keys>>,
+    index: usize,
+    it: &file::Workload,
+) -> Manifest {
     let (labels, recreate) = (json!({"app": it.name}), it.strategy == Some(Strategy::Recreate));
     let mut limits =
         json!({"maxSurge": it.max_surge.map(|it| it.0), "maxUnavailable": it.max_unavailable.map(|it| it.0)});
@@ -239,16 +249,32 @@ fn short_form(source: Option<&Arc<Source>>, table: &'static str, index: usize, i
     let mut json = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": it.name, "namespace": it.namespace}, "spec": spec});
     strip_nulls(&mut json);
     let source = source.cloned().unwrap_or_else(|| Arc::new(Source::new("scenario", "")));
-    Manifest::new(json, Origin::elsewhere(source, move |source, field| short_form_line(source, table, index, field)))
+    let keys = keys.clone();
+    let line = move |source: &Source, field: &str| {
+        let keys = keys.get_or_init(|| keys_of(source, table).unwrap_or_default());
+        let offset = keys.get(&(index, key_for(field))).or(keys.get(&(index, String::new())));
+        offset.map_or(1, |&offset| source.line_of(offset))
+    };
+    Manifest::new(json, Origin::elsewhere(source, line))
 }
 
-/// The line of the key that stands for a field: `max_surge` for `spec.strategy.rollingUpdate.maxSurge`.
-fn short_form_line(source: &Source, table: &str, index: usize, field: &str) -> usize {
+/// Where each key of each entry of a table is in the file. The empty key stands for the entry itself.
+type Keys = FxHashMap<(usize, String), usize>;
+
+fn keys_of(source: &Source, table: &str) -> Option<Keys> {
+    let (document, mut keys) = (toml::de::DeTable::parse(&source.text).ok()?, Keys::default());
+    for (index, entry) in document.get_ref().get(table)?.get_ref().as_array()?.iter().enumerate() {
+        keys.insert((index, String::new()), entry.span().start);
+        let fields = entry.get_ref().as_table()?.iter();
+        keys.extend(fields.map(|(key, value)| ((index, key.get_ref().to_string()), value.span().start)));
+    }
+    Some(keys)
+}
+
+/// The key that stands for a field: `max_surge` for `spec.strategy.rollingUpdate.maxSurge`.
+fn key_for(field: &str) -> String {
     let letters = field.rsplit('.').next().unwrap_or_default().chars();
-    let key: String = letters
-        .flat_map(|letter| letter.is_uppercase().then_some('_').into_iter().chain(letter.to_lowercase()))
-        .collect();
-    locate(source, table, index, &key).map_or(1, |span| source.line_of(span.start))
+    letters.flat_map(|letter| letter.is_uppercase().then_some('_').into_iter().chain(letter.to_lowercase())).collect()
 }
 
 /// Fills a new cluster, whose clock stands [`WARM_UP`] before the start, and brings it to the start.

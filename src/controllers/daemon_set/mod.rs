@@ -65,9 +65,6 @@ impl Controller for DaemonSets {
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         let object = change.object;
-        if queue.view.count(Kind::DaemonSet) == 0 {
-            return self.rosters.clear();
-        }
         match object.class() {
             Kind::Node => return self.observe_node(change, queue),
             Kind::Pod => self.observe_pod(change, queue),

@@ -62,7 +62,7 @@ fn helper(
     let meta = Meta {
         labels: config.strategy.labels.with(DEPLOYER_FOR, rc.name()),
         annotations: config.strategy.annotations.with(ROLLOUT_NAME, rc.name()),
-        owners: Arc::new([OwnerRef { controller: false, block_owner_deletion: false, ..rc.as_controller() }]),
+        owners: vec![OwnerRef { controller: false, block_owner_deletion: false, ..rc.as_controller() }].into(),
         ..Meta::named(&rc.meta.namespace, text!("{}-{suffix}", rc.name()))
     };
     Ok(Object::new(meta, Body::Pod(Pod::new(spec))))

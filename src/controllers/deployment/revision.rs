@@ -84,7 +84,7 @@ impl Sync<'_, '_> {
         let meta = Meta {
             labels: template.metadata.labels.clone(),
             annotations: copyable(&owner.meta.annotations).chain([(REVISION, revision.as_str())]).collect(),
-            owners: Arc::new([owner.as_controller()]),
+            owners: vec![owner.as_controller()].into(),
             ..Meta::named(&owner.meta.namespace, text!("{}-{hash}", owner.name()))
         };
         let min_ready_seconds = self.spec.min_ready_seconds;

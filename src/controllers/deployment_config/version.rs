@@ -90,7 +90,7 @@ pub fn new_rc(object: &Object, spec: &Arc<ConfigSpec>, version: i64) -> Object {
     let meta = Meta {
         labels: object.meta.labels.with(CONFIG_NAME, config),
         annotations: notes.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
-        owners: Arc::new([object.as_controller()]),
+        owners: vec![object.as_controller()].into(),
         ..Meta::named(&object.meta.namespace, name.clone())
     };
     let selector = spec.selector.as_ref().map(|selector| marked(&selector.match_labels).into());

@@ -7,18 +7,17 @@ use std::{sync::Arc, time::Duration};
 
 use life::{Life, NEVER};
 use run::Run;
-use rustc_hash::FxHashMap;
 
 use super::{claiming::unless_gone, environment::Environment};
 use crate::{
     api::{ApiError, Containers, Id, Kind, Object, Phase, Pod, RestartPolicy, seconds},
-    engine::{Change, Context, Controller, Deletion, Queue, why},
+    engine::{Change, Context, Controller, Deletion, IdMap, Queue, why},
 };
 
 #[derive(Clone)]
 pub struct Kubelet {
     environment: Arc<Environment>,
-    runs: FxHashMap<Id, Box<Run>>,
+    runs: IdMap<Box<Run>>,
     /// Whether any node has ever been down. Until then no pod's node needs looking up.
     outages: bool,
 }
@@ -40,12 +39,12 @@ impl Controller for Kubelet {
                 for pod in
                     queue.view.all(Kind::Pod).filter(|it| it.pod().is_some_and(|pod| pod.node == object.meta.name))
                 {
-                    self.runs.remove(&pod.id);
+                    self.runs.remove(pod.id);
                     queue.wake(pod.id);
                 }
             }
         } else if change.removed {
-            self.runs.remove(&object.id);
+            self.runs.remove(object.id);
         } else if object.pod().is_some_and(Pod::is_scheduled)
             && change.alters(|it| {
                 it.pod().map(|pod| (pod.is_scheduled(), pod.status.attached, it.meta.grace, pod.spec.digest()))
@@ -65,7 +64,7 @@ impl Controller for Kubelet {
             return Ok(());
         }
         let environment = &self.environment;
-        let run = self.runs.entry(key).or_insert_with(|| Box::new(Run::new(&object, pod, environment, cx)));
+        let run = self.runs.get_or_insert_with(key, || Box::new(Run::new(&object, pod, environment, cx)));
         match object.meta.grace {
             _ if !object.meta.is_deleting() => run.go_on(&object, pod, environment, cx),
             grace => stop(run, &object, pod, seconds(grace.unwrap_or(0).into()), cx),
@@ -75,7 +74,7 @@ impl Controller for Kubelet {
 
 impl Kubelet {
     pub fn new(environment: &Arc<Environment>) -> Self {
-        Self { environment: environment.clone(), runs: FxHashMap::default(), outages: false }
+        Self { environment: environment.clone(), runs: IdMap::default(), outages: false }
     }
 }
 

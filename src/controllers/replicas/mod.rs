@@ -42,9 +42,6 @@ impl Controller for ReplicasController {
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         let (object, view) = (change.object, queue.view);
-        if view.count(self.kind) == 0 && object.class() == Kind::Pod {
-            return;
-        }
         self.expectations.observe(change);
         self.rankings.observe(change, view);
         let Some(pod) = object.pod() else {
@@ -77,7 +74,10 @@ impl Controller for ReplicasController {
 
     /// Upstream: `syncReplicaSet`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(object) = cx.view().get(key) else { return Ok(drop(self.unsettled.remove(&key))) };
+        let Some(object) = cx.view().get(key) else {
+            self.unsettled.remove(&key);
+            return Ok(());
+        };
         let Some(set) = object.replica_set() else { return Ok(()) };
         let may_act = self.expectations.are_met(key, cx.now()) && !object.meta.is_deleting();
         let claimed = self.claim(cx, object)?;

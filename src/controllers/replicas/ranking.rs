@@ -2,15 +2,15 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, BinaryHeap},
+    collections::{BTreeMap, BTreeSet, BinaryHeap},
 };
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::victims::{self, Rank};
 use crate::{
     api::{Id, Object, Text, Time},
-    engine::{Change, View},
+    engine::{Change, IdMap, IdSet, View},
 };
 
 /// Up to this many pods, looking at them all is cheaper.
@@ -40,7 +40,7 @@ impl Rankings {
         }
         for set in versions().filter_map(|pod| view.controller_of(pod)) {
             if let Some(rankings) = self.families.get_mut(&family(set)) {
-                rankings.iter_mut().for_each(|ranking| drop(ranking.changed.insert(change.object.id)));
+                rankings.iter_mut().for_each(|ranking| ranking.changed.insert(change.object.id));
                 rankings.retain(|ranking| ranking.changed.len() <= 2 * ranking.pods.len());
             }
         }
@@ -72,19 +72,23 @@ impl Rankings {
 #[derive(Clone, Default)]
 struct Ranking {
     set: Id,
-    /// Every active pod of the family: its node, and for the set's own a rank with a crowd of 0.
-    pods: FxHashMap<Id, (Text, Option<Rank>)>,
-    nodes: FxHashMap<Text, Node>,
-    heads: BTreeSet<Rank>,
+    /// Every active pod of the family: the place of its node, and for the set's own a rank with a crowd of 0.
+    pods: IdMap<(usize, Option<Rank>)>,
+    nodes: Vec<Node>,
+    places: FxHashMap<Text, usize>,
+    /// Each with the place of its node.
+    heads: BTreeSet<(Rank, usize)>,
     /// When ranks expire by age.
-    ageing: BinaryHeap<Reverse<(Time, Id)>>,
-    changed: FxHashSet<Id>,
+    ageing: BTreeMap<Time, IdSet>,
+    changed: IdSet,
 }
 
 #[derive(Clone, Default)]
 struct Node {
     crowd: i64,
     ranks: BTreeSet<Rank>,
+    /// What stands for it in `heads`.
+    head: Option<Rank>,
 }
 
 impl Node {
@@ -98,38 +102,65 @@ impl Node {
 
 impl Ranking {
     fn refresh(&mut self, set: &Object, view: &View, now: Time) {
-        while let Some(&Reverse((_, pod))) = self.ageing.peek().filter(|next| next.0.0 <= now) {
-            self.ageing.pop();
-            self.changed.insert(pod);
+        while let Some(aged) = self.ageing.first_entry().filter(|next| *next.key() <= now) {
+            aged.remove().iter().for_each(|pod| self.changed.insert(pod));
         }
         let weight = i64::from(set.meta.controller_id().is_some());
-        for id in std::mem::take(&mut self.changed) {
-            if let Some((node, rank)) = self.pods.remove(&id) {
-                self.edit(&node, -weight, |ranks| drop(rank.map(|rank| ranks.remove(&rank))));
+        let related = |pod: &Object| {
+            view.controller_of(pod).is_some_and(|it| it.class() == set.class() && family(it) == family(set))
+        };
+        let mut stirred = Vec::new();
+        for id in std::mem::take(&mut self.changed).iter() {
+            if let Some((place, rank)) = self.pods.remove(id) {
+                self.nodes[place].crowd -= weight;
+                if let Some(rank) = rank {
+                    self.nodes[place].ranks.remove(&rank);
+                }
+                stirred.push(place);
             }
-            let related = |pod: &Object| {
-                view.controller_of(pod).is_some_and(|it| it.class() == set.class() && family(it) == family(set))
-            };
             let Some(pod) = view.get(id).filter(|pod| pod.is_active_pod() && related(pod)) else { continue };
-            let own = Rank::of(pod, 0, now).filter(|_| pod.meta.controller_id() == Some(set.id));
-            let (node, rank) = (Text::from(victims::node_of(pod)), own.map(|(rank, _)| rank));
-            self.ageing.extend(own.map(|(_, expiry)| Reverse((expiry, id))));
-            self.edit(&node, weight, |ranks| ranks.extend(rank));
-            self.pods.insert(id, (node, rank));
+            let own = (pod.meta.controller_id() == Some(set.id)).then(|| Rank::of(pod, 0, now)).flatten();
+            let place = self.place_of(victims::node_of(pod));
+            self.nodes[place].crowd += weight;
+            if let Some((rank, expiry)) = own {
+                self.nodes[place].ranks.insert(rank);
+                self.ageing.entry(expiry).or_default().insert(id);
+            }
+            self.pods.insert(id, (place, own.map(|(rank, _)| rank)));
+            stirred.push(place);
+        }
+        stirred.into_iter().for_each(|place| self.update_head(place));
+    }
+
+    fn place_of(&mut self, node: &str) -> usize {
+        self.places.get(node).copied().unwrap_or_else(|| {
+            self.places.insert(node.into(), self.nodes.len());
+            self.nodes.push(Node::default());
+            self.nodes.len() - 1
+        })
+    }
+
+    fn update_head(&mut self, place: usize) {
+        let node = &mut self.nodes[place];
+        let head = node.ranks().next();
+        if node.head != head {
+            if let Some(former) = std::mem::replace(&mut node.head, head) {
+                self.heads.remove(&(former, place));
+            }
+            self.heads.extend(head.map(|head| (head, place)));
         }
     }
 
-    fn edit(&mut self, name: &Text, crowd: i64, edit: impl FnOnce(&mut BTreeSet<Rank>)) {
-        let node = self.nodes.entry(name.clone()).or_default();
-        node.ranks().take(1).for_each(|head| drop(self.heads.remove(&head)));
-        node.crowd += crowd;
-        edit(&mut node.ranks);
-        self.heads.extend(node.ranks().take(1));
-    }
-
-    /// The node with the n-th best head can give at most `count − n` of the first `count`.
+    /// Merges the lists of the `count` nodes with the best heads: no other can hold one of the first `count`.
     fn first(&self, count: usize) -> Vec<Rank> {
-        let nodes = self.heads.iter().take(count).filter_map(|head| self.nodes.get(&self.pods.get(&head.pod)?.0));
-        victims::lowest(nodes.enumerate().flat_map(|(place, node)| node.ranks().take(count - place)).collect(), count)
+        let mut lists: Vec<_> = self.heads.iter().take(count).map(|&(_, place)| self.nodes[place].ranks()).collect();
+        let mut next_of = |list: usize| lists.get_mut(list)?.next().map(|rank| Reverse((rank, list)));
+        let mut fronts: BinaryHeap<_> = (0..count).map_while(&mut next_of).collect();
+        let merged = std::iter::from_fn(|| {
+            let Reverse((rank, list)) = fronts.pop()?;
+            fronts.extend(next_of(list));
+            Some(rank)
+        });
+        merged.take(count).collect()
     }
 }

@@ -7,7 +7,8 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::{ranking::Rankings, victims};
 use crate::{
     api::{
-        Body, Id, Kind, Meta, Object, OwnerRef, Phase, Pod, Text, Time, Uid, annotation::DELETION_COST, template, text,
+        Body, Id, Kind, List, Meta, Object, OwnerRef, Phase, Pod, Text, Time, Uid, annotation::DELETION_COST, template,
+        text,
     },
     engine::{Change, View},
 };
@@ -93,7 +94,7 @@ impl World {
         world
     }
 
-    fn owners(&self, owner: Option<Id>) -> Arc<[OwnerRef]> {
+    fn owners(&self, owner: Option<Id>) -> List<OwnerRef> {
         owner.and_then(|id| self.view.get(id)).map(|it| it.as_controller()).into_iter().collect()
     }
 

@@ -91,10 +91,7 @@ pub fn first<'a>(
     let mut crowds: FxHashMap<&str, i64> = FxHashMap::default();
     relatives(set, view).for_each(|pod| *crowds.entry(node_of(pod)).or_default() += 1);
     let rank = |pod: &Arc<Object>| Some(Rank::of(pod, crowds.get(node_of(pod)).copied().unwrap_or(0), now)?.0);
-    lowest(pods.filter_map(rank).collect(), count)
-}
-
-pub fn lowest(mut ranks: Vec<Rank>, count: usize) -> Vec<Rank> {
+    let mut ranks: Vec<Rank> = pods.filter_map(rank).collect();
     if count < ranks.len() {
         ranks.select_nth_unstable(count);
         ranks.truncate(count);

@@ -36,7 +36,7 @@ impl Failure {
             };
             refused += 1;
             if refusal == Refusal::NoRoom {
-                for resource in shortages(spec, host, node) {
+                for resource in shortages(spec, host) {
                     let reason =
                         if resource == "pods" { "Too many pods".into() } else { format!("Insufficient {resource}") };
                     *counts.entry(reason.into()).or_default() += 1;

@@ -78,7 +78,7 @@ impl<'a> Filters<'a> {
         refuse_if(!tolerates(self.spec, node), Refusal::Tainted)?;
         refuse_if(!self.spec.accepts_node(object.name(), &object.meta.labels), Refusal::Unselected)?;
         refuse_if(self.wants_a_taken_port(host), Refusal::PortTaken)?;
-        refuse_if(shortages(self.spec, host, node).next().is_some(), Refusal::NoRoom)?;
+        refuse_if(shortages(self.spec, host).next().is_some(), Refusal::NoRoom)?;
         refuse_if(self.wants_a_taken_disk(host), Refusal::DiskTaken)?;
         Ok(object)
     }
@@ -115,10 +115,10 @@ pub fn tolerates(spec: &PodSpec, node: &Node) -> bool {
 }
 
 /// The resources of which a node has too little left for a pod, `pods` among them (upstream: `fitsRequest`).
-pub fn shortages<'a>(spec: &'a PodSpec, host: &'a Host, node: &'a Node) -> impl Iterator<Item = &'a str> {
-    let crowded = host.pods.len() as i64 >= node.room("pods") / 1000;
+pub fn shortages<'a>(spec: &'a PodSpec, host: &'a Host) -> impl Iterator<Item = &'a str> {
+    let crowded = host.pods.len() as i64 >= host.room("pods") / 1000;
     let short = spec.requests.0.iter().filter(|(name, amount)| {
-        amount.milli > 0 && amount.milli > node.room(name).saturating_sub(host.requested.of(name).milli)
+        amount.milli > 0 && amount.milli > host.room(name).saturating_sub(host.requested.of(name).milli)
     });
     crowded.then_some("pods").into_iter().chain(short.map(|(name, _)| name.as_str()))
 }

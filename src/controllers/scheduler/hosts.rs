@@ -11,6 +11,7 @@ use super::{failure::Failure, search::Progress, topology::Topology};
 use crate::{
     api::{Id, Object, Resources, Text, Uid},
     controllers::environment::Placement,
+    engine::IdMap,
 };
 
 #[derive(Clone, Default)]
@@ -24,7 +25,7 @@ pub struct Hosts {
     pub repellers: BTreeMap<Id, usize>,
     /// How many held pods use each claim, by namespace and name.
     pub claims: BTreeMap<(Text, Text), i64>,
-    homes: FxHashMap<Id, usize>,
+    homes: IdMap<usize>,
     /// What earlier searches learned, kept true as the hosts change.
     pub progress: Option<Progress>,
     pub topologies: Vec<Topology>,
@@ -36,6 +37,8 @@ pub struct Hosts {
 pub struct Host {
     /// Pods may be seen before their node, and may outlive it.
     pub node: Option<Arc<Object>>,
+    /// The node's room for CPU, memory and pods, which is asked for too often to look up.
+    room: [i64; 3],
     pub pods: BTreeMap<Id, Arc<Object>>,
     pub requested: Resources,
     pub rank: Option<Rank>,
@@ -49,14 +52,19 @@ pub struct Rank {
     pub host: usize,
 }
 
+const COMMON: [&str; 3] = ["cpu", "memory", "pods"];
+
 impl Host {
+    /// How much of a resource its node has for pods, in thousandths.
+    pub fn room(&self, resource: &str) -> i64 {
+        let look_up = || self.node.as_ref().and_then(|it| it.node()).map_or(0, |node| node.room(resource));
+        COMMON.iter().position(|&name| name == resource).map_or_else(look_up, |place| self.room[place])
+    }
+
     /// The requested shares of CPU and memory in millionths, summed, and then the number of pods.
     fn load(&self) -> (i64, i64) {
-        let node = self.node.as_ref().and_then(|it| it.node());
-        let share = |resource| match (self.requested.of(resource).milli, node) {
-            (used @ 1.., Some(node)) => {
-                (i128::from(used) * 1_000_000 / i128::from(node.room(resource).max(used))) as i64
-            }
+        let share = |resource| match self.requested.of(resource).milli {
+            used @ 1.. => (i128::from(used) * 1_000_000 / i128::from(self.room(resource).max(used))) as i64,
             _ => 0,
         };
         (share("cpu") + share("memory"), self.pods.len() as i64)
@@ -69,7 +77,7 @@ impl Hosts {
     }
 
     pub fn holds(&self, pod: Id) -> bool {
-        self.homes.contains_key(&pod)
+        self.homes.get(pod).is_some()
     }
 
     pub fn forget_failure(&mut self) {
@@ -79,6 +87,7 @@ impl Hosts {
     pub fn set_node(&mut self, name: &Text, node: Option<&Arc<Object>>) {
         let host = self.host_named(name);
         self.all[host].node = node.cloned();
+        self.all[host].room = COMMON.map(|name| node.and_then(|it| it.node()).map_or(0, |node| node.room(name)));
         self.topologies.clear();
         self.rerank(host);
     }
@@ -86,7 +95,7 @@ impl Hosts {
     /// Counts a bound pod on its node, in place of any earlier version of it.
     pub fn hold(&mut self, object: &Arc<Object>) {
         let Some(pod) = object.pod().filter(|pod| pod.is_scheduled()) else { return };
-        let host = self.host_named(&pod.node);
+        let host = self.homes.get(object.id).copied().unwrap_or_else(|| self.host_named(&pod.node));
         let held = self.all[host].pods.insert(object.id, object.clone());
         if let Some(held) = &held {
             let same = held.pod_spec() == object.pod_spec() && held.meta.labels == object.meta.labels;
@@ -103,7 +112,7 @@ impl Hosts {
 
     /// Frees what a pod held, and says whether it held anything.
     pub fn release(&mut self, pod: Id) -> bool {
-        let Some(host) = self.homes.remove(&pod) else { return false };
+        let Some(host) = self.homes.remove(pod) else { return false };
         self.all[host].pods.remove(&pod).into_iter().for_each(|held| self.count(&held, host, -1));
         self.rerank(host);
         true

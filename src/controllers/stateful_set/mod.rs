@@ -55,9 +55,6 @@ impl Controller for StatefulSets {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        if queue.view.count(Kind::StatefulSet) == 0 {
-            return self.rosters.clear();
-        }
         if change.object.class() == Kind::Pod {
             self.observe_pod(change, queue);
         } else if change.alters(|it| it.meta.generation) {

@@ -118,7 +118,7 @@ impl Draft {
         };
         let strays = self.members(owner, kind).into_iter().filter(|it| it.meta.owners.is_empty());
         for place in strays.map(|it| self.by_uid[&it.meta.uid]).collect::<Vec<_>>() {
-            self.objects[place].0.meta.owners = Arc::new([OwnerRef { id: None, ..owner.as_controller() }]);
+            self.objects[place].0.meta.owners = vec![OwnerRef { id: None, ..owner.as_controller() }].into();
             self.orphans.retain(|&orphan| orphan != place);
             self.dependents.entry(owner.meta.uid).or_default().push(place);
         }
@@ -376,7 +376,7 @@ impl Draft {
 
 fn child(owner: &Object, name: Text) -> Meta {
     Meta {
-        owners: Arc::new([owner.as_controller()]),
+        owners: vec![owner.as_controller()].into(),
         created: owner.meta.created,
         ..Meta::named(&owner.meta.namespace, name)
     }

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::story;
 use crate::{
-    api::{Id, Text},
-    engine::{Deed, Entry},
+    api::Text,
+    engine::{Deed, Entry, IdMap},
     scenario::{Simulation, workload_of},
 };
 
@@ -24,7 +23,7 @@ pub struct Unserved {
 
 pub fn of(simulation: &Simulation) -> Vec<Unserved> {
     let server = simulation.cluster.server();
-    let mut waiting: FxHashMap<Id, &Entry> = FxHashMap::default();
+    let mut waiting: IdMap<&Entry> = IdMap::default();
     let (mut places, mut groups) = (BTreeMap::new(), Vec::new());
     // A set only follows its size, so the write that set the size says more than the set's own.
     let decision = |entry: &Entry| {
@@ -35,9 +34,9 @@ pub fn of(simulation: &Simulation) -> Vec<Unserved> {
         let pod = || server.known(entry.object).filter(|it| it.pod().is_some() && !it.is_deployer_pod());
         match entry.deed {
             Deed::Created if pod().is_some() => _ = waiting.insert(entry.object, entry),
-            Deed::Ready | Deed::Finished => _ = waiting.remove(&entry.object),
+            Deed::Ready | Deed::Finished => _ = waiting.remove(entry.object),
             Deed::Deleted { .. } => {
-                let Some((creation, pod)) = waiting.remove(&entry.object).zip(pod()) else { continue };
+                let Some((creation, pod)) = waiting.remove(entry.object).zip(pod()) else { continue };
                 let family = (workload_of(server, pod.id).map(|it| it.id), creation.step(), entry.step());
                 let place = *places.entry(family).or_insert_with(|| {
                     let (namespace, pods) = (pod.meta.namespace.clone(), Vec::new());

@@ -119,7 +119,7 @@ impl Cluster {
 
     /// What the controllers of an object say that it waits for.
     pub fn waits(&self, id: Id) -> impl Iterator<Item = &Why> {
-        self.workers.iter().filter_map(move |worker| worker.waits.get(&id))
+        self.workers.iter().filter_map(move |worker| worker.waits.get(id))
     }
 
     /// Makes requests from outside the control plane.
@@ -226,7 +226,7 @@ impl Cluster {
         while let Some(timer) = self.agenda.pop_due(self.server.now) {
             match timer {
                 Timer::Sync(sync) => {
-                    self.workers[usize::from(sync.worker)].timers.remove(&sync.key);
+                    self.workers[usize::from(sync.worker)].timers.remove(sync.key);
                     self.due.push_back(Due::Sync(sync));
                 }
                 Timer::Arrival { feed, connection, write } if connection == self.feeds[feed].connection => {
@@ -275,7 +275,7 @@ impl Cluster {
                 if worker.troubles.stopped {
                     worker.held.push(key);
                 } else {
-                    let trigger = worker.waiting.remove(&key).flatten();
+                    let trigger = worker.waiting.remove(key).flatten();
                     self.sync(Sync { worker: index, key, trigger });
                 }
             }
@@ -302,20 +302,18 @@ impl Cluster {
     }
 
     fn enqueue(&mut self, Sync { worker, key, trigger }: Sync) {
-        use std::collections::hash_map::Entry;
-        match self.workers[usize::from(worker)].waiting.entry(key) {
-            Entry::Vacant(vacant) => {
-                vacant.insert(trigger);
-                self.queue.push_back(Work::Sync(worker, key));
-            }
+        let waiting = &mut self.workers[usize::from(worker)].waiting;
+        match waiting.get(key) {
+            None => self.queue.push_back(Work::Sync(worker, key)),
             // News from others explains a sync better than the echo of the controller's own write.
-            Entry::Occupied(mut first) => {
-                let entry = first.get().and_then(|id| self.server.journal.get(id));
-                if entry.is_none_or(|entry| entry.actor == Actor::Controller(worker)) {
-                    first.insert(trigger);
+            Some(first) => {
+                let entry = first.and_then(|id| self.server.journal.get(id));
+                if entry.is_some_and(|entry| entry.actor != Actor::Controller(worker)) {
+                    return;
                 }
             }
         }
+        waiting.insert(key, trigger);
     }
 
     fn schedule(&mut self, sync: Sync, delay: Duration, periodic: bool) {
@@ -324,7 +322,7 @@ impl Cluster {
             return self.enqueue(sync);
         }
         let timers = &mut self.workers[usize::from(sync.worker)].timers;
-        if timers.get(&sync.key).is_none_or(|&(set_for, _)| time < set_for) {
+        if timers.get(sync.key).is_none_or(|&(set_for, _)| time < set_for) {
             let slot = self.agenda.add(time, Timer::Sync(sync), periodic.then_some(delay));
             timers.insert(sync.key, slot).into_iter().for_each(|later| self.agenda.cancel(later));
         }
@@ -341,9 +339,9 @@ impl Cluster {
             if kind == Kind::Other && !worker.watches(&object) {
                 continue;
             }
-            if removed && worker.waits.len() + worker.timers.len() > 0 {
-                worker.waits.remove(&object.id);
-                worker.timers.remove(&object.id).into_iter().for_each(|slot| self.agenda.cancel(slot));
+            if removed {
+                worker.waits.remove(object.id);
+                worker.timers.remove(object.id).into_iter().for_each(|slot| self.agenda.cancel(slot));
             }
             let mut queue = Queue { view: &self.feeds[feed].view, now: self.server.now, wakes: &mut wakes };
             worker.controller.observe(&change, &mut queue);
@@ -399,8 +397,7 @@ impl Cluster {
         worker.effort += u64::from(!self.server.outbox.is_empty() || outcome.timers.iter().any(|timer| !timer.2));
         match outcome.waits.take() {
             Some(why) => drop(worker.waits.insert(sync.key, why)),
-            None if worker.waits.is_empty() => {}
-            None => drop(worker.waits.remove(&sync.key)),
+            None => drop(worker.waits.remove(sync.key)),
         }
         self.publish();
         if std::mem::take(&mut outcome.crashed) {
@@ -417,7 +414,7 @@ impl Cluster {
     fn restart(&mut self, index: u8) {
         let worker = &mut self.workers[usize::from(index)];
         worker.restart();
-        worker.timers.drain().for_each(|(_, slot)| self.agenda.cancel(slot));
+        std::mem::take(&mut worker.timers).values().for_each(|&slot| self.agenda.cancel(slot));
         let feed = worker.feed;
         (self.feeds[feed].view, self.feeds[feed].audiences) = Default::default();
         self.relist(feed, true);

@@ -13,6 +13,8 @@ const PAGE: usize = 64;
 #[derive(Clone, Debug)]
 pub struct IdMap<T> {
     pages: Vec<Option<Box<Page<T>>>>,
+    /// The last page that was emptied, so that an id which comes and goes allocates nothing.
+    spare: Option<Box<Page<T>>>,
     len: usize,
 }
 
@@ -24,7 +26,7 @@ struct Page<T> {
 
 impl<T> Default for IdMap<T> {
     fn default() -> Self {
-        Self { pages: Vec::new(), len: 0 }
+        Self { pages: Vec::new(), spare: None, len: 0 }
     }
 }
 
@@ -50,8 +52,14 @@ impl<T> IdMap<T> {
         let page = place.as_mut()?;
         let value = page.slots[id.index() % PAGE].take()?;
         (page.used, self.len) = (page.used - 1, self.len - 1);
-        place.take_if(|page| page.used == 0);
+        if page.used == 0 {
+            self.spare = place.take();
+        }
         Some(value)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = Id> {
+        (0..self.pages.len() * PAGE).map(|index| Id(index as u32)).filter(|&id| self.get(id).is_some())
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
@@ -64,7 +72,7 @@ impl<T> IdMap<T> {
         if self.pages.len() <= number {
             self.pages.resize_with(number + 1, || None);
         }
-        let page = self.pages[number].get_or_insert_with(Page::empty);
+        let page = self.pages[number].get_or_insert_with(|| self.spare.take().unwrap_or_else(Page::empty));
         let slot = &mut page.slots[id.index() % PAGE];
         page.used += usize::from(slot.is_none());
         self.len += usize::from(slot.is_none());
@@ -162,6 +170,7 @@ mod tests {
                 assert_eq!(map.get(id), plain.get(&id));
                 assert_eq!([map.len(), set.len()], [plain.len(); 2]);
                 assert!(map.values().eq(plain.values()) && set.iter().eq(plain.keys().copied()));
+                assert!(map.keys().eq(set.iter()));
                 assert!(map.pages.iter().flatten().all(|page| page.slots.iter().any(Option::is_some)));
             }
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Controller, EntryId, Span, View, Why, agenda::Slot, controller::Boxed};
+use super::{Controller, EntryId, IdMap, Span, View, Why, agenda::Slot, controller::Boxed};
 use crate::api::{ApiError, Id, Kind, Object, Time};
 
 /// Where in an instant a controller's timers take effect.
@@ -80,12 +80,12 @@ pub(super) struct Worker {
     pub troubles: Troubles,
     pub feed: usize,
     /// The keys in the queue, each with the write that woke it.
-    pub waiting: FxHashMap<Id, Option<EntryId>>,
+    pub waiting: IdMap<Option<EntryId>>,
     /// Keys whose turn came while it was stopped.
     pub held: Vec<Id>,
-    pub timers: FxHashMap<Id, Slot>,
+    pub timers: IdMap<Slot>,
     /// What each key said that it waits for.
-    pub waits: FxHashMap<Id, Why>,
+    pub waits: IdMap<Why>,
     /// How many of its reconciles have written, failed or asked for another that is not periodic.
     pub effort: u64,
     pub last_error: Option<(Id, ApiError)>,
@@ -111,10 +111,10 @@ impl Worker {
             tuning,
             troubles: Troubles::default(),
             feed: 0,
-            waiting: FxHashMap::default(),
+            waiting: IdMap::default(),
             held: Vec::new(),
-            timers: FxHashMap::default(),
-            waits: FxHashMap::default(),
+            timers: IdMap::default(),
+            waits: IdMap::default(),
             effort: 0,
             last_error: None,
             has_had_conflict: false,

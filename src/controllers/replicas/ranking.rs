@@ -13,8 +13,8 @@ use crate::{
     engine::{Change, IdMap, IdSet, View},
 };
 
-/// Up to this many pods, looking at them all is cheaper.
-const SMALL: i64 = 32;
+/// Up to this many pods for each that is wanted, looking at them all is cheaper.
+const FEW: i64 = 12;
 
 #[derive(Clone, Default)]
 pub struct Rankings {
@@ -51,9 +51,8 @@ impl Rankings {
         let known =
             self.families.get(&family(set)).and_then(|rankings| rankings.iter().position(|it| it.set == set.id));
         let relatives = set.meta.controller_id().into_iter().flat_map(|owner| view.dependents(owner));
-        if known.is_none()
-            && relatives.map(|it| view.tally(it.id).active).sum::<i64>().max(view.tally(set.id).active) <= SMALL
-        {
+        let pods = relatives.map(|it| view.tally(it.id).active).sum::<i64>().max(view.tally(set.id).active);
+        if known.is_none() && pods <= FEW * count as i64 {
             return victims::first(victims::active(set.id, view), set, count, view, now);
         }
         let rankings = self.families.entry(family(set)).or_default();

@@ -66,9 +66,9 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         4 => (any::<usize>(), any::<bool>()).prop_map(|(pod, gone)| Move::Delete { pod, gone }),
         1 => (0..SETS, any::<bool>()).prop_map(|(set, owned)| Move::Adopt { set, owned }),
         4 => (1..20_000_u64).prop_map(Move::Wait),
-        8 => (0..SETS, 1..20_usize).prop_map(|(set, count)| Move::Choose { set, count }),
+        8 => (0..SETS, prop_oneof![1..4_usize, 4..30_usize]).prop_map(|(set, count)| Move::Choose { set, count }),
     ];
-    // Enough pods from the start that the fast path is taken.
+    // Enough pods from the start that a small count takes the fast path, which then serves every count.
     (prop::collection::vec(create(), 60..120), prop::collection::vec(one, 1..150))
         .prop_map(|(first, then)| [first, then].concat())
 }

@@ -7,7 +7,11 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::{failure::Failure, search::Progress, topology::Topology};
+use super::{
+    failure::Failure,
+    search::{Progress, are_alike},
+    topology::Topology,
+};
 use crate::{
     api::{Id, Object, Resources, Text, Uid},
     controllers::environment::Placement,
@@ -26,6 +30,8 @@ pub struct Hosts {
     /// How many held pods use each claim, by namespace and name.
     pub claims: BTreeMap<(Text, Text), i64>,
     homes: IdMap<usize>,
+    /// The last running pod and the last terminating one to be held. They stand in for those like them.
+    stand_ins: [Option<Arc<Object>>; 2],
     /// What earlier searches learned, kept true as the hosts change.
     pub progress: Option<Progress>,
     pub topologies: Vec<Topology>,
@@ -39,6 +45,7 @@ pub struct Host {
     pub node: Option<Arc<Object>>,
     /// The node's room for CPU, memory and pods, which is asked for too often to look up.
     room: [i64; 3],
+    /// Each is there as itself or as a pod that no filter can tell from it.
     pub pods: BTreeMap<Id, Arc<Object>>,
     pub requested: Resources,
     pub rank: Option<Rank>,
@@ -96,24 +103,26 @@ impl Hosts {
     pub fn hold(&mut self, object: &Arc<Object>) {
         let Some(pod) = object.pod().filter(|pod| pod.is_scheduled()) else { return };
         let host = self.homes.get(object.id).copied().unwrap_or_else(|| self.host_named(&pod.node));
-        let held = self.all[host].pods.insert(object.id, object.clone());
+        let stand_in = &mut self.stand_ins[usize::from(object.meta.is_deleting())];
+        stand_in.take_if(|it| !are_alike(it, object));
+        let held = self.all[host].pods.insert(object.id, stand_in.get_or_insert_with(|| object.clone()).clone());
         if let Some(held) = &held {
             let same = held.pod_spec() == object.pod_spec() && held.meta.labels == object.meta.labels;
             // Only topology spread tells a terminating pod from a running one.
             if same && (self.topologies.is_empty() || held.meta.is_deleting() == object.meta.is_deleting()) {
                 return;
             }
-            self.count(held, host, -1);
+            self.count(object.id, held, host, -1);
         }
         self.homes.insert(object.id, host);
-        self.count(object, host, 1);
+        self.count(object.id, object, host, 1);
         self.rerank(host);
     }
 
     /// Frees what a pod held, and says whether it held anything.
     pub fn release(&mut self, pod: Id) -> bool {
         let Some(host) = self.homes.remove(pod) else { return false };
-        self.all[host].pods.remove(&pod).into_iter().for_each(|held| self.count(&held, host, -1));
+        self.all[host].pods.remove(&pod).into_iter().for_each(|held| self.count(pod, &held, host, -1));
         self.rerank(host);
         true
     }
@@ -125,7 +134,7 @@ impl Hosts {
         })
     }
 
-    fn count(&mut self, pod: &Object, host: usize, sign: i64) {
+    fn count(&mut self, id: Id, pod: &Object, host: usize, sign: i64) {
         let Some(spec) = pod.pod_spec() else { return };
         self.all[host].requested.add(&spec.requests, sign);
         for claim in spec.claims() {
@@ -133,9 +142,9 @@ impl Hosts {
         }
         if !spec.affinity.pod_anti_affinity.required.is_empty() {
             if sign > 0 {
-                self.repellers.insert(pod.id, host);
+                self.repellers.insert(id, host);
             } else {
-                self.repellers.remove(&pod.id);
+                self.repellers.remove(&id);
             }
         }
         if let Some(node) = &self.all[host].node {

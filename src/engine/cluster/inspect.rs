@@ -39,8 +39,8 @@ impl Cluster {
 
     /// A key for which a controller has set a timer that is not periodic.
     pub fn requeued_by(&self, controller: &str) -> Option<Id> {
-        let timers = self.worker(controller)?.timers.iter();
-        timers.filter(|(_, slot)| !self.agenda.is_periodic(**slot)).map(|(key, _)| *key).min()
+        let timers = &self.worker(controller)?.timers;
+        timers.keys().find(|&key| timers.get(key).is_some_and(|&slot| !self.agenda.is_periodic(slot)))
     }
 
     /// Whether the last reconcile of an object failed, whether or not it is tried again.
@@ -50,7 +50,7 @@ impl Cluster {
 
     /// Whether a controller has an object in its queue, or failed when it last reconciled it.
     pub fn has_work_on(&self, controller: &str, key: Id) -> bool {
-        let has = |it: &Worker| it.waiting.contains_key(&key) || it.is_retrying(key) || it.dropped.contains(&key);
+        let has = |it: &Worker| it.waiting.get(key).is_some() || it.is_retrying(key) || it.dropped.contains(&key);
         self.worker(controller).is_some_and(has)
     }
 

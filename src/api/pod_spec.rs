@@ -326,7 +326,7 @@ impl Container {
 
     /// How many seconds its preStop hook sleeps: the `sleep` action, or a `sleep N` in its command.
     pub fn pre_stop_seconds(&self) -> i64 {
-        let hook = &self.lifecycle["preStop"];
+        let Some(hook) = self.lifecycle.get("preStop") else { return 0 };
         let command = hook["exec"]["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let words: Vec<&str> = command.flat_map(|part| part.split([' ', ';', '&', '\n'])).collect();
         let sleeps = words.windows(2).filter(|pair| pair[0].ends_with("sleep"));

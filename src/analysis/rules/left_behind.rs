@@ -29,16 +29,16 @@ pub fn find(scene: &Scene) -> Vec<Finding> {
 /// Its owner is gone, and the reference is still there.
 fn dangling(scene: &Scene, object: &Object) -> Option<Loss> {
     let (owner, store) = (object.meta.controller()?, scene.store());
-    let name = format!("{}/{}", owner.kind.to_lowercase(), owner.name);
+    let name = || format!("{}/{}", owner.kind.to_lowercase(), owner.name);
     let Some(id) = owner.id else {
         let namesake = store.find(&owner.kind, &object.meta.namespace, &owner.name);
-        return namesake.map(|_| (Reason::CollectorStalled, Certainty::Likely, name));
+        return namesake.map(|_| (Reason::CollectorStalled, Certainty::Likely, name()));
     };
     let removal = scene.server().history(id).next().filter(|_| store.get(id).is_none())?;
     (removal.time < scene.now.cluster.now() || scene.now.cluster.is_settled()).then_some((
         Reason::CollectorStalled,
         Certainty::Proven,
-        name,
+        name(),
     ))
 }
 

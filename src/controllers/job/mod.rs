@@ -78,10 +78,12 @@ impl Jobs {
     }
 
     fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
-        let pod = change.object;
+        let (pod, tracked) = (change.object, counting::is_tracked(change.object));
+        if !tracked && queue.view.count(Kind::Job) == 0 {
+            return;
+        }
         let job_of = |pod: &Object| pod.meta.controller().filter(|owner| owner.kind == "Job").and_then(|it| it.id);
         let (earlier, job) = (change.before.and_then(job_of), job_of(pod));
-        let tracked = counting::is_tracked(pod);
         if let Some(earlier) = earlier {
             self.open.entry(earlier).or_default().remove(&pod.id);
             queue.wake_after(earlier, BATCH);

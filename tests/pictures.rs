@@ -46,7 +46,7 @@ fn a_plot_shows_the_bounds_the_downtime_and_the_commands() {
 #[test]
 fn a_run_with_nothing_in_it_can_be_drawn() {
     for scenario in [
-        "",
+        "version = 1",
         "until = '0s'",
         "until = '1ms'",
         "until = '90years'\ndeployment = [{name = 'a', image = 'a', replicas = 0}]",

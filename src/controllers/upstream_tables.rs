@@ -42,10 +42,13 @@ fn sizes_after(row: &Value, paused: bool, sets: &[Value]) -> Vec<i64> {
     let mut deployment = workload("apps/v1", "Deployment", "web", "new", &row["replicas"]);
     let limits = json!({"maxSurge": amount(&row["max_surge"]), "maxUnavailable": amount(&row["max_unavailable"])});
     (deployment["spec"]["strategy"], deployment["spec"]["paused"]) = (json!({"rollingUpdate": limits}), paused.into());
+    // With its revisions in order, the first sync goes straight to the sizes.
+    deployment["metadata"]["annotations"] = json!({REVISION: sets.len().to_string()});
     let sets = sets.iter().enumerate().map(|(index, given)| {
         let image = if given["is_new"] == true { "new" } else { "old" };
         let mut set = workload("apps/v1", "ReplicaSet", &format!("web-{index}"), image, &given["spec"]);
         set["metadata"]["annotations"] = json!({
+            REVISION: (index + 1).to_string(),
             DESIRED_REPLICAS: given["desired_annotation"].to_string(), MAX_REPLICAS: given["max_annotation"].to_string(),
         });
         set["status"] = json!({"availableReplicas": given["available"]});

@@ -191,9 +191,9 @@ fn an_autoscaler_tolerates_ten_percent() {
 
 #[test]
 fn an_autoscaler_without_metrics_enforces_its_bounds_and_is_off_at_zero() {
-    let steps =
-        step(20, "kubectl scale deployment/web --replicas=9") + &step(50, "kubectl scale deployment/web --replicas=0");
+    let scale = |(time, to)| step(time, &format!("kubectl scale deployment/web --replicas={to}"));
+    let steps = [(5, 1), (20, 9), (50, 0)].map(scale).concat();
     let run = autoscale(1, "minReplicas: 2, maxReplicas: 5", &steps);
-    assert_eq!(run.replicas(), [(0, 1), (15, 2), (20, 9), (30, 5), (50, 0)]);
+    assert_eq!(run.replicas(), [(0, 2), (5, 1), (15, 2), (20, 9), (30, 5), (50, 0)]);
     assert_eq!(run.times("FailedGetResourceMetric"), [45]);
 }

@@ -32,7 +32,7 @@ pub use catalog::Kind;
 pub use condition::{Condition, Conditions, Truth};
 pub use error::{ApiError, FieldError};
 pub use json::{hide_secret, strip_nulls};
-pub use labels::{Labels, Requirement, Selector};
+pub use labels::{Labels, Operator, Requirement, Selector};
 pub use list::List;
 pub use meta::{Id, Meta, OwnerRef, Uid};
 pub use neighbours::*;

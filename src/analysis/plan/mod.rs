@@ -196,7 +196,9 @@ fn nodes_needed(scenario: &Scenario, spread: &Simulation) -> Option<usize> {
         !run.cluster.store().all(Kind::Pod).any(|it| it.pod().is_some_and(waits))
             && run.workloads().all(|(it, _)| run.standing(it.id) != Some(Outcome::Failed))
     };
-    let (mut too_few, mut enough) = (0, run(None).filter(fits)?.cluster.store().count(Kind::Node));
+    let is_roomy = scenario.plan.folder.planned.as_ref().is_some_and(|it| it.nodes.is_none());
+    let roomy = if is_roomy { Some(spread.clone()) } else { run(None) };
+    let (mut too_few, mut enough) = (0, roomy.filter(fits)?.cluster.store().count(Kind::Node));
     while enough - too_few > 1 {
         let middle = usize::midpoint(too_few, enough);
         *if run(Some(middle)).is_some_and(|it| fits(&it)) { &mut enough } else { &mut too_few } = middle;

@@ -8,9 +8,10 @@ use std::{
 use rustc_hash::FxHashMap;
 
 use super::{
+    directory::Directory,
     failure::Failure,
     search::{Progress, are_alike},
-    topology::Topology,
+    topology::{Topology, anti_affinity},
 };
 use crate::{
     api::{Id, Object, Resources, Text, Uid},
@@ -25,8 +26,10 @@ pub struct Hosts {
     pub by_name: FxHashMap<Text, usize>,
     /// The hosts whose Node exists, the most preferred first.
     pub ranking: BTreeSet<Rank>,
-    /// The held pods that have required anti-affinity, each with its host.
-    pub repellers: BTreeMap<Id, usize>,
+    /// How many held pods have required anti-affinity.
+    pub repellers: i64,
+    /// Made when a rule about other pods is first met.
+    directory: Option<Directory>,
     /// How many held pods use each claim, by namespace and name.
     pub claims: BTreeMap<(Text, Text), i64>,
     homes: IdMap<usize>,
@@ -127,6 +130,16 @@ impl Hosts {
         true
     }
 
+    pub fn directory(&mut self) -> &Directory {
+        self.directory.get_or_insert_with(|| {
+            let mut directory = Directory::default();
+            for (index, host) in self.all.iter().enumerate() {
+                host.pods.iter().for_each(|(&id, pod)| directory.list(id, pod, Some(index)));
+            }
+            directory
+        })
+    }
+
     fn host_named(&mut self, name: &Text) -> usize {
         *self.by_name.entry(name.clone()).or_insert_with(|| {
             self.all.push(Host::default());
@@ -140,13 +153,8 @@ impl Hosts {
         for claim in spec.claims() {
             *self.claims.entry((pod.meta.namespace.clone(), claim.into())).or_default() += sign;
         }
-        if !spec.affinity.pod_anti_affinity.required.is_empty() {
-            if sign > 0 {
-                self.repellers.insert(id, host);
-            } else {
-                self.repellers.remove(&id);
-            }
-        }
+        self.repellers += if anti_affinity(spec).is_empty() { 0 } else { sign };
+        self.directory.iter_mut().for_each(|directory| directory.list(id, pod, (sign > 0).then_some(host)));
         if let Some(node) = &self.all[host].node {
             self.topologies.iter_mut().for_each(|topology| topology.count(pod, node, sign));
         }

@@ -1,5 +1,6 @@
 //! The scheduler: it binds each pod to a node that passes every filter, or says why none does.
 
+mod directory;
 mod dumped;
 mod failure;
 mod filters;

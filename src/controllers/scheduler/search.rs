@@ -87,11 +87,12 @@ impl Hosts {
     /// Which of the topologies is this pod's, if any rule ties it to other pods.
     fn topology_for(&mut self, pod: &Arc<Object>, spec: &Arc<PodSpec>) -> Option<usize> {
         const KEPT: usize = 8;
-        if self.repellers.is_empty() && !has_rules(spec) {
+        if self.repellers == 0 && !has_rules(spec) {
             return None;
         }
         self.topologies.iter().position(|topology| topology.serves(pod)).or_else(|| {
-            let topology = Topology::survey(pod, spec, self);
+            let others = self.directory().concerning(pod, spec);
+            let topology = Topology::survey(pod, spec, self, others);
             self.topologies.truncate(KEPT - 1);
             self.topologies.insert(0, topology);
             Some(0)

@@ -26,7 +26,7 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
     let one = prop_oneof![
         3 => node.prop_map(|(name, cpu, zone, tainted)| Move::SetNode { name, cpu, zone, tainted }),
         1 => (0..6_u32).prop_map(Move::RemoveNode),
-        6 => (0..8_usize, 1..4_usize).prop_map(|(shape, copies)| Move::Schedule { shape, copies }),
+        6 => (0..10_usize, 1..4_usize).prop_map(|(shape, copies)| Move::Schedule { shape, copies }),
         1 => any::<usize>().prop_map(Move::Terminate),
         3 => any::<usize>().prop_map(Move::Remove),
     ];
@@ -52,6 +52,11 @@ fn pod(id: u32, shape: usize) -> Arc<Object> {
             json!({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "1"}}}]})
         }
         6 => json!({"hostNetwork": true}),
+        8 | 9 => {
+            let rule = json!({"key": "app", "operator": if shape == 8 { "In" } else { "NotIn" }, "values": ["0", "2"]});
+            let term = json!({"topologyKey": "zone", "labelSelector": {"matchExpressions": [rule]}});
+            json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+        }
         _ => json!({"tolerations": [{"operator": "Exists"}]}),
     };
     let cpu = if shape == 2 { "500m" } else { "1" };
@@ -71,7 +76,8 @@ fn scan(
     let (mut hosts, view, spec) = (Hosts::new(placement), View::default(), pod.pod_spec().unwrap());
     nodes.iter().for_each(|node| hosts.set_node(&node.meta.name, Some(node)));
     bound.iter().for_each(|pod| hosts.hold(pod));
-    let topology = Topology::survey(pod, spec, &hosts);
+    let everyone = hosts.all.iter().enumerate().flat_map(|(index, host)| host.pods.keys().map(move |&id| (id, index)));
+    let topology = Topology::survey(pod, spec, &hosts, everyone.collect());
     let filters = Filters::new(pod, spec, &view, &hosts, Some(&topology)).unwrap();
     let best = hosts.all.iter().filter(|host| filters.check(host).is_ok()).min_by_key(|host| host.rank);
     best.map(|host| host.node.as_ref().unwrap().meta.name.clone())

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use rustc_hash::FxHashMap;
 
 use super::{
+    directory::Listing,
     filters::{Refusal, refuse_if, tolerates},
     hosts::Hosts,
     search::are_alike,
@@ -62,6 +63,12 @@ pub fn has_rules(spec: &PodSpec) -> bool {
     spreads(spec).next().is_some() || !affinity(spec).is_empty() || !anti_affinity(spec).is_empty()
 }
 
+/// The selectors of all its rules about other pods.
+pub fn selectors(spec: &PodSpec) -> impl Iterator<Item = &Selector> {
+    let terms = affinity(spec).iter().chain(anti_affinity(spec)).flat_map(|term| &term.label_selector);
+    spreads(spec).flat_map(|rule| &rule.label_selector).chain(terms)
+}
+
 fn spreads(spec: &PodSpec) -> impl Iterator<Item = &Spread> {
     spec.topology_spread_constraints.iter().filter(|rule| rule.when_unsatisfiable == "DoNotSchedule")
 }
@@ -70,12 +77,13 @@ fn affinity(spec: &PodSpec) -> &[AffinityTerm] {
     &spec.affinity.pod_affinity.required
 }
 
-fn anti_affinity(spec: &PodSpec) -> &[AffinityTerm] {
+pub fn anti_affinity(spec: &PodSpec) -> &[AffinityTerm] {
     &spec.affinity.pod_anti_affinity.required
 }
 
 impl Topology {
-    pub fn survey(pod: &Arc<Object>, spec: &Arc<PodSpec>, hosts: &Hosts) -> Self {
+    /// `others` must hold every pod that matters to it.
+    pub fn survey(pod: &Arc<Object>, spec: &Arc<PodSpec>, hosts: &Hosts, others: Listing) -> Self {
         let mut topology = Self {
             pod: pod.clone(),
             spec: spec.clone(),
@@ -84,17 +92,15 @@ impl Topology {
             unwanted: vec![Domains::default(); anti_affinity(spec).len()],
             repelling: BTreeMap::new(),
         };
-        if !has_rules(spec) {
-            for (id, host) in hosts.repellers.iter().map(|(id, &host)| (id, &hosts.all[host])) {
-                host.pods.get(id).zip(host.node.as_ref()).into_iter().for_each(|it| topology.count(it.0, it.1, 1));
-            }
-            return topology;
+        for (rule, domains) in spreads(spec).zip(&mut topology.spreads) {
+            hosts
+                .all
+                .iter()
+                .flat_map(|host| &host.node)
+                .for_each(|node| domains.add(spread_domain(spec, rule, node), 0));
         }
-        for (host, node) in hosts.all.iter().filter_map(|host| Some((host, host.node.as_ref()?))) {
-            for (rule, domains) in spreads(spec).zip(&mut topology.spreads) {
-                domains.add(spread_domain(spec, rule, node), 0);
-            }
-            host.pods.values().for_each(|other| topology.count(other, node, 1));
+        for (id, host) in others.into_iter().map(|(id, host)| (id, &hosts.all[host])) {
+            host.pods.get(&id).zip(host.node.as_ref()).into_iter().for_each(|it| topology.count(it.0, it.1, 1));
         }
         topology
     }

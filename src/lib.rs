@@ -1,4 +1,23 @@
 //! A deterministic simulator of Kubernetes and OpenShift rollouts.
+//!
+//! Write a [`Scenario`], add a [`Controller`] and properties of your own, and then [run](Scenario::run) it once or
+//! [`Check`] it under many schedules and faults.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use rollsim::{Check, Scenario, Workload};
+//!
+//! let scenario = Scenario::builder()
+//!     .workload(Workload::deployment("web", "web:1").replicas(4))
+//!     .step(Duration::from_secs(5), "kubectl set image deployment/web web=web:2")
+//!     .build()?
+//!     .always("three serve", |run| run.counts("deployment/web").is_some_and(|it| it.available >= 3));
+//! Check::new(&scenario).seeds(20).assert();
+//! # Ok::<(), rollsim::Error>(())
+//! ```
+//!
+//! The feature `cli` builds the program, and `proptest` adds the module `strategies`. Both are on by default.
 
 mod analysis;
 mod api;
@@ -24,3 +43,7 @@ pub use cli::main;
 pub use engine::{Change, Context, Controller, Objects, Queue};
 pub use math::Amount;
 pub use scenario::{Builder, Counts, Failure, Outcome, Rollout, Scenario, Simulation, Workload, file::FaultKind};
+
+#[cfg(all(doctest, feature = "proptest"))]
+#[doc = include_str!("../docs/property-testing.md")]
+struct PropertyTesting;

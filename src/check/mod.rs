@@ -153,7 +153,7 @@ impl Check {
     }
 
     fn shrink(&self, ground: &Ground, seed: u64) -> Result<Counterexample, Error> {
-        shrink::shrink(&ground.variation(seed, &self.faults), seed)
+        shrink::shrink(&ground.variation(seed, &self.faults), Some(seed))
             .map_err(|it| Error::new(format!("seed {seed}: {it}")))
     }
 }

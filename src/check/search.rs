@@ -24,7 +24,7 @@ use crate::{
 
 /// What one pass may spend, in pieces of work and in objects copied. It is not a time, so that the result is the
 /// same everywhere.
-const BUDGET: u64 = 20_000_000;
+const BUDGET: u64 = 5_000_000;
 
 /// What a search has found. It displays as `rollsim check --exhaustive` prints it.
 pub struct Search {
@@ -159,7 +159,7 @@ impl<'a> Pass<'a> {
                     false,
                 )?;
             }
-            None => pass.found.counterexample = Some(shrink(scenario, 0)?),
+            None => pass.found.counterexample = Some(shrink(scenario, None)?),
         }
         while *pass.budget > 0 && pass.found.counterexample.is_none() && pass.explore_next()? {}
         if !pass.forks.is_empty() || pass.found.counterexample.is_some() {
@@ -226,7 +226,7 @@ impl<'a> Pass<'a> {
                 self.fork(Branch { simulation, pins, turns, stretch, memory }, choices);
             }
             None if trial.breach.is_some() => {
-                self.found.counterexample = Some(shrink(&self.scenario.edited(|file| file.pin = pins)?, 0)?);
+                self.found.counterexample = Some(shrink(&self.scenario.edited(|file| file.pin = pins)?, None)?);
                 self.found.tally.add(0, Ok(trial));
                 self.count(1.0);
             }

@@ -19,7 +19,7 @@ use crate::{
 
 /// A failure, shrunk. It displays as a short story: what it takes, what then happens and why, and what is broken.
 pub struct Counterexample {
-    pub(crate) seed: u64,
+    seed: Option<u64>,
     pub(crate) scenario: Scenario,
     pub(crate) breach: Breach,
     /// Stopped at the failure. None after a panic before time zero.
@@ -27,8 +27,8 @@ pub struct Counterexample {
 }
 
 impl Counterexample {
-    /// The seed that found it. In a search, that is 0.
-    pub fn seed(&self) -> u64 {
+    /// The seed that found it. A search has none.
+    pub fn seed(&self) -> Option<u64> {
         self.seed
     }
 
@@ -61,7 +61,7 @@ struct Shrinker {
     spent: u64,
 }
 
-pub fn shrink(scenario: &Scenario, seed: u64) -> Result<Counterexample, Error> {
+pub fn shrink(scenario: &Scenario, seed: Option<u64>) -> Result<Counterexample, Error> {
     let Some(breach) = Trial::of(scenario)?.breach else {
         return Err(Error::new(
             "it failed once and passed when run again: a controller or a property is not deterministic",
@@ -155,7 +155,7 @@ impl Shrinker {
 
     /// Leaves the file with one way to fail: its steps fail as it says, and it names only the invariant that breaks.
     /// A run that would then never end keeps them all, since they are what stops it.
-    fn finish(self, seed: u64) -> Result<Counterexample, Error> {
+    fn finish(self, seed: Option<u64>) -> Result<Counterexample, Error> {
         let (property, ran) = (&self.breach.property, catching(|| self.best.run()).ok().and_then(Result::ok));
         let is_another = |it: &Failure| it.property().is_some_and(|other| other != property);
         let scenario = self.best.edited(|file| {

@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::output::{Exit, Outcome, Streams, write_file};
+use super::{
+    output::{Exit, Outcome, Streams, write_file},
+    progress,
+};
 use crate::{
     api::source::Error,
     check::Counterexample,
@@ -96,7 +99,7 @@ impl Check {
         };
         let check = crate::Check::new(&scenario).seeds(seeds).faults(self.faults.0.clone()).shard(index, count);
         if self.exhaustive {
-            let search = check.search(self.bound)?;
+            let search = progress::during("searching", || check.search(self.bound))?;
             return self.tell(check::search(&search), check_json::search(&search), search.counterexample(), streams);
         }
         let look = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left");

@@ -173,7 +173,8 @@ pub fn story(found: &Counterexample) -> String {
     timed.sort_by_key(|it| it.0);
     rows.extend(timed.into_iter().map(|(time, what)| at(time, what)));
     let lead = if rows.is_empty() { "It takes no step and no fault." } else { "Shrunk, it takes:" };
-    let mut text = Tone::Bold.paint(format!("Seed {} breaks {}. {lead}", found.seed, found.property())) + "\n";
+    let culprit = found.seed().map_or("One order of work".into(), |seed| format!("Seed {seed}"));
+    let mut text = Tone::Bold.paint(format!("{culprit} breaks {}. {lead}", found.property())) + "\n";
     text += &(table(&rows[..rows.len().min(LONGEST)]) + if rows.len() > LONGEST { "  …\n\n" } else { "\n" });
     if let Some(simulation) = &found.simulation {
         let lines = timeline::all(simulation);

@@ -35,10 +35,6 @@ pub struct Property {
 }
 
 impl Own {
-    pub fn is_empty(&self) -> bool {
-        self.controllers.is_empty() && self.properties.is_empty()
-    }
-
     /// How many reconciles of these controllers have written, failed or asked for another.
     pub fn effort(&self, cluster: &Cluster) -> u64 {
         self.controllers.iter().map(|controller| cluster.effort_of(controller.name)).sum()

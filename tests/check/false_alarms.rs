@@ -23,8 +23,8 @@ fn random(scenarios: usize, seeds: u64) -> impl Iterator<Item = (String, Check)>
     samples(strategies::scenario()).take(scenarios).enumerate().map(check)
 }
 
-fn recorded(folder: &str) -> impl Iterator<Item = (String, Check)> + use<> {
-    let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance").join(folder).read_dir().unwrap();
+fn scenarios_in(folder: &str) -> impl Iterator<Item = (String, Check)> + use<> {
+    let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().unwrap();
     let paths = entries.map(|entry| entry.unwrap().path()).filter(|it| it.extension().is_some_and(|it| it == "toml"));
     paths.map(|path| (path.display().to_string(), Check::new(&Scenario::load(path).unwrap())))
 }
@@ -37,15 +37,21 @@ fn random_scenarios_pass_under_faults() {
 
 #[test]
 fn the_recorded_cases_pass_under_faults() {
-    let (runs, alarms, unreached) = sweep(recorded("cases").map(|(name, it)| (name, it.seeds(4).all_faults())));
+    let (runs, alarms, unreached) =
+        sweep(scenarios_in("tests/conformance/cases").map(|(name, it)| (name, it.seeds(4).all_faults())));
     assert!(runs > 250);
     assert_eq!((alarms, unreached), (0, BTreeSet::new()));
 }
 
 #[test]
+fn the_built_in_scenarios_keep_their_expectations_in_other_orders() {
+    assert_eq!(sweep(scenarios_in("scenarios").map(|(name, it)| (name, it.seeds(3)))).1, 0);
+}
+
+#[test]
 #[ignore = "takes minutes in a release build"]
 fn the_recorded_cases_pass_at_length() {
-    let cases = ["cases", "own"].into_iter().flat_map(recorded);
+    let cases = ["tests/conformance/cases", "tests/conformance/own"].into_iter().flat_map(scenarios_in);
     let both = cases.flat_map(|(name, it)| [(name.clone(), it.clone()), (name + " with faults", it.all_faults())]);
     let (runs, alarms, _) = sweep(both);
     println!("{runs} runs");

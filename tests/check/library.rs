@@ -48,8 +48,8 @@ fn a_panic_is_reported_with_its_seed() {
         Ok(())
     });
     assert_eq!((found.property(), found.size()), ("no-panic", 2));
-    let story = found.to_string();
-    assert!(found.seed() > 0 && story.starts_with(&format!("Seed {} ", found.seed())), "{story}");
+    let (story, seed) = (found.to_string(), found.seed().unwrap());
+    assert!(seed > 0 && story.starts_with(&format!("Seed {seed} ")), "{story}");
     assert!(story.contains("library.rs") && story.contains("writes never fail"), "{story}");
 }
 

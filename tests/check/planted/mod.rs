@@ -71,7 +71,7 @@ fn scenarios(bug: Option<Bug>) -> impl Iterator<Item = Scenario> {
 fn hunt(scenarios: impl Iterator<Item = Scenario>) -> Option<(u64, Counterexample)> {
     (0..).zip(scenarios).find_map(|(index, scenario)| {
         let found = Check::new(&scenario).seeds(SEEDS).all_faults().counterexample().unwrap()?;
-        Some((index * SEEDS + found.seed() + 1, found))
+        Some((index * SEEDS + found.seed()? + 1, found))
     })
 }
 

@@ -29,6 +29,8 @@ struct Rollout {
     pods_left_alone: bool,
     /// When a DeploymentConfig's deployer may stop waiting for the old pods.
     patience_ends: Option<Time>,
+    /// A DeploymentConfig's new RC. The deployers of earlier ones may still be at work.
+    rc: Option<Id>,
 }
 
 /// The kind of a workload's sets, and the controllers that size them and that make their pods.
@@ -91,7 +93,12 @@ impl Rollouts {
         let by_owner = entry.author == Some(workload.id);
         let in_order = match entry.deed {
             Deed::Deleted { .. } | Deed::Removed => by_owner && size(set) == 0,
-            _ if is_config => simulation.cluster.actor_name(entry.actor) == "deployer",
+            _ if is_config => {
+                let (pod, rc) =
+                    (entry.author.and_then(|id| store.get(id)), self.0.get(&workload.id).and_then(|it| it.rc));
+                simulation.cluster.actor_name(entry.actor) == "deployer"
+                    && pod.is_some_and(|pod| pod.meta.owners.iter().any(|owner| owner.id == rc))
+            }
             _ => by_owner,
         };
         if !in_order {
@@ -168,14 +175,19 @@ fn begin(simulation: &Simulation, entry: &Entry, workload: &Object, bounds: Opti
         let status = set.replica_set().map(|it| [it.status.replicas, it.status.available_replicas]);
         status == Some([size(set); 2]) && store.tally(set.id).active == size(set) && !set.meta.is_deleting()
     };
+    let has_one_version = match machinery(workload.class())?.0 {
+        Some(_) => sets(store, workload).filter(|set| size(set) > 0).count() <= 1,
+        // Its status still speaks of the template before this write.
+        None => workload.updated_replicas() == Some(counts.wanted),
+    };
     let at_rest = counts.wanted > 0
         && [counts.pods, counts.available] == [counts.wanted; 2]
         && (bounds.is_some() || counts.terminating == 0)
         && sets(store, workload).all(is_steady)
-        && sets(store, workload).filter(|set| size(set) > 0).count() <= 1
+        && has_one_version
         && !cluster.has_work_on(controllers[0], workload.id)
         && controllers.iter().filter_map(|name| cluster.cache_of(name)).all(|it| is_fresh(it, store, entry, workload));
-    at_rest.then_some(Rollout { bounds, pods_left_alone: true, patience_ends: None })
+    at_rest.then_some(Rollout { bounds, pods_left_alone: true, patience_ends: None, rc: None })
 }
 
 /// A DeploymentConfig's rollout begins with its new RC, and goes by the config that is kept there.
@@ -189,7 +201,7 @@ fn begin_config(simulation: &Simulation, entry: &Entry, workload: &Object, rc: &
         && config.params().is_some()
         && !config.test;
     let patience_ends = Some(simulation.cluster.now() + seconds(config.timeout_seconds()));
-    Some(Rollout { patience_ends, ..begin(simulation, entry, workload, bounds).filter(|_| is_plain)? })
+    Some(Rollout { patience_ends, rc: Some(rc.id), ..begin(simulation, entry, workload, bounds).filter(|_| is_plain)? })
 }
 
 /// Whether a cache has all that there is of a workload, but for this write, and that write moves no pod elsewhere.

@@ -87,6 +87,9 @@ fn stalled_set(cluster: &Cluster, object: &Object) -> Option<String> {
 
 /// A Deployment that is not paused has finished, unless it waits for a pod to turn available or to stop, or has
 /// a set that is annotated for another number of replicas, which hangs the real controller.
+///
+/// Under Recreate, the real one is woken when its last pod goes, and not when its last old pod does. So it may also
+/// sleep on if the new set was given pods too early.
 fn stalled_deployment(cluster: &Cluster, object: &Object) -> Option<String> {
     let (spec, store) = (&object.deployment().filter(|it| !it.spec.paused)?.spec, cluster.store());
     let sets = || store.controlled(object.id, Kind::ReplicaSet);
@@ -104,7 +107,8 @@ fn stalled_deployment(cluster: &Cluster, object: &Object) -> Option<String> {
     };
     let is_stalled =
         [asked_for, updated] != [spec.replicas; 2] && available >= updated && !sets().any(|set| holds_it_up(set));
-    is_stalled.then(|| {
+    let may_sleep = spec.is_recreate() && updated > 0 && asked_for == updated && sets().count() > 1;
+    (is_stalled && !may_sleep).then(|| {
         let (path, replicas, old) = (object.short_path(), spec.replicas, asked_for - updated);
         format!(
             "{path} wants {replicas}, and has stopped at {updated} new and {old} old although no new pod holds it up"

@@ -79,11 +79,8 @@ impl Stretch {
 fn decision(simulation: &Simulation, entry: &Entry) -> Option<String> {
     let (server, actor) = (simulation.cluster.server(), simulation.actor_of(entry));
     let object = server.known(entry.object)?;
-    let subject = || match server.known(object.meta.controller_id()?).filter(|_| object.class() == Kind::Pod) {
-        Some(owner) => Some(format!("a pod of {}", owner.short_path())),
-        None => None,
-    };
-    let subject = || subject().unwrap_or_else(|| object.short_path());
+    let owner = object.meta.controller_id().and_then(|id| server.known(id)).filter(|_| object.class() == Kind::Pod);
+    let subject = || owner.map_or_else(|| object.short_path(), |owner| format!("a pod of {}", owner.short_path()));
     Some(match entry.deed {
         Deed::Created => format!("{actor} creates {}", subject()),
         Deed::Deleted { .. } => format!("{actor} deletes {}", subject()),

@@ -122,11 +122,8 @@ impl Shrinker {
         if self.needs_schedule && file.step != best.step && self.fails(unscheduled(&file)).is_some() {
             return false;
         }
-        let others = if has_chance(&file) && file.pin.is_empty() && file.seed == self.best.plan.file.seed {
-            1..=6
-        } else {
-            1..=0
-        };
+        let may_redraw = has_chance(&file) && file.pin.is_empty() && file.seed == self.best.plan.file.seed;
+        let others = (1..=6).filter(|_| may_redraw);
         let found =
             [file.seed].into_iter().chain(others.map(Some)).find_map(|seed| self.fails(File { seed, ..file.clone() }));
         found.map(|scenario| self.best = scenario).is_some()

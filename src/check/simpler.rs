@@ -41,7 +41,7 @@ pub fn edits(file: &File, reach: Reach) -> Vec<Edit> {
         edits.simplify_start(file);
     }
     for name in file.files.keys().cloned() {
-        edits.add(move |file| drop(file.files.remove(&name)));
+        edits.add(move |file| file.files.retain(|other, _| *other != name));
     }
     (0..file.fault.len()).for_each(|index| edits.simplify_fault(index));
     for (name, way) in file.latency.keys().flat_map(|name| SPANS.map(|way| (name.clone(), way))) {

@@ -18,6 +18,9 @@
 //! ```
 //!
 //! The feature `cli` builds the program, and `proptest` adds the module `strategies`. Both are on by default.
+#![warn(missing_docs)]
+// Much of the crate has no user but the program.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod analysis;
 mod api;

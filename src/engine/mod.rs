@@ -26,7 +26,7 @@ pub use client::Client;
 pub use cluster::{Choice, Cluster};
 pub use context::Context;
 pub use controller::{Change, Controller, Queue};
-pub use events::{Correlator, EACH_CONTAINER, Event};
+pub use events::{Correlator, Event};
 pub use ids::{IdMap, IdSet};
 pub use journal::{Actor, Deed, Entry, EntryId, Journal};
 pub use objects::Objects;

@@ -97,5 +97,6 @@ fn the_scenarios_in_the_manual_run() {
     let pages = [include_str!("../../README.md"), include_str!("../../docs/scenarios.md")];
     let blocks =
         pages.iter().flat_map(|page| page.split("```toml").skip(1)).filter_map(|rest| rest.split("```").next());
-    assert_eq!(blocks.map(|block| rollsim("simulate -", block).ok()).count(), 3);
+    let outputs: Vec<String> = blocks.map(|block| rollsim("simulate -", block).ok()).collect();
+    assert_eq!(outputs.len(), 3);
 }

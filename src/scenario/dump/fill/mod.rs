@@ -1,0 +1,101 @@
+//! Making up the sets and pods that a status counts and the dump lacks.
+
+mod census;
+mod revisions;
+mod sets;
+
+use census::Census;
+
+use super::Draft;
+use crate::{
+    api::{annotation::*, *},
+    controllers::pods::from_template,
+    scenario::limits::MAX_PODS,
+};
+
+/// A template that differs from `template`, to stand for one that the dump does not show.
+fn previous(template: &Template) -> Template {
+    let images: Vec<(Text, Text)> =
+        template.spec.containers.iter().map(|it| (it.name.clone(), text!("previous-image-of-{}", it.name))).collect();
+    let spec = template.spec.with_images(|container| Some(images.iter().find(|it| it.0 == container.name)?.1.as_str()));
+    Template { spec, ..template.clone() }
+}
+
+impl Draft {
+    pub(super) fn fill(&mut self) {
+        let mut place = 0;
+        // What is added is filled in turn.
+        while let Some((object, _)) = self.objects.get(place).filter(|_| self.objects.len() <= 2 * MAX_PODS) {
+            place += 1;
+            if !object.class().is_workload() || object.meta.is_deleting() {
+                continue;
+            }
+            let object = object.clone();
+            self.adopt_sets(&object);
+            match &object.body {
+                Body::Deployment(it) => self.fill_deployment(&object, it),
+                Body::DeploymentConfig(it) => self.fill_config(&object, it),
+                Body::StatefulSet(it) => self.fill_stateful_set(&object, it),
+                Body::DaemonSet(it) => self.fill_daemon_set(&object, it),
+                Body::Job(it) => {
+                    self.fill_pods(&object, Census::new(it.status.active, it.status.ready, it.status.ready), |_, _| {})
+                }
+                _ => self.fill_pods(&object, Census::of_set(&object), |_, _| {}),
+            }
+        }
+    }
+
+    /// Its own, and those without an owner that it will adopt.
+    fn members<'a>(&'a self, owner: &'a Object, kind: Kind) -> Vec<&'a Object> {
+        let own: Vec<&Object> = self.controlled(owner, kind).collect();
+        let is_its = |it: &&Object| match owner.class() {
+            Kind::DeploymentConfig => {
+                it.meta.namespace == owner.meta.namespace && it.meta.labels.get(CONFIG_NAME) == Some(owner.name())
+            }
+            _ => owner.selects(it),
+        };
+        let orphans = self.orphans.iter().map(|&place| &self.objects[place].0).filter(|it| it.class() == kind);
+        own.into_iter().chain(orphans.filter(is_its)).collect()
+    }
+
+    /// Adds the pods that are missing, the ready ones first. They have no node yet: the scheduler finds them one.
+    fn fill_pods(&mut self, owner: &Object, counted: Census, mut adjust: impl FnMut(usize, &mut Object)) {
+        let Some(template) = owner.template() else { return };
+        let (now, min_ready) = (self.now.stored(), seconds(owner.min_ready_seconds()));
+        let own = self.members(owner, Kind::Pod);
+        let held = Census::of_pods(&own, min_ready, now);
+        // A status may be a moment behind, and still count a pod that is terminating.
+        let leaving = own.iter().filter(|it| it.meta.is_deleting()).count() as i64;
+        let missing = counted.without(held).best(counted.pods - held.pods - leaving);
+        for index in 0..missing.pods {
+            let mut pod = from_template(owner, template);
+            pod.meta.name = text!("{}-assumed-{}", owner.name(), index + 1);
+            pod.meta.set_finalizer(JOB_TRACKING, owner.class() == Kind::Job);
+            if index < missing.ready {
+                let since = if index < missing.available { now - min_ready } else { now };
+                let running = PodStatus {
+                    phase: Phase::Running,
+                    ready: true,
+                    containers: Containers::Running,
+                    attached: true,
+                    ..Default::default()
+                };
+                pod.edit_pod(|pod| {
+                    pod.status = PodStatus { ready_since: since, since, started: Some(since), ..running }
+                });
+            }
+            adjust(index as usize, &mut pod);
+            if self.find("Pod", &pod.meta.namespace, pod.name()).is_none() {
+                self.assume(pod.meta, pod.body);
+            }
+        }
+    }
+}
+
+fn child(owner: &Object, name: Text) -> Meta {
+    Meta {
+        owners: vec![owner.as_controller()].into(),
+        created: owner.meta.created,
+        ..Meta::named(&owner.meta.namespace, name)
+    }
+}

@@ -23,14 +23,20 @@ pub fn rollsim(arguments: &[&str]) -> Command {
     command
 }
 
-/// The least that some runs cost, since other work on the machine only ever adds to it.
-pub fn measure(command: &mut Command, exit: i32) -> Cost {
-    let mut least = once(command, exit);
-    for _ in 0..((2.0 / least.wall) as usize).clamp(2, 30) {
-        let next = once(command, exit);
-        least = Cost { cpu: least.cpu.min(next.cpu), wall: least.wall.min(next.wall), ..least };
-    }
-    least
+/// What each of two commands costs. They take turns, so that both meet the same load on the machine, and the best of
+/// five rounds counts. A round of the first is the mean of `repeats` runs, so that it can last as long as the second.
+pub fn compare([first, second]: &mut [Command; 2], repeats: u32, exit: i32) -> [Cost; 2] {
+    let rounds = [(); 5].map(|()| [mean(first, repeats, exit), once(second, exit)]);
+    [0, 1].map(|side| {
+        let least = |figure: fn(&Cost) -> f64| rounds.iter().map(|round| figure(&round[side])).fold(f64::MAX, f64::min);
+        Cost { cpu: least(|it| it.cpu), wall: least(|it| it.wall), memory: least(|it| it.memory) }
+    })
+}
+
+fn mean(command: &mut Command, runs: u32, exit: i32) -> Cost {
+    let costs: Vec<Cost> = (0..runs).map(|_| once(command, exit)).collect();
+    let mean = |figure: fn(&Cost) -> f64| costs.iter().map(figure).sum::<f64>() / f64::from(runs);
+    Cost { cpu: mean(|it| it.cpu), wall: mean(|it| it.wall), memory: mean(|it| it.memory) }
 }
 
 fn once(command: &mut Command, exit: i32) -> Cost {

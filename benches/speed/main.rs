@@ -5,9 +5,13 @@
 mod cost;
 mod inputs;
 
-use std::{hint::black_box, process::ExitCode, time::Instant};
+use std::{
+    hint::black_box,
+    process::{Command, ExitCode},
+    time::Instant,
+};
 
-use cost::{Cost, measure, rollsim};
+use cost::{Cost, rollsim};
 use inputs::save;
 
 /// A group of measurements, which says whether it met its targets.
@@ -44,20 +48,25 @@ fn judge(what: &str, figure: f64, relation: &str, target: f64) -> bool {
     met
 }
 
-fn show(what: &str, arguments: &[&str], exit: i32) -> Cost {
-    let cost = measure(&mut rollsim(arguments), exit);
-    println!("  {what}: {:.1} ms of CPU, {:.0} MiB", cost.cpu * 1000.0, cost.memory);
-    cost
+/// Something to measure, and what to call it.
+type Job = (String, Command);
+
+fn compare([(first, one), (second, another)]: [Job; 2], repeats: u32, exit: i32) -> [Cost; 2] {
+    let costs = cost::compare(&mut [one, another], repeats, exit);
+    for (what, Cost { cpu, wall, memory }) in [first, second].iter().zip(costs) {
+        println!("  {what}: {:.1} ms of CPU, {:.1} ms on the clock, {memory:.0} MiB", cpu * 1000.0, wall * 1000.0);
+    }
+    costs
 }
 
-fn simulate(what: &str, scenario: &str, output: &str) -> Cost {
-    let path = save(&format!("{}.toml", what.replace([' ', ','], "-")), scenario);
-    show(what, &["simulate", &path, "--output", output], 0)
+fn simulate(what: String, scenario: &str, output: &str) -> Job {
+    let path = save(&format!("{}.toml", what.replace(' ', "-")), scenario);
+    (what, rollsim(&["simulate", &path, "--output", output]))
 }
 
 /// Judges what ten times the size costs.
-fn tenfold(run: impl Fn(u32) -> Cost) -> (bool, Cost) {
-    let (small, large) = (run(1), run(10));
+fn tenfold(exit: i32, job: impl Fn(u32) -> Job) -> (bool, Cost) {
+    let [small, large] = compare([1, 10].map(job), 10, exit);
     (judge("CPU ratio", large.cpu / small.cpu, "at most", 15.0), large)
 }
 
@@ -80,20 +89,21 @@ fn rollout() -> bool {
 
 fn sweep() -> bool {
     let path = save("sweep.toml", &inputs::rollout(1, 10, 3, ""));
-    let wall = |threads: &str| {
-        let cost = measure(rollsim(&["check", &path, "--seeds", "5000"]).env("RAYON_NUM_THREADS", threads), 0);
-        println!("  5000 seeds on {threads} threads: {:.0} ms", cost.wall * 1000.0);
-        cost.wall
+    let job = |threads| {
+        let mut command = rollsim(&["check", &path, "--seeds", "5000"]);
+        command.env("RAYON_NUM_THREADS", threads);
+        (format!("5000 seeds, threads = {threads}"), command)
     };
-    judge("times as fast", wall("1") / wall("2"), "at least", 1.7)
+    let [one, two] = compare(["1", "2"].map(job), 1, 0);
+    judge("times as fast", one.wall / two.wall, "at least", 1.7)
 }
 
 fn ceiling() -> bool {
     let shape = |split: fn(u32) -> (u32, u32)| {
-        let (linear, large) = tenfold(|size| {
+        let (linear, large) = tenfold(0, |size| {
             let ((deployments, replicas), nodes) = (split(size), 500 * size);
             let what = format!("{deployments} x {replicas} pods on {nodes} nodes");
-            simulate(&what, &inputs::rollout(deployments, replicas, nodes, ""), "summary")
+            simulate(what, &inputs::rollout(deployments, replicas, nodes, ""), "summary")
         });
         linear & judge("MiB", large.memory, "at most", 1024.0)
     };
@@ -102,38 +112,42 @@ fn ceiling() -> bool {
 
 fn one_by_one() -> bool {
     let scenario = |replicas| inputs::rollout(1, replicas, 1, "max_surge = 1\nmax_unavailable = 0");
-    tenfold(|size| simulate(&format!("{} replicas", 1000 * size), &scenario(1000 * size), "summary")).0
+    tenfold(0, |size| simulate(format!("{} replicas", 1000 * size), &scenario(1000 * size), "summary")).0
 }
 
 fn waiting() -> bool {
-    let [hour, day] = ["1h", "24h"].map(|until| simulate(until, &inputs::stuck(100, 3, until, ""), "summary"));
+    let [hour, day] = compare(
+        ["1h", "24h"].map(|until| simulate(until.into(), &inputs::stuck(1000, 30, until, ""), "summary")),
+        1,
+        0,
+    );
     judge("CPU ratio", day.cpu / hour.cpu, "at most", 1.2)
 }
 
 fn watch() -> bool {
-    let [short, long] =
-        [200, 2000].map(|count| simulate(&format!("{count} rollouts"), &inputs::restarts(count), "watch"));
+    let job = |count| simulate(format!("{count} rollouts"), &inputs::restarts(count), "watch");
+    let [short, long] = compare([100, 1000].map(job), 1, 0);
     judge("memory ratio", long.memory / short.memory, "at most", 1.2)
 }
 
 fn plan() -> bool {
-    tenfold(|size| {
+    tenfold(1, |size| {
         let path = save(&format!("plan-{size}.yaml"), &inputs::manifests(50 * size));
-        show(&format!("{} workloads", 50 * size), &["plan", &path], 1)
+        (format!("{} workloads", 50 * size), rollsim(&["plan", &path]))
     })
     .0
 }
 
 fn diagnose() -> bool {
     let get = "[[step]]\nat = '20m'\nrun = 'kubectl get nodes,deployments,replicasets,pods -o yaml'";
-    tenfold(|size| {
+    tenfold(1, |size| {
         // With a quarter more as surge, 800 replicas have 1,000 pods.
         let scenario = save("dump.toml", &inputs::stuck(800 * size, 30 * size, "21m", get));
         let stream = rollsim(&["simulate", &scenario, "--output", "watch"]).output().unwrap().stdout;
         let last = str::from_utf8(&stream).unwrap().lines().last().unwrap();
         let command: serde_json::Value = serde_json::from_str(last).unwrap();
         let path = save(&format!("dump-{size}.yaml"), command["stdout"].as_str().unwrap());
-        show(&format!("{} pods", 1000 * size), &["diagnose", &path], 1)
+        (format!("{} pods", 1000 * size), rollsim(&["diagnose", &path]))
     })
     .0
 }

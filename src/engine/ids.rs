@@ -58,8 +58,8 @@ impl<T> IdMap<T> {
         Some(value)
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = Id> {
-        (0..self.pages.len() * PAGE).map(|index| Id(index as u32)).filter(|&id| self.get(id).is_some())
+    pub fn iter(&self) -> impl Iterator<Item = (Id, &T)> {
+        (0..self.pages.len() * PAGE).map(|index| Id(index as u32)).filter_map(|id| Some((id, self.get(id)?)))
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
@@ -170,7 +170,7 @@ mod tests {
                 assert_eq!(map.get(id), plain.get(&id));
                 assert_eq!([map.len(), set.len()], [plain.len(); 2]);
                 assert!(map.values().eq(plain.values()) && set.iter().eq(plain.keys().copied()));
-                assert!(map.keys().eq(set.iter()));
+                assert!(map.iter().eq(plain.iter().map(|(&id, value)| (id, value))));
                 assert!(map.pages.iter().flatten().all(|page| page.slots.iter().any(Option::is_some)));
             }
         }

@@ -73,10 +73,13 @@ impl<'a> Filters<'a> {
     /// The first filters, whose answer depends on nothing but this node and its own pods.
     pub fn place<'h>(&self, host: &'h Host) -> Result<&'h Object, Refusal> {
         let object = host.node.as_deref().ok_or(Refusal::NoSuchNode)?;
-        let node = object.node().ok_or(Refusal::NoSuchNode)?;
-        refuse_if(node.spec.unschedulable && !self.tolerates_cordon(), Refusal::Cordoned)?;
-        refuse_if(!tolerates(self.spec, node), Refusal::Tainted)?;
-        refuse_if(!self.spec.accepts_node(object.name(), &object.meta.labels), Refusal::Unselected)?;
+        if !host.is_open {
+            let node = object.node().ok_or(Refusal::NoSuchNode)?;
+            refuse_if(node.spec.unschedulable && !self.tolerates_cordon(), Refusal::Cordoned)?;
+            refuse_if(!tolerates(self.spec, node), Refusal::Tainted)?;
+        }
+        let is_choosy = !self.spec.node_selector.is_empty() || self.spec.affinity.node_affinity.required.is_some();
+        refuse_if(is_choosy && !self.spec.accepts_node(object.name(), &object.meta.labels), Refusal::Unselected)?;
         refuse_if(self.wants_a_taken_port(host), Refusal::PortTaken)?;
         refuse_if(shortages(self.spec, host).next().is_some(), Refusal::NoRoom)?;
         refuse_if(self.wants_a_taken_disk(host), Refusal::DiskTaken)?;
@@ -116,13 +119,13 @@ pub fn tolerates(spec: &PodSpec, node: &Node) -> bool {
 
 /// The resources of which a node has too little left for a pod, `pods` among them (upstream: `fitsRequest`).
 pub fn shortages<'a>(spec: &'a PodSpec, host: &'a Host) -> impl Iterator<Item = &'a str> {
-    let crowded = host.pods.len() as i64 >= host.room("pods") / 1000;
+    let crowded = host.pods >= host.room("pods") / 1000;
     let short = spec.requests.0.iter().filter(|(name, amount)| {
-        amount.milli > 0 && amount.milli > host.room(name).saturating_sub(host.requested.of(name).milli)
+        amount.milli > 0 && amount.milli > host.room(name).saturating_sub(host.requested(name))
     });
     crowded.then_some("pods").into_iter().chain(short.map(|(name, _)| name.as_str()))
 }
 
 fn specs(host: &Host) -> impl Iterator<Item = &PodSpec> {
-    host.pods.values().filter_map(|pod| pod.pod_spec()).map(AsRef::as_ref)
+    host.rivals.values().filter_map(|pod| pod.pod_spec()).map(AsRef::as_ref)
 }

@@ -115,7 +115,7 @@ impl Hosts {
             other.meta.namespace == pod.meta.namespace && claims.any(|name| spec.claims().any(|own| own == name))
         };
         let is_free =
-            |host: &usize| filters.check(&self.all[*host]).is_ok() && !self.all[*host].pods.values().any(is_rival);
+            |host: &usize| filters.check(&self.all[*host]).is_ok() && !self.all[*host].rivals.values().any(is_rival);
         self.pick(self.ranking.iter().map(|rank| rank.host).find(is_free)?, "nothing keeps it with its volume", true)
     }
 

@@ -100,7 +100,13 @@ impl Topology {
                 .for_each(|node| domains.add(spread_domain(spec, rule, node), 0));
         }
         for (id, host) in others.into_iter().map(|(id, host)| (id, &hosts.all[host])) {
-            host.pods.get(&id).zip(host.node.as_ref()).into_iter().for_each(|it| topology.count(it.0, it.1, 1));
+            hosts
+                .held
+                .get(id)
+                .map(|it| &it.1)
+                .zip(host.node.as_ref())
+                .into_iter()
+                .for_each(|it| topology.count(it.0, it.1, 1));
         }
         topology
     }

@@ -39,8 +39,8 @@ impl Cluster {
 
     /// A key for which a controller has set a timer that is not periodic.
     pub fn requeued_by(&self, controller: &str) -> Option<Id> {
-        let timers = &self.worker(controller)?.timers;
-        timers.keys().find(|&key| timers.get(key).is_some_and(|&slot| !self.agenda.is_periodic(slot)))
+        let mut timers = self.worker(controller)?.timers.iter();
+        timers.find(|(_, slot)| !self.agenda.is_periodic(**slot)).map(|(key, _)| key)
     }
 
     /// Whether the last reconcile of an object failed, whether or not it is tried again.

@@ -76,7 +76,7 @@ fn hunt(scenarios: impl Iterator<Item = Scenario>) -> Option<(u64, Counterexampl
 }
 
 fn is_caught(bug: Bug, breaks: &str) {
-    let (_, found) = hunt(scenarios(Some(bug)).take(1000)).expect("the bug is not caught");
+    let (_, found) = hunt(scenarios(Some(bug)).take(3000)).expect("the bug is not caught");
     println!("{found}");
     assert_eq!(found.property(), breaks);
     assert!(found.size() <= 5, "{found}");

@@ -1,4 +1,6 @@
-//! [`proptest`] strategies. Each shrinks toward fewer replicas, fewer steps and the server's defaults.
+//! [`proptest`](mod@proptest) strategies.
+//!
+//! Each shrinks toward fewer replicas, fewer steps and the server's defaults.
 //!
 //! ```
 //! use proptest::prelude::*;

@@ -368,6 +368,7 @@ impl Cluster {
         let worker = &mut self.workers[usize::from(sync.worker)];
         let mut outcome = std::mem::take(&mut self.outcome);
         let mut context = Context {
+            may_crash: worker.may_restart(self.server.now),
             view: &self.feeds[worker.feed].view,
             server: &mut self.server,
             name: worker.name,
@@ -413,7 +414,7 @@ impl Cluster {
     /// Starts a controller afresh. As the real ones do, it fills its cache before it does any work.
     fn restart(&mut self, index: u8) {
         let worker = &mut self.workers[usize::from(index)];
-        worker.restart();
+        worker.restart(self.server.now);
         std::mem::take(&mut worker.timers).values().for_each(|&slot| self.agenda.cancel(slot));
         let feed = worker.feed;
         (self.feeds[feed].view, self.feeds[feed].audiences) = Default::default();

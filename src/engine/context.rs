@@ -19,6 +19,7 @@ pub struct Context<'a> {
     pub(super) key: Id,
     pub(super) trigger: Option<EntryId>,
     pub(super) troubles: &'a Troubles,
+    pub(super) may_crash: bool,
     /// What its writes work toward, if not the goal of its key.
     pub(super) goal: Option<Goal>,
     pub(super) outcome: &'a mut Outcome,
@@ -157,7 +158,7 @@ impl<'a> Context<'a> {
     /// Makes one request, through whatever faults this controller suffers.
     fn send(&mut self, why: Why, request: impl FnOnce(&mut Server, Cause) -> Written) -> Result<Arc<Object>, ApiError> {
         let chooser = &mut self.server.chooser;
-        self.outcome.crashed = self.outcome.crashed || chooser.happens(self.troubles.restarts);
+        self.outcome.crashed = self.outcome.crashed || self.may_crash && chooser.happens(self.troubles.restarts);
         if self.outcome.crashed || chooser.happens(self.troubles.failures) {
             return Err(ApiError::new("InternalError", "Internal error occurred: injected failure"));
         }

@@ -95,6 +95,8 @@ pub(super) struct Worker {
     failures: FxHashMap<Id, u32>,
     /// When its bucket of retries is full again.
     bucket_full_at: Time,
+    /// When it last restarted, and how often in that instant.
+    restarted: (Time, u8),
     pub watched: &'static [&'static str],
     watched_kinds: u32,
     /// The kind that it reconciles, if it [dozes](Tuning::dozes).
@@ -121,6 +123,7 @@ impl Worker {
             dropped: FxHashSet::default(),
             failures: FxHashMap::default(),
             bucket_full_at: Time::default(),
+            restarted: Default::default(),
             watched,
             alarm: watched.first().filter(|_| tuning.dozes).map(|kind| Kind::named(kind)),
             watched_kinds: watched
@@ -176,7 +179,14 @@ impl Worker {
         Some(doubled.max(self.bucket_full_at - (now + BURST * REFILL)))
     }
 
-    pub fn restart(&mut self) {
+    /// A restart takes no time, so without a bound a controller could restart for ever within one instant.
+    pub fn may_restart(&self, now: Time) -> bool {
+        const MOST_IN_AN_INSTANT: u8 = 10;
+        self.restarted != (now, MOST_IN_AN_INSTANT)
+    }
+
+    pub fn restart(&mut self, now: Time) {
+        self.restarted = (now, if self.restarted.0 == now { self.restarted.1 + 1 } else { 1 });
         self.controller = self.pristine.clone();
         self.failures.clear();
     }

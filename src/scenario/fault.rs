@@ -51,9 +51,6 @@ pub(super) fn check(fault: &Fault) -> Result<(), Mistake> {
         kind if fault.percent.is_some() && !matches!(kind, Conflict | WriteFailure | LostReply | Restart) => {
             ("percent", "takes no `percent`")
         }
-        Restart if fault.percent > Some(90) => {
-            ("percent", "takes a `percent` of 90 at most, or the controller would restart for ever in one instant")
-        }
         _ if fault.percent > Some(100) => ("percent", "takes a `percent` of 100 at most"),
         NodeFailure if object.is_some_and(|kind| kind != Kind::Node) => {
             ("object", "befalls a node, such as \"node/node-1\"")

@@ -2,17 +2,17 @@
 //!
 //! The timeline is the one that `conformance/oracle/timeline.py` defines: the two must be changed together.
 
-use std::{collections::BTreeMap, fs, path::Path, process::Command};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::Value;
 
 /// Real controllers break ties between pods by random uid, so any of this many seeds may match.
 const SEEDS: u32 = 8;
-
-/// Cases in which real takes end two ways, and the default order of work gives the rarer. The recording is of the
-/// commoner, which some other order must give.
-const RACES: [&str; 3] = ["random-18", "random-25", "random-57"];
-const ORDERS: u32 = 200;
 
 /// The status fields that are compared, for each kind that is.
 fn counts(kind: &str) -> Option<&'static [&'static str]> {
@@ -164,17 +164,12 @@ fn timeline(stream: &[Value], steps: &[u64], until: u64) -> Vec<String> {
     out
 }
 
-fn is_race(case: &Path) -> bool {
-    RACES.iter().any(|name| case.file_stem().is_some_and(|stem| stem == *name))
-}
-
 fn simulated(case: &Path, seed: u32) -> Vec<String> {
     let file: toml::Table = fs::read_to_string(case).unwrap().parse().unwrap();
     let seconds = |time: &toml::Value| humantime::parse_duration(time.as_str().unwrap()).unwrap().as_secs();
     let steps: Vec<u64> = file["step"].as_array().unwrap().iter().map(|step| seconds(&step["at"])).collect();
     let mut command = Command::new(env!("CARGO_BIN_EXE_rollsim"));
-    command.arg("simulate").arg(case).args(is_race(case).then_some("--set=cluster.order=shuffled"));
-    let run = command.args(["--output=watch", &format!("--seed={seed}")]).output().unwrap();
+    let run = command.arg("simulate").arg(case).args(["--output=watch", &format!("--seed={seed}")]).output().unwrap();
     assert!(matches!(run.status.code(), Some(0 | 1)), "{case:?}: {}", String::from_utf8_lossy(&run.stderr));
     let stream: Result<Vec<Value>, _> = serde_json::Deserializer::from_slice(&run.stdout).into_iter().collect();
     timeline(&stream.unwrap(), &steps, seconds(&file["until"]))
@@ -184,7 +179,7 @@ fn simulated(case: &Path, seed: u32) -> Vec<String> {
 fn difference(case: &Path) -> Option<String> {
     let real = fs::read_to_string(case.with_extension("real.txt")).expect("every case has its recording");
     let real: Vec<&str> = real.lines().collect();
-    if (0..if is_race(case) { ORDERS } else { SEEDS }).any(|seed| simulated(case, seed) == real) {
+    if (0..SEEDS).any(|seed| simulated(case, seed) == real) {
         return None;
     }
     let ours = simulated(case, 0);
@@ -193,11 +188,16 @@ fn difference(case: &Path) -> Option<String> {
     Some(format!("{}:{}\n  real      {real}\n  simulated {ours}", case.with_extension("real.txt").display(), place + 1))
 }
 
-fn check(folder: &str) {
+fn cases(folder: &str) -> Vec<PathBuf> {
     let pattern = format!("{}/tests/conformance/{folder}/*.toml", glob::Pattern::escape(env!("CARGO_MANIFEST_DIR")));
     let cases: Vec<_> = glob::glob(&pattern).unwrap().flatten().collect();
-    let found: Vec<String> = cases.iter().filter_map(|case| difference(case)).collect();
     assert!(!cases.is_empty());
+    cases
+}
+
+fn check(folder: &str) {
+    let cases = cases(folder);
+    let found: Vec<String> = cases.iter().filter_map(|case| difference(case)).collect();
     assert!(found.is_empty(), "{} of {} differ:\n{}", found.len(), cases.len(), found.join("\n"));
 }
 
@@ -214,4 +214,22 @@ fn the_further_cases_match() {
 #[test]
 fn the_random_cases_match() {
     check("random");
+}
+
+/// Each line of a timeline's state, once for each second of the first minute in which it holds.
+fn facts(timeline: &str) -> BTreeSet<(u32, &str)> {
+    let states = timeline.split('@').filter_map(|block| block.split_once("s\n"));
+    let states: BTreeMap<u32, &str> = states.map(|(second, state)| (second.parse().unwrap(), state)).collect();
+    let at = |second| states.range(..=second).next_back().unwrap().1.lines().map(move |line| (second, line));
+    (0..60).flat_map(at).collect()
+}
+
+#[test]
+fn a_race_matches_wherever_its_takes_agree() {
+    for case in cases("races") {
+        let takes = ["take0.txt", "take1.txt"].map(|name| fs::read_to_string(case.with_extension(name)).unwrap());
+        let (one, another, ours) = (facts(&takes[0]), facts(&takes[1]), simulated(&case, 0).join("\n"));
+        assert_ne!(one, another, "{case:?} is no race");
+        assert_eq!((&one & &another).difference(&facts(&ours)).next(), None, "{case:?}");
+    }
 }

@@ -17,7 +17,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Kubelet {
     environment: Arc<Environment>,
-    runs: IdMap<Box<Run>>,
+    runs: IdMap<Run>,
     /// Whether any node has ever been down. Until then no pod's node needs looking up.
     outages: bool,
 }
@@ -64,7 +64,7 @@ impl Controller for Kubelet {
             return Ok(());
         }
         let environment = &self.environment;
-        let run = self.runs.get_or_insert_with(key, || Box::new(Run::new(&object, pod, environment, cx)));
+        let run = self.runs.get_or_insert_with(key, || Run::new(&object, pod, environment, cx));
         match object.meta.grace {
             _ if !object.meta.is_deleting() => run.go_on(&object, pod, environment, cx),
             grace => stop(run, &object, pod, seconds(grace.unwrap_or(0).into()), cx),

@@ -164,8 +164,7 @@ pub fn judge(tried: &mut Tried, finding: &Finding, scene: &Scene, trial: &Simula
         _ => format!("{result}, with {} of {} available", now.available, now.wanted),
     };
     let goes_back = ["rollout undo", "rollout cancel", "rollback"].iter().any(|verb| tried.fix.contains(verb));
-    let was_held = finding.gist.contains("stays Terminating");
-    tried.doubt = (is_opaque && gauge.created > 0 && !goes_back && !was_held)
+    tried.doubt = (is_opaque && gauge.created > 0 && !goes_back && !finding.is_held)
         .then(|| "but only if the new pods are free of the fault, which rollsim cannot tell".into());
     let before = scene.now.gauges.get(finding.subject).filter(|_| fork.is_none());
     tried.cost = cost(gauge, after.since, before);

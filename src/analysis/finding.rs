@@ -96,6 +96,9 @@ pub struct Finding {
     /// The heart of the matter in a clause, to say why a fix failed.
     #[serde(skip)]
     pub(super) gist: String,
+    /// What holds it up is a deleted pod that never goes.
+    #[serde(skip)]
+    pub(super) is_held: bool,
     #[serde(skip)]
     pub(super) remedies: Vec<Remedy>,
 }
@@ -165,6 +168,7 @@ impl Finding {
             namespace: namespace.into(),
             object,
             gist: message.clone(),
+            is_held: false,
             message,
             why: Vec::new(),
             field: None,

@@ -34,8 +34,7 @@ fn open_ended(file: &mut File) {
     let mut at = Duration::ZERO.into();
     for step in &mut file.step {
         at = *step.at.get_or_insert(at);
-        step.until = step.until.or(file.until).filter(|_| step.every.is_some());
-        step.until = step.until.into_iter().chain(step.every.and(file.until)).min_by_key(|until| until.get());
+        step.until = step.every.and(step.until.into_iter().chain(file.until).min_by_key(|until| until.get()));
     }
     if let Some(until) = file.until.take().map(Written::get) {
         file.step.retain(|step| step.at.is_some_and(|at| at.get() < until));

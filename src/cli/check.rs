@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
-    output::{Exit, Outcome, Streams, write_file},
+    output::{Exit, Format, Outcome, Streams, write_file},
     progress,
 };
 use crate::{
@@ -57,13 +57,6 @@ pub struct Check {
     /// What to print
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
 }
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     inputs,
-    output::{Exit, Outcome, Streams},
+    output::{Exit, Format, Outcome, Streams},
     progress,
 };
 use crate::{
@@ -33,13 +33,6 @@ pub struct Diagnose {
     /// What to print
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
 }
 
 impl Diagnose {

@@ -22,6 +22,13 @@ impl Exit {
     }
 }
 
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
 /// An error means exit code 2.
 pub type Outcome = Result<Exit, Error>;
 

@@ -151,7 +151,7 @@ fn qualify(scene: &Scene, finding: &mut Finding) {
             finding.why.push("the dump cannot prove it: a Multi-Attach error among the pod's events would".into());
             finding.check.extend(unseen.map(|claim| story::command("get", claim, &[])));
         }
-        _ if finding.gist.contains("stays Terminating") => return,
+        _ if finding.is_held => return,
         Some(Reason::Unknown) if finding.certainty == Certainty::Likely => {
             let crowded =
                 spec.filter(|it| it.is_unsociable()).map(|_| "its anti-affinity or host port leaves it no node, ");

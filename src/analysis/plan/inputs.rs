@@ -32,11 +32,10 @@ fn paths<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
 
 impl Sides {
     /// Without `from`, the old side is the new one with other images.
-    pub fn of(given: Vec<Manifest>, from: Option<Vec<Manifest>>, namespace: Option<&str>, as_helm: bool) -> Self {
+    pub fn of(given: Vec<Manifest>, mut from: Option<Vec<Manifest>>, namespace: Option<&str>, as_helm: bool) -> Self {
         let (nodes, new): (Vec<_>, Vec<_>) = given.into_iter().partition(|it| kind(it) == Kind::Node);
         let new: Vec<Manifest> = new.into_iter().filter_map(as_written).collect();
         let mut sides = Self { old: Vec::new(), new, assumptions: Vec::new() };
-        let mut from = from;
         sides.move_home(from.as_deref_mut().unwrap_or_default(), namespace);
         let live = from.as_deref().unwrap_or_default();
         let triggered: Vec<bool> = sides.new.iter_mut().map(|it| without_triggers(it, live)).collect();

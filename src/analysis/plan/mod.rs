@@ -127,12 +127,8 @@ fn refusals(simulation: &Simulation) -> Vec<Finding> {
     let Some(task) = simulation.runs.first().map(|run| &run.task) else { return Vec::new() };
     let refusal = |(manifest, error): &(Manifest, crate::api::ApiError)| {
         let object = format!("{}/{}", manifest.kind().to_lowercase(), manifest.name());
-        let mut finding = Finding::about(
-            Code::Refused,
-            manifest.namespace().unwrap_or("default"),
-            object,
-            format!("the API server would refuse {}/{}", manifest.kind().to_lowercase(), manifest.name()),
-        );
+        let message = format!("the API server would refuse {object}");
+        let mut finding = Finding::about(Code::Refused, manifest.namespace().unwrap_or("default"), object, message);
         finding.why = match error.fields() {
             [] => vec![error.to_string()],
             fields => fields.iter().map(ToString::to_string).collect(),
@@ -164,7 +160,9 @@ fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Si
         let given = scenario.plan.folder.planned.as_ref().and_then(|it| it.nodes);
         let is_crowded =
             summary.findings.iter().any(|it| matches!(it.reason, Some(Reason::AntiAffinity | Reason::HostPort)));
-        summary.nodes_needed = nodes_needed(scenario, spread).filter(|_| given.is_none() || is_crowded);
+        if given.is_none() || is_crowded {
+            summary.nodes_needed = nodes_needed(scenario, spread);
+        }
         let nodes = if given.is_some() { count(assumed, "node") } else { "enough nodes".into() };
         summary.assumptions.push(format!(
             "{nodes}, each a zone of its own, with room for anything and matching every selector; give Node objects to have requests and labels checked"
@@ -197,8 +195,8 @@ fn nodes_needed(scenario: &Scenario, spread: &Simulation) -> Option<usize> {
             && run.workloads().all(|(it, _)| run.standing(it.id) != Some(Outcome::Failed))
     };
     let is_roomy = scenario.plan.folder.planned.as_ref().is_some_and(|it| it.nodes.is_none());
-    let roomy = if is_roomy { Some(spread.clone()) } else { run(None) };
-    let (mut too_few, mut enough) = (0, roomy.filter(fits)?.cluster.store().count(Kind::Node));
+    let nodes_of = |run: &Simulation| fits(run).then(|| run.cluster.store().count(Kind::Node));
+    let (mut too_few, mut enough) = (0, if is_roomy { nodes_of(spread) } else { nodes_of(&run(None)?) }?);
     while enough - too_few > 1 {
         let middle = usize::midpoint(too_few, enough);
         *if run(Some(middle)).is_some_and(|it| fits(&it)) { &mut enough } else { &mut too_few } = middle;

@@ -97,7 +97,8 @@ fn stuck(scene: &Scene, future: &Simulation, subject: &Object) -> Finding {
 
 /// Adds a pod that never goes to a finding, with the ways to make it.
 fn release(scene: &Scene, Lingering { pod, text, inferred }: Lingering, finding: &mut Finding) {
-    finding.why.extend((finding.gist != text).then_some(text));
+    finding.is_held = finding.gist == text;
+    finding.why.extend((!finding.is_held).then_some(text));
     if inferred {
         finding.certainty = Certainty::Likely;
         finding.why.push("the node is not in the dump, and is taken to be down since the pod is long overdue".into());

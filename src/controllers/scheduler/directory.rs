@@ -1,24 +1,22 @@
 //! The held pods by label, so that a rule about other pods need not look at every one.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
 use super::topology::{anti_affinity, selectors};
-use crate::api::{Id, Object, Operator, PodSpec, Selector, Text};
+use crate::{
+    api::{Id, Object, Operator, PodSpec, Selector, Text},
+    engine::IdSet,
+};
 
 /// A label with its value. `None` stands for any pod.
 type Heading = Option<(Text, Text)>;
 
-/// Pods, each with its host.
-pub type Listing = BTreeMap<Id, usize>;
-
 #[derive(Clone, Default)]
 pub struct Directory {
     /// The pods that have a label.
-    bearers: FxHashMap<Heading, Listing>,
+    bearers: FxHashMap<Heading, IdSet>,
     /// The pods whose anti-affinity may be to those that have it.
-    shunners: FxHashMap<Heading, Listing>,
+    shunners: FxHashMap<Heading, IdSet>,
 }
 
 fn headings_of(pod: &Object) -> impl Iterator<Item = Heading> {
@@ -36,12 +34,9 @@ fn headings_for(selector: &Selector) -> Vec<Heading> {
 }
 
 impl Directory {
-    /// Lists a pod on a host, or with no host strikes it out.
-    pub fn list(&mut self, id: Id, pod: &Object, host: Option<usize>) {
-        let edit = |listing: &mut Listing| match host {
-            Some(host) => _ = listing.insert(id, host),
-            None => _ = listing.remove(&id),
-        };
+    /// Lists a pod, or strikes it out.
+    pub fn list(&mut self, id: Id, pod: &Object, is_held: bool) {
+        let edit = |listing: &mut IdSet| if is_held { listing.insert(id) } else { listing.remove(id) };
         headings_of(pod).for_each(|heading| edit(self.bearers.entry(heading).or_default()));
         let terms = pod.pod_spec().into_iter().flat_map(|spec| anti_affinity(spec));
         for heading in terms.flat_map(|term| &term.label_selector).flat_map(headings_for) {
@@ -50,9 +45,9 @@ impl Directory {
     }
 
     /// Every pod that one of this pod's rules may count, or that has a rule which may count this one.
-    pub fn concerning(&self, pod: &Object, spec: &PodSpec) -> Listing {
+    pub fn concerning(&self, pod: &Object, spec: &PodSpec) -> IdSet {
         let counted = selectors(spec).flat_map(headings_for).filter_map(|heading| self.bearers.get(&heading));
         let shunning = headings_of(pod).filter_map(|heading| self.shunners.get(&heading));
-        counted.chain(shunning).flatten().map(|(&id, &host)| (id, host)).collect()
+        counted.chain(shunning).flat_map(IdSet::iter).collect()
     }
 }

@@ -167,7 +167,7 @@ impl Hosts {
     pub fn directory(&mut self) -> &Directory {
         self.directory.get_or_insert_with(|| {
             let mut directory = Directory::default();
-            self.held.iter().for_each(|(id, (host, pod))| directory.list(id, pod, Some(*host)));
+            self.held.iter().for_each(|(id, (_, pod))| directory.list(id, pod, true));
             directory
         })
     }
@@ -186,7 +186,7 @@ impl Hosts {
             *self.claims.entry((pod.meta.namespace.clone(), claim.into())).or_default() += sign;
         }
         self.repellers += if anti_affinity(spec).is_empty() { 0 } else { sign };
-        self.directory.iter_mut().for_each(|directory| directory.list(id, pod, (sign > 0).then_some(host)));
+        self.directory.iter_mut().for_each(|directory| directory.list(id, pod, sign > 0));
         if let Some(node) = &self.all[host].node {
             self.topologies.iter_mut().for_each(|topology| topology.count(pod, node, sign));
         }

@@ -76,7 +76,7 @@ fn scan(
     let (mut hosts, view, spec) = (Hosts::new(placement), View::default(), pod.pod_spec().unwrap());
     nodes.iter().for_each(|node| hosts.set_node(&node.meta.name, Some(node)));
     bound.iter().for_each(|pod| hosts.hold(pod));
-    let everyone = hosts.held.iter().map(|(id, &(host, _))| (id, host));
+    let everyone = hosts.held.iter().map(|(id, _)| id);
     let topology = Topology::survey(pod, spec, &hosts, everyone.collect());
     let filters = Filters::new(pod, spec, &view, &hosts, Some(&topology)).unwrap();
     let best = hosts.all.iter().filter(|host| filters.check(host).is_ok()).min_by_key(|host| host.rank);

@@ -5,12 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use rustc_hash::FxHashMap;
 
 use super::{
-    directory::Listing,
     filters::{Refusal, refuse_if, tolerates},
     hosts::Hosts,
     search::are_alike,
 };
-use crate::api::{AffinityTerm, Labels, Object, PodSpec, Selector, Spread, Text};
+use crate::{
+    api::{AffinityTerm, Labels, Object, PodSpec, Selector, Spread, Text},
+    engine::IdSet,
+};
 
 /// Where the pods are that matter to one pod, and to any like it. A domain is one value of a node label.
 #[derive(Clone)]
@@ -83,7 +85,7 @@ pub fn anti_affinity(spec: &PodSpec) -> &[AffinityTerm] {
 
 impl Topology {
     /// `others` must hold every pod that matters to it.
-    pub fn survey(pod: &Arc<Object>, spec: &Arc<PodSpec>, hosts: &Hosts, others: Listing) -> Self {
+    pub fn survey(pod: &Arc<Object>, spec: &Arc<PodSpec>, hosts: &Hosts, others: IdSet) -> Self {
         let mut topology = Self {
             pod: pod.clone(),
             spec: spec.clone(),
@@ -99,14 +101,8 @@ impl Topology {
                 .flat_map(|host| &host.node)
                 .for_each(|node| domains.add(spread_domain(spec, rule, node), 0));
         }
-        for (id, host) in others.into_iter().map(|(id, host)| (id, &hosts.all[host])) {
-            hosts
-                .held
-                .get(id)
-                .map(|it| &it.1)
-                .zip(host.node.as_ref())
-                .into_iter()
-                .for_each(|it| topology.count(it.0, it.1, 1));
+        for (host, other) in others.iter().filter_map(|id| hosts.held.get(id)) {
+            hosts.all[*host].node.iter().for_each(|node| topology.count(other, node, 1));
         }
         topology
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     math::sums,
     replay::{Chart, Goal, Replay, Track},
-    style::printable,
+    style::{printable, unpainted},
     summary, timeline,
 };
 use crate::{
@@ -78,7 +78,7 @@ impl<'a> Page<'a> {
         json!({
             "title": title,
             "length": replay.length(),
-            "summary": anstream::adapter::strip_str(&summary::text(&Summary::of(simulation))).to_string(),
+            "summary": unpainted(&summary::text(&Summary::of(simulation))),
             "charts": charts,
             "decisions": decisions,
             "objects": objects,

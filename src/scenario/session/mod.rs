@@ -29,7 +29,7 @@ pub struct Session {
 impl Session {
     /// The scenario's steps and faults still come at their times. Its `until` and its expectations are dropped.
     pub fn new(original: Scenario) -> Result<Self, Error> {
-        let mut file = original.plan.file.clone();
+        let mut file = original.file_with_seed();
         let folders = [original.plan.folder.clone()];
         let reader = Reader::new(&file.files, &folders);
         file.start.files.iter().try_for_each(|path| reader.read(path, false).map(drop))?;
@@ -39,7 +39,7 @@ impl Session {
         let until = file.until.take();
         file.step.iter_mut().filter(|step| step.every.is_some()).for_each(|step| step.until = step.until.or(until));
         file.expect.clear();
-        (file.version, file.seed) = (Some(VERSION), Some(original.seed).filter(|&seed| seed != 0));
+        file.version = Some(VERSION);
         file.files = kept.files.clone();
         let simulation = Scenario::compile(file, original.plan.source.clone(), Folder::default())?.start()?;
         Ok(Self { simulation, original, kept })

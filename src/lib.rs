@@ -18,6 +18,7 @@
 //! ```
 //!
 //! The feature `cli` builds the program, and `proptest` adds the module `strategies`. Both are on by default.
+//! The API has types of `serde` 1, `serde_json` 1 and `proptest` 1 in it.
 #![warn(missing_docs)]
 // Much of the crate has no user but the program.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]

@@ -1,4 +1,5 @@
 //! What no recording covers: refused command lines, roles, Secrets, and oc's own verbs.
+#![cfg(feature = "cli")]
 
 use std::{fs, path::Path, process::Command};
 

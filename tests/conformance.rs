@@ -1,6 +1,7 @@
 //! Every recorded scenario gives the timeline that the real control plane gave.
 //!
 //! The timeline is the one that `conformance/oracle/timeline.py` defines: the two must be changed together.
+#![cfg(feature = "cli")]
 
 use std::{
     collections::{BTreeMap, BTreeSet},

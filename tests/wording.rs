@@ -1,4 +1,5 @@
 //! Every recorded command prints what the real tool printed, once generated names, dates and ages are masked.
+#![cfg(feature = "cli")]
 
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
@@ -108,13 +109,14 @@ fn comparable(output: &str) -> Vec<String> {
     lines
 }
 
-fn differences(case: &Path) -> Vec<String> {
+/// Each with the excuse that covers it, if one does.
+fn differences(case: &Path) -> Vec<(Option<usize>, String)> {
     let name = case.file_stem().unwrap().to_str().unwrap();
     let (real, ours) = (recorded(&fs::read_to_string(case.with_extension("log.txt")).unwrap()), simulated(case));
-    let is_excused =
-        |command: &str| EXCUSED.iter().any(|(case, start)| name.starts_with(case) && command.starts_with(start));
+    let excuse =
+        |command: &str| EXCUSED.iter().position(|(case, start)| name.starts_with(case) && command.starts_with(start));
     let mut found = Vec::new();
-    for (command, outputs) in real.iter().filter(|(command, _)| !is_excused(command)) {
+    for (command, outputs) in &real {
         for (index, output) in outputs.iter().enumerate() {
             let real = comparable(output);
             let ours = comparable(ours.get(command).and_then(|all| all.get(index)).map_or("", String::as_str));
@@ -127,7 +129,10 @@ fn differences(case: &Path) -> Vec<String> {
                     .collect()
             };
             if real != ours {
-                found.push(format!("{name}: {command}{}{}", only('-', &real, &ours), only('+', &ours, &real)));
+                found.push((
+                    excuse(command),
+                    format!("{name}: {command}{}{}", only('-', &real, &ours), only('+', &ours, &real)),
+                ));
             }
         }
     }
@@ -139,7 +144,9 @@ fn commands_print_what_the_real_tools_printed() {
     let pattern = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/*/*.toml");
     let cases: Vec<_> =
         glob::glob(pattern).unwrap().flatten().filter(|it| it.with_extension("log.txt").exists()).collect();
-    let found: Vec<String> = cases.iter().flat_map(|case| differences(case)).collect();
-    assert!(!cases.is_empty());
+    let all: Vec<_> = cases.iter().flat_map(|case| differences(case)).collect();
+    let needless: Vec<_> = (0..).zip(EXCUSED).filter(|(place, _)| all.iter().all(|it| it.0 != Some(*place))).collect();
+    assert!(needless.is_empty(), "these need no excuse: {needless:?}");
+    let found: Vec<String> = all.into_iter().filter(|it| it.0.is_none()).map(|it| it.1).collect();
     assert!(found.is_empty(), "{} differ (- real, + simulated):\n{}", found.len(), found.join("\n"));
 }

@@ -1,19 +1,21 @@
 //! Advice is tried before it is given: each candidate fix is run on a copy, and judged by the same rules.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use super::{Code, Finding, Scene, Tried, finding::Reason, rules, story};
+use super::{Code, Finding, Scene, Tried, finding::Reason, plan, rules, story};
 use crate::{
-    api::{Kind, Object, count, human_duration},
+    api::{Kind, Object, count, human_duration, manifest::Manifest},
     clients::Command,
     engine::Actor,
-    scenario::{Folder, Gauge, Outcome, Setting, Simulation, workload_of},
+    scenario::{Folder, Gauge, Outcome, Scenario, Setting, Simulation, workload_of},
 };
 
-/// How many writes and objects all the trials of one summary may cost. What is left over goes untried.
+/// How many writes and objects the trials of one summary may cost, when each runs the whole cluster again.
 const BUDGET: usize = 600_000;
-/// How many findings get advice, the gravest first.
-const MOST_FINDINGS: usize = 12;
+/// How many findings get such trials, the gravest first.
+pub const MOST_FINDINGS: usize = 12;
+/// The most workloads in a plan whose fixes are tried on each alone.
+const MOST_ALONE: usize = 500;
 
 #[derive(Clone, Debug)]
 pub struct Remedy {
@@ -59,20 +61,32 @@ impl Remedy {
 }
 
 pub fn try_all(scene: &Scene, findings: &mut [Finding]) {
-    let mut left = BUDGET;
+    try_with(scene, findings, |finding| plan::alone(scene.now, finding.subject));
+}
+
+/// `narrow` may give a smaller scenario in which a change of settings does to a finding what it would in the whole.
+pub(super) fn try_with(scene: &Scene, findings: &mut [Finding], narrow: impl Fn(&Finding) -> Option<Scenario>) {
     let price = scene.server().journal().len() + scene.store().len();
-    let mut failed: Vec<(crate::api::Id, String)> = Vec::new();
+    let (mut left, mut in_full) = (BUDGET, 0);
+    let mut failed = BTreeSet::new();
     for (place, finding) in findings.iter_mut().rev().filter(|it| !it.remedies.is_empty()).enumerate() {
+        let only_sets = finding.remedies.iter().all(|it| matches!(it.action, Action::Set { .. }));
+        let alone = (only_sets && place < MOST_ALONE).then(|| narrow(finding)).flatten();
+        in_full += usize::from(alone.is_none());
         for remedy in std::mem::take(&mut finding.remedies) {
-            let Some(rest) = left.checked_sub(price).filter(|_| place < MOST_FINDINGS) else {
-                finding.why.push("not every fix was tried, since the run is large: try one with --set".into());
-                break;
-            };
-            left = rest;
-            let Some(tried) = attempt(scene, finding, &remedy) else { continue };
+            if alone.is_none() {
+                let Some(rest) = left.checked_sub(price).filter(|_| in_full <= MOST_FINDINGS) else {
+                    finding.why.push(
+                        "not every fix was tried, since the run is large or has many findings: try one with --set"
+                            .into(),
+                    );
+                    break;
+                };
+                left = rest;
+            }
+            let Some(tried) = attempt(scene, finding, &remedy, alone.as_ref()) else { continue };
             // A fix that fails against two findings of one workload is shown once, with the graver.
-            if tried.works || !failed.contains(&(finding.subject, tried.fix.clone())) {
-                failed.extend((!tried.works).then(|| (finding.subject, tried.fix.clone())));
+            if tried.works || failed.insert((finding.subject, tried.fix.clone())) {
                 finding.tried.push(tried);
             }
         }
@@ -89,7 +103,7 @@ pub fn rehearse(simulation: &Simulation, commands: Vec<Command>) -> Simulation {
 }
 
 /// `None` if the fix cannot be put to this scenario at all.
-fn attempt(scene: &Scene, finding: &Finding, remedy: &Remedy) -> Option<Tried> {
+fn attempt(scene: &Scene, finding: &Finding, remedy: &Remedy, alone: Option<&Scenario>) -> Option<Tried> {
     let (mut tried, trial, since) = match &remedy.action {
         Action::Run(lines) => {
             let commands = lines.iter().map(|line| Command::parse(line, &Folder::default()).ok());
@@ -97,11 +111,12 @@ fn attempt(scene: &Scene, finding: &Finding, remedy: &Remedy) -> Option<Tried> {
         }
         Action::Set { settings, label } => {
             let set = settings.iter().map(Setting::to_string).collect();
-            (Tried { set, ..untried(label.clone()) }, scene.now.replay(settings).ok()?, None)
+            let trial = alone.map_or_else(|| scene.now.replay(settings), |it| it.with_settings(settings)?.run());
+            (Tried { set, ..untried(label.clone()) }, trial.ok()?, None)
         }
     };
     trial.within_limits().ok()?;
-    judge(&mut tried, finding, scene, &trial, since);
+    Trial::of(&trial, since).judge(&mut tried, finding, scene);
     let costs: Vec<String> =
         tried.cost.take().into_iter().chain(remedy.catch.clone().filter(|_| tried.works)).collect();
     Some(Tried { cost: (!costs.is_empty()).then(|| costs.join("; ")), ..tried })
@@ -111,63 +126,80 @@ pub fn untried(fix: String) -> Tried {
     Tried { fix, set: Vec::new(), works: false, result: String::new(), cost: None, doubt: None }
 }
 
-/// Fills in how a trial went. It went on from `fork`, or else was run from the start.
-pub fn judge(tried: &mut Tried, finding: &Finding, scene: &Scene, trial: &Simulation, fork: Option<&Simulation>) {
-    let after = Scene::of(trial).since(fork.map_or(0, |it| it.cluster.server().journal().len()));
-    let family = family_of(scene, finding);
-    let mut runs = trial.runs.iter().skip(fork.map_or(0, |it| it.runs.len()));
-    let refused = runs.find(|run| match fork {
-        Some(_) => run.task.exit.is_some_and(|code| code != 0),
-        None => run.task.refusals.len() > scene.now.runs.iter().map(|it| it.task.refusals.len()).max().unwrap_or(0),
-    });
-    if let Some(run) = refused {
-        return tried.result = format!("refused: {}", run.task.stderr.lines().last().unwrap_or_default());
+/// A run with a fix, and what the rules find in it.
+pub struct Trial<'a> {
+    pub after: Scene<'a>,
+    pub findings: Vec<Finding>,
+    /// Where it went on from, unless it was run from the start.
+    fork: Option<&'a Simulation>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn of(run: &'a Simulation, fork: Option<&'a Simulation>) -> Self {
+        let after = Scene::of(run).since(fork.map_or(0, |it| it.cluster.server().journal().len()));
+        Self { findings: rules::apply(&after), after, fork }
     }
-    let is_in_pod = matches!(
-        finding.reason,
-        Some(Reason::Image | Reason::Crash | Reason::Creating | Reason::NotReady | Reason::Unknown)
-    );
-    let is_opaque = is_in_pod && scene.store().get(finding.subject).is_some_and(|it| scene.is_dumped(it));
-    let mut left: Vec<Finding> = rules::apply(&after);
-    left.retain(|it| family_of(&after, it) == family);
-    let undone = left.iter().find(|it| matches!(it.code, Code::Recreated | Code::Reverted) && fork.is_some());
-    let harm = left.iter().rfind(|it| it.code == finding.code || matches!(it.code, Code::Stuck | Code::Failed));
-    if let Some(harm) = harm.or(undone.filter(|_| finding.code != Code::Stuck)) {
-        tried.doubt = stored_only(&after).filter(|_| is_opaque).map(|it| {
-            format!(
-                "but what {} does for a pod is not simulated: if that is the cure, its next retry starts it",
-                it.short_path()
-            )
+
+    /// Fills in what it has made of one finding.
+    pub fn judge(&self, tried: &mut Tried, finding: &Finding, scene: &Scene) {
+        let (after, trial, fork) = (&self.after, self.after.now, self.fork);
+        let family = family_of(scene, finding);
+        let runs = || trial.runs.iter().skip(fork.map_or(0, |it| it.runs.len()));
+        let refused = runs().find(|run| match fork {
+            Some(_) => run.task.exit.is_some_and(|code| code != 0),
+            None => run.task.refusals.iter().any(|(manifest, _)| !was_refused(scene.now, manifest)),
         });
-        let again = if harm.code == finding.code { "still " } else { "" };
-        return tried.result = match (harm.code, undone) {
-            (Code::Stuck, Some(undone)) => format!("{again}stuck: {}", undone.gist),
-            (Code::Stuck, None) => format!("{again}stuck: {}", harm.gist),
-            (_, Some(undone)) => undone.gist.clone(),
-            (_, None) => harm.gist.clone(),
+        if let Some(run) = refused {
+            return tried.result = format!("refused: {}", run.task.stderr.lines().last().unwrap_or_default());
+        }
+        let is_in_pod = matches!(
+            finding.reason,
+            Some(Reason::Image | Reason::Crash | Reason::Creating | Reason::NotReady | Reason::Unknown)
+        );
+        let is_opaque = is_in_pod && scene.store().get(finding.subject).is_some_and(|it| scene.is_dumped(it));
+        let left: Vec<&Finding> = self.findings.iter().filter(|it| family_of(after, it) == family).collect();
+        let undone = left.iter().find(|it| matches!(it.code, Code::Recreated | Code::Reverted) && fork.is_some());
+        let harm = left.iter().rfind(|it| it.code == finding.code || matches!(it.code, Code::Stuck | Code::Failed));
+        if let Some(harm) = harm.or(undone.filter(|_| finding.code != Code::Stuck)) {
+            tried.doubt = stored_only(after).filter(|_| is_opaque).map(|it| {
+                format!(
+                    "but what {} does for a pod is not simulated: if that is the cure, its next retry starts it",
+                    it.short_path()
+                )
+            });
+            let again = if harm.code == finding.code { "still " } else { "" };
+            return tried.result = match (harm.code, undone) {
+                (Code::Stuck, Some(undone)) => format!("{again}stuck: {}", undone.gist),
+                (Code::Stuck, None) => format!("{again}stuck: {}", harm.gist),
+                (_, Some(undone)) => undone.gist.clone(),
+                (_, None) => harm.gist.clone(),
+            };
+        }
+        tried.works = true;
+        let workload =
+            trial.workloads().find(|(it, _)| (it.meta.namespace.as_str(), it.path()) == (&family.0, family.1.clone()));
+        let Some((workload, gauge)) = workload.filter(|(it, _)| after.outcome(it.id) != Outcome::Deleted) else {
+            return tried.result = "it is gone, and nothing comes back".into();
         };
+        let (now, mut result) = (gauge.now, after.outcome(workload.id).to_string());
+        if let Some(fork) = fork {
+            result += &story::after(gauge.last_change().map_or(Duration::ZERO, |time| time - fork.cluster.now()));
+        }
+        tried.result = match finding.code {
+            Code::Downtime => format!("no downtime, and {result}"),
+            _ if now.wanted == 0 => format!("{result}, with no pods"),
+            _ => format!("{result}, with {} of {} available", now.available, now.wanted),
+        };
+        let goes_back = runs().any(|run| matches!(run.command.verb(), "rollout undo" | "rollout cancel" | "rollback"));
+        tried.doubt = (is_opaque && gauge.created > 0 && !goes_back && !finding.is_held)
+            .then(|| "but only if the new pods are free of the fault, which rollsim cannot tell".into());
+        let before = scene.now.gauges.get(finding.subject).filter(|_| fork.is_none());
+        tried.cost = cost(gauge, after.since, before);
     }
-    tried.works = true;
-    let workload =
-        trial.workloads().find(|(it, _)| (it.meta.namespace.as_str(), it.path()) == (&family.0, family.1.clone()));
-    let Some((workload, gauge)) = workload.filter(|(it, _)| after.outcome(it.id) != Outcome::Deleted) else {
-        return tried.result = "it is gone, and nothing comes back".into();
-    };
-    let (now, mut result) = (gauge.now, after.outcome(workload.id).to_string());
-    if let Some(fork) = fork {
-        let changes = gauge.samples.windows(2).rfind(|pair| pair[0].counts != pair[1].counts);
-        result += &story::after(changes.map_or(Duration::ZERO, |it| it[1].time - fork.cluster.now()));
-    }
-    tried.result = match finding.code {
-        Code::Downtime => format!("no downtime, and {result}"),
-        _ if now.wanted == 0 => format!("{result}, with no pods"),
-        _ => format!("{result}, with {} of {} available", now.available, now.wanted),
-    };
-    let goes_back = ["rollout undo", "rollout cancel", "rollback"].iter().any(|verb| tried.fix.contains(verb));
-    tried.doubt = (is_opaque && gauge.created > 0 && !goes_back && !finding.is_held)
-        .then(|| "but only if the new pods are free of the fault, which rollsim cannot tell".into());
-    let before = scene.now.gauges.get(finding.subject).filter(|_| fork.is_none());
-    tried.cost = cost(gauge, after.since, before);
+}
+
+fn was_refused(simulation: &Simulation, manifest: &Manifest) -> bool {
+    simulation.runs.iter().flat_map(|run| &run.task.refusals).any(|(it, _)| it.identity() == manifest.identity())
 }
 
 /// An object that a trial's commands wrote, of a kind that is only stored.

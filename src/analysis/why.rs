@@ -1,18 +1,16 @@
 //! Why one object was created, changed and deleted, why it is still here, and why nothing happened to it.
 
-use std::sync::Arc;
-
-use serde::Serialize;
+use std::{sync::Arc, time::Duration};
 
 use super::{Code, Finding, Scene, rules, story};
 use crate::{
-    api::{Id, Kind, Object, catalog, fields::nearest, human_duration, source::Error},
+    api::{Id, Kind, Object, catalog, fields::nearest, source::Error},
     clients::by_role,
     engine::{Actor, Deed, Entry},
     scenario::{Run, Simulation, workload_of},
 };
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Explanation {
     pub object: String,
     pub sections: Vec<Section>,
@@ -21,16 +19,16 @@ pub struct Explanation {
 }
 
 /// The answer to one question.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Section {
     pub question: String,
     pub links: Vec<Link>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Link {
-    /// Since the start, as in `1m30s`. Empty for what is a state and not an event.
-    pub time: String,
+    /// Since the start. `None` for what is a state and not an event.
+    pub time: Option<Duration>,
     pub text: String,
 }
 
@@ -156,11 +154,11 @@ pub fn causes(simulation: &Simulation, id: Id) -> Explanation {
 }
 
 fn state(text: String) -> Link {
-    Link { time: String::new(), text }
+    Link { time: None, text }
 }
 
 fn link(simulation: &Simulation, entry: &Entry) -> Link {
-    Link { time: human_duration(entry.time - simulation.start()), text: story::tell(simulation, entry) }
+    Link { time: Some(entry.time - simulation.start()), text: story::tell(simulation, entry) }
 }
 
 /// From the first cause to an entry, with what let each controller act when it did.
@@ -236,7 +234,7 @@ fn in_vain(simulation: &Simulation, workload: &Object, run: &Run) -> Option<Link
     let (server, line) = (simulation.cluster.server(), run.command.line());
     let named = line.split([' ', '/']).any(|word| word == workload.name())
         || run.command.manifests().iter().any(|it| it.name() == workload.name() && it.kind() == workload.kind());
-    if workload.template().is_none() || !named || line.split(' ').take(5).any(|word| READS.contains(&word)) {
+    if workload.template().is_none() || !named || READS.contains(&run.command.verb().trim_start_matches("rollout ")) {
         return None;
     }
     let later = server.journal().since(run.writes_before);
@@ -269,5 +267,5 @@ fn in_vain(simulation: &Simulation, workload: &Object, run: &Run) -> Option<Link
         },
         _ => "left the pod template unchanged, and only a change to that starts a rollout".into(),
     };
-    Some(Link { time: human_duration(run.started - simulation.start()), text: format!("`{line}` {cause}") })
+    Some(Link { time: Some(run.started - simulation.start()), text: format!("`{line}` {cause}") })
 }

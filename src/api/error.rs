@@ -27,6 +27,11 @@ struct Refusal {
 }
 
 impl ApiError {
+    /// A failure of a controller's own, with the reason `Unknown`. Returned from a reconcile, it is retried with back-off.
+    pub fn other(message: impl fmt::Display) -> Self {
+        Self::new("Unknown", message.to_string())
+    }
+
     pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
         Self(Box::new(Refusal { reason, message: message.into(), fields: Vec::new() }))
     }

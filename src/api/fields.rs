@@ -15,6 +15,31 @@ pub struct Unknown {
     pub tolerated: bool,
 }
 
+impl Unknown {
+    /// ": did you mean …?", or nothing.
+    pub fn hint(&self) -> String {
+        hint(self.meant)
+    }
+}
+
+fn hint(meant: Option<&str>) -> String {
+    meant.map(|meant| format!(": did you mean `{meant}`?")).unwrap_or_default()
+}
+
+/// ": did you mean …?", or nothing.
+pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    hint(nearest(word, known))
+}
+
+/// "unknown key `x`", with the nearest known one, or else all of them.
+pub fn not_among<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    match nearest(word, known.iter().copied()) {
+        None => format!("unknown {what} `{word}`: the known ones are {}", known.join(", ")),
+        meant => format!("unknown {what} `{word}`{}", hint(meant)),
+    }
+}
+
 /// The word among `known` that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.chars().take(100).collect::<String>().to_lowercase();

@@ -1,8 +1,7 @@
-//! Reading manifests: many documents, lists and OpenShift Templates, and saying what a file is when it is none of those.
+//! Reading manifests: many documents and lists, and saying what a file is when it is none of those.
 
 use std::{
     ops::{Deref, DerefMut},
-    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -61,6 +60,11 @@ impl Manifest {
         self.json["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
     }
 
+    /// Its kind, namespace and name.
+    pub fn identity(&self) -> (Text, Text, Text) {
+        (self.kind().into(), self.namespace().unwrap_or("default").into(), self.name().into())
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.json["metadata"]["annotations"][key].as_str()
     }
@@ -75,31 +79,6 @@ impl Manifest {
             || status["observedGeneration"].as_i64() > Some(0)
             || self.kind() == "Pod" && status["phase"].is_string()
     }
-}
-
-/// The manifest files of a folder, in the order of their names; or the path itself if it is no folder.
-pub fn files_under(path: &Path, recursive: bool) -> Result<Vec<PathBuf>, Error> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let entries =
-        std::fs::read_dir(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
-    let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    let mut files = Vec::new();
-    for path in paths {
-        let hidden = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
-        if path.is_dir() && recursive && !hidden && !path.is_symlink() {
-            files.extend(files_under(&path, true)?);
-        } else if path.is_file() && is_manifest_name(&path.to_string_lossy()) {
-            files.push(path);
-        }
-    }
-    Ok(files)
-}
-
-pub fn is_manifest_name(name: &str) -> bool {
-    [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
 }
 
 /// Every object in a file, with lists flattened.
@@ -125,7 +104,7 @@ fn unreadable(message: &str) -> String {
     }
 }
 
-fn flatten(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Result<(), Error> {
+pub(super) fn flatten(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Result<(), Error> {
     let origin = manifest.origin.clone();
     let list = match &mut *manifest.json {
         Value::Null => return Ok(()),
@@ -235,61 +214,4 @@ fn is_go_template(line: &str) -> bool {
 /// Refuses a chart's template that needs rendering, even if it happens to be valid YAML.
 pub fn require_rendered(source: &Source) -> Result<(), Error> {
     source.text.lines().position(is_go_template).map_or(Ok(()), |index| Err(source.error_on(index + 1, UNRENDERED)))
-}
-
-/// Replaces each OpenShift Template by its objects, as `oc process` does.
-pub fn process_templates(manifests: Vec<Manifest>, given: &[(Text, Text)]) -> Result<Vec<Manifest>, Error> {
-    let mut all = Vec::new();
-    for template in manifests {
-        let Some(objects) = template.json["objects"].as_array().filter(|_| template.kind() == "Template") else {
-            all.push(template);
-            continue;
-        };
-        let mut values = Vec::new();
-        for (index, parameter) in template.json["parameters"].as_array().into_iter().flatten().enumerate() {
-            let name = parameter["name"].as_str().unwrap_or_default();
-            let set = given.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str());
-            let generated = parameter.get("generate").map(|_| "generated");
-            let value = set.or(parameter["value"].as_str().filter(|value| !value.is_empty())).or(generated);
-            if value.is_none() && parameter["required"] == true {
-                let message = format!(
-                    "the template's parameter {name} is required and has no value: give one with `--param {name}=VALUE`"
-                );
-                return Err(template.origin.error(&format!("parameters[{index}]"), message));
-            }
-            values.push((name, value.unwrap_or_default()));
-        }
-        for (index, object) in objects.iter().enumerate() {
-            let mut json = object.clone();
-            substitute(&mut json, &values);
-            let prefix = format!("{}objects[{index}].", template.origin.prefix);
-            flatten(Manifest::new(json, Origin { prefix, ..template.origin.clone() }), &mut all)?;
-        }
-    }
-    Ok(all)
-}
-
-/// `${NAME}` becomes text, and `${{NAME}}` whatever its value is as JSON.
-fn substitute(json: &mut Value, values: &[(&str, &str)]) {
-    match json {
-        Value::String(text) if text.contains("${") => {
-            let whole = text.strip_prefix("${{").and_then(|rest| rest.strip_suffix("}}"));
-            let value_of = |wanted: &str| values.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
-            *json = match whole.and_then(value_of) {
-                Some(value) => serde_json::from_str(value).unwrap_or_else(|_| value.into()),
-                None => {
-                    let mut parts = text.split("${");
-                    let first = parts.next().unwrap_or_default().to_string();
-                    let filled = parts.fold(first, |done, part| {
-                        let known = part.split_once('}').and_then(|(name, rest)| Some((value_of(name)?, rest)));
-                        known.map_or_else(|| format!("{done}${{{part}"), |(value, rest)| format!("{done}{value}{rest}"))
-                    });
-                    filled.into()
-                }
-            };
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| substitute(item, values)),
-        Value::Object(fields) => fields.values_mut().for_each(|value| substitute(value, values)),
-        _ => {}
-    }
 }

@@ -55,7 +55,7 @@ pub enum Body {
 }
 
 /// One version of a Kubernetes object.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Object {
     pub(crate) id: Id,
     pub(crate) meta: Meta,
@@ -95,8 +95,8 @@ impl Object {
         job, edit_job: Job = Job;
         revision, edit_revision: ControllerRevision = ControllerRevision;
         node, edit_node: Node = Node;
-        claim: Claim = Claim;
-        volume: Volume = Volume;
+        claim, edit_claim: Claim = Claim;
+        volume, edit_volume: Volume = Volume;
         quota, edit_quota: Quota = Quota;
         budget, edit_budget: Budget = Budget;
         autoscaler, edit_autoscaler: Autoscaler = Autoscaler;
@@ -243,6 +243,11 @@ impl Object {
         self.pod().map(|pod| &pod.spec).or_else(|| Some(&self.template()?.spec))
     }
 
+    /// The labels of a pod, or of the pods that a workload makes.
+    pub(crate) fn pod_labels(&self) -> &Labels {
+        self.template().map_or(&self.meta.labels, |it| &it.metadata.labels)
+    }
+
     pub(crate) fn set_pod_spec(&mut self, spec: Arc<PodSpec>) {
         match self.template_mut() {
             Some(template) => template.spec = spec,
@@ -320,6 +325,8 @@ impl Object {
             (DaemonSet(a), DaemonSet(b)) => a.spec != b.spec,
             (Job(a), Job(b)) => a.spec != b.spec,
             (Node(a), Node(b)) => a.spec != b.spec,
+            (Claim(a), Claim(b)) => a.spec != b.spec,
+            (Volume(a), Volume(b)) => a.spec != b.spec,
             (Quota(a), Quota(b)) => a.spec != b.spec,
             (Budget(a), Budget(b)) => a.spec != b.spec,
             (Autoscaler(a), Autoscaler(b)) => a.spec != b.spec,

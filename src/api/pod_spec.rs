@@ -249,6 +249,12 @@ impl PodFields {
         terms.map(|it| it.topology_key.as_str()).chain(spreads.map(|it| it.topology_key.as_str()))
     }
 
+    /// Whether its anti-affinity is against pods with these labels, in whatever namespace.
+    pub fn shuns(&self, labels: &Labels) -> bool {
+        let mut selectors = self.affinity.pod_anti_affinity.required.iter().filter_map(|it| it.label_selector.as_ref());
+        selectors.any(|selector| selector.matches(labels))
+    }
+
     /// Whether another pod can keep it off a node that has room.
     pub fn is_unsociable(&self) -> bool {
         self.topology_keys().next().is_some()

@@ -1,6 +1,9 @@
 //! What a user's controller or property can read of an object.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{
+    fmt,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -10,6 +13,13 @@ use super::{ApiError, Body, Id, Object, Time};
 impl From<Time> for SystemTime {
     fn from(time: Time) -> Self {
         UNIX_EPOCH + Duration::from_millis(time.millis().max(0) as u64)
+    }
+}
+
+/// Shows its JSON, without the values of a Secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(&self.to_json(), f)
     }
 }
 
@@ -75,8 +85,8 @@ impl Object {
         }
     }
 
-    /// Its `status`, in the same way. One that has never been written reads as `{}`. Kubernetes leaves out counts
-    /// that are zero, so give your type `#[serde(default)]`.
+    /// Its `status`, in the same way. One that has never been written reads as `{}`. A count that is zero
+    /// may be left out, so give your type `#[serde(default)]`.
     ///
     /// # Errors
     /// If it does not fit the type.

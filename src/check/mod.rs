@@ -32,6 +32,9 @@ use crate::{
 ///
 /// It checks the built-in invariants, the expectations with `when = "always"` and the scenario's closures. The runs
 /// are spread over all cores, and the result does not depend on how many there are.
+///
+/// A panic in a controller or a closure is a failure. To keep those from being printed again and again, the first
+/// check wraps the process's panic hook; every other panic still reaches the hook that was there.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Check {

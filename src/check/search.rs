@@ -214,8 +214,8 @@ impl<'a> Pass<'a> {
                 memory =
                     self.remember(memory, simulation, &mut seen, choices.first().filter(|_| !is_fork || !may_depart));
             }
-            if is_fork && !may_depart {
-                self.found.coverage = self.bound.map_or(Coverage::All, Coverage::UpTo);
+            if let Some(bound) = self.bound.filter(|_| is_fork && !may_depart) {
+                self.found.coverage = Coverage::UpTo(bound);
             }
             !(is_fork && may_depart)
         })?;

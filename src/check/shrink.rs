@@ -68,10 +68,10 @@ pub fn shrink(scenario: &Scenario, seed: Option<u64>) -> Result<Counterexample, 
         ));
     };
     let is_built_in = breach.property == PANIC || Invariant::EACH.iter().any(|it| it.name() == breach.property);
-    let mut closures = scenario.plan.folder.own.properties.iter();
+    let closure = scenario.plan.folder.own.properties.iter().find(|it| it.name == breach.property);
     let reach = match () {
-        () if closures.any(|it| it.name == breach.property && it.mood == Mood::Eventually) => Reach::Schedule,
-        () if is_built_in => Reach::Everything,
+        () if closure.is_some_and(|it| it.mood == Mood::Eventually) => Reach::Schedule,
+        () if is_built_in && closure.is_none() => Reach::Everything,
         () if breach.manner.is_empty() => Reach::Steps,
         () => Reach::Schedule,
     };

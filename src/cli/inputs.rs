@@ -4,7 +4,9 @@ use std::{path::PathBuf, sync::Arc};
 
 use crate::api::{
     Text,
+    folder::Pick,
     manifest::{self, Manifest},
+    process_templates,
     source::{Error, Source},
 };
 
@@ -22,10 +24,10 @@ pub fn read(paths: &[PathBuf], parameters: &[(Text, Text)]) -> Result<Vec<Manife
                 path.display()
             )));
         }
-        for file in manifest::files_under(path, true)? {
+        for (_, file) in Pick::Manifests.under(path)? {
             let source = Arc::new(Source::read(&file)?);
             let manifests = super::progress::during("reading", || manifest::parse(source))?;
-            all.extend(manifest::process_templates(manifests, parameters)?);
+            all.extend(process_templates(manifests, parameters)?);
         }
     }
     let names: Vec<String> = paths

@@ -15,6 +15,7 @@ use crate::{
     api::{
         Text,
         fields::nearest,
+        folder::Pick,
         manifest::Manifest,
         source::{Error, Source},
     },
@@ -23,9 +24,8 @@ use crate::{
 
 /// Where the files that a command names come from.
 pub trait Files {
-    /// The file at `path`; or for a folder its files, sorted (with `recursive` at any depth, and then of any
-    /// extension), each with its path relative to the folder ("" for a plain file).
-    fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error>;
+    /// The file at `path`; or for a folder the files picked, sorted, each with its path within it ("" for a plain file).
+    fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error>;
 
     /// The objects in a file that has been read.
     fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
@@ -149,6 +149,7 @@ pub enum How {
 pub struct Command {
     line: Arc<str>,
     program: &'static str,
+    verb: &'static str,
     namespace: Option<Text>,
     action: Arc<dyn Action>,
 }
@@ -161,7 +162,13 @@ impl Command {
         let (name, parse) =
             found.filter(|it| it.0 != "create" || !line.has_sub_verb()).ok_or_else(|| unknown(&line))?;
         let action = parse(&line, name, files)?;
-        Ok(Self { line: line.printable(text).into(), program: line.program, namespace: line.namespace, action })
+        Ok(Self {
+            line: line.printable(text).into(),
+            program: line.program,
+            verb: name,
+            namespace: line.namespace,
+            action,
+        })
     }
 
     /// A command that writes manifests which have been read already.
@@ -171,7 +178,7 @@ impl Command {
             How::Replace => ("kubectl", "replace", Arc::new(apply::Replace::of(manifests))),
             How::Helm => ("helm", "upgrade", Arc::new(helm::Upgrade::of(manifests))),
         };
-        Self { line: format!("{program} {verb}").into(), program, namespace: None, action }
+        Self { line: format!("{program} {verb}").into(), program, verb, namespace: None, action }
     }
 
     /// The line as it was typed, but for the values of a Secret.
@@ -182,6 +189,11 @@ impl Command {
     /// `kubectl`, `oc` or `helm`.
     pub fn program(&self) -> &'static str {
         self.program
+    }
+
+    /// As in `rollout undo`, however it was spelt.
+    pub fn verb(&self) -> &'static str {
+        self.verb
     }
 
     /// What it would write, if that comes from files.

@@ -125,12 +125,7 @@ impl Rules {
 
     /// Lists a node's pods, once. A single refusal means that none is evicted.
     fn survey(&self, call: &mut Call, node: &Object) -> Result<Vec<Departure>, Vec<String>> {
-        let mut pods: Vec<_> = call
-            .store()
-            .all(Kind::Pod)
-            .filter(|it| it.pod().is_some_and(|pod| pod.node == node.name()))
-            .cloned()
-            .collect();
+        let mut pods: Vec<_> = call.store().pods_on(node.name()).map(|it| it.0.clone()).collect();
         pods.retain(|pod| self.pod_selector.as_ref().is_none_or(|selector| selector.matches(&pod.meta.labels)));
         pods.sort_by_cached_key(|pod| full_name(pod));
         let (mut refusals, mut warnings) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());

@@ -12,7 +12,7 @@ use super::{
     targets::Targets,
 };
 use crate::{
-    api::{ApiError, Kind, Labels, Quantity, Selector, catalog, source::Error},
+    api::{ApiError, Kind, Labels, Quantity, Selector, catalog, folder::Pick, source::Error},
     math::Amount,
 };
 
@@ -119,7 +119,7 @@ impl<const SECRET: bool> Action for Data<SECRET> {
         }
         for given in &self.from_file {
             let (key, path) = given.split_once('=').unwrap_or((given.rsplit('/').next().unwrap_or_default(), given));
-            for (within, source) in files.read(path, true)?.into_iter().filter(|(within, _)| !within.contains('/')) {
+            for (within, source) in files.read(path, if SECRET { Pick::Secrets } else { Pick::Data })? {
                 self.data.insert(if within.is_empty() { key.into() } else { within }, source.text.as_str().into());
             }
         }

@@ -7,7 +7,12 @@ use clap::{
     error::{ContextKind, ErrorKind},
 };
 
-use crate::api::{Text, catalog, fields::nearest, parse_duration, source::Error};
+use crate::api::{
+    Text, catalog,
+    fields::{nearest, suggestion},
+    parse_duration,
+    source::Error,
+};
 
 /// Flags that would change the answer and are not simulated, each with what to do instead.
 const REFUSED: [(&[&str], &str); 5] = [
@@ -165,11 +170,6 @@ fn shell_syntax(text: &str) -> Option<char> {
         }
         false
     })
-}
-
-/// ": did you mean …?", or nothing.
-pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(word, known).map_or(String::new(), |meant| format!(": did you mean `{meant}`?"))
 }
 
 /// A duration as Go reads it: zero needs no unit.

@@ -9,7 +9,7 @@ use super::{
     command::Action,
     targets::Targets,
 };
-use crate::api::{ApiError, Kind, Object, fields, patch::strategic, source::Error, yaml};
+use crate::api::{ApiError, Kind, Object, fields, folder::Pick, patch::strategic, source::Error, yaml};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 enum Style {
@@ -36,7 +36,7 @@ pub struct Patch {
 impl Action for Patch {
     fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
         let text = match &self.patch_file {
-            Some(path) => files.read(path, false)?.first().map(|(_, source)| source.text.clone()),
+            Some(path) => files.read(path, Pick::TopManifests)?.first().map(|(_, source)| source.text.clone()),
             None => self.patch.take(),
         };
         let documents = yaml::documents(&text.unwrap_or_default());

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::line::suggestion;
 use crate::{
-    api::{Body, Kind, Object, annotation},
+    api::{Body, Kind, Object, annotation, fields::suggestion},
     engine::View,
 };
 

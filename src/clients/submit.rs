@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::call::{Call, Failure, failure};
 use crate::api::{
     ApiError, FieldError, Object,
-    annotation::ENCODED_CONFIG,
     catalog::{self, Service},
     fields,
     manifest::Manifest,
@@ -63,7 +62,7 @@ impl Call<'_, '_> {
         self.requests(kind);
         let mut refused = Vec::new();
         for unknown in fields::unknown(&manifest.json) {
-            let hint = unknown.meant.map_or(String::new(), |meant| format!(": did you mean `{meant}`?"));
+            let hint = unknown.hint();
             if !hint.is_empty() {
                 self.note_on(manifest, &unknown.path, &format!("unknown field {}{hint}", unknown.path));
             }
@@ -80,8 +79,7 @@ impl Call<'_, '_> {
     }
 
     fn note_on(&mut self, manifest: &Manifest, field: &str, note: &str) {
-        let (file, line) = manifest.origin.source.place(manifest.origin.line(field));
-        self.tools.note(format!("{file}:{line}: {note}"));
+        self.tools.note(format!("{}: {note}", manifest.origin.place(field)));
     }
 
     /// Remembers what became of a manifest.
@@ -99,12 +97,7 @@ impl Call<'_, '_> {
 
     /// Puts `json` in the place of a live object.
     pub fn overwrite(&mut self, live: &Object, json: Value) -> Written {
-        let mut object = Object::decode(json)?;
-        // An RC holds its config as a typed value: the annotation is only how that is printed.
-        if live.rollout_config().is_some() && !live.meta.annotations.has(ENCODED_CONFIG) {
-            object.meta.annotations.remove(ENCODED_CONFIG);
-        }
-        self.client.replace(live.id, object)
+        self.client.replace(live.id, Object::decode(json)?)
     }
 }
 

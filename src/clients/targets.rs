@@ -8,13 +8,11 @@ use super::{
     Files, by_role,
     call::{Call, Failure, Outcome, failure},
     jsonpath::{Path, plain},
-    line::suggestion,
     roles,
 };
 use crate::{
     api::{
-        ApiError, Kind, Object, Selector, Text, catalog,
-        manifest::{self, Manifest},
+        ApiError, Kind, Object, Selector, Text, catalog, fields::suggestion, folder::Pick, manifest::Manifest,
         source::Error,
     },
     engine::View,
@@ -48,12 +46,11 @@ impl Inputs {
             if path == "-" || path.contains("://") {
                 return Err(Error::new(format!("cannot read {path:?}: a command takes only files and folders")));
             }
-            for (within, source) in files.read(path, self.recursive)? {
-                let path = match within.as_str() {
-                    "" => path.clone(),
-                    _ if manifest::is_manifest_name(&within) => format!("{}/{within}", path.trim_end_matches('/')),
-                    _ => continue,
-                };
+            for (within, source) in
+                files.read(path, if self.recursive { Pick::Manifests } else { Pick::TopManifests })?
+            {
+                let path =
+                    if within.is_empty() { path.clone() } else { format!("{}/{within}", path.trim_end_matches('/')) };
                 self.manifests.extend(files.manifests(source)?);
                 self.paths.resize(self.manifests.len(), path);
             }

@@ -39,7 +39,7 @@ impl Tools {
         self.releases.hooks.get(&id).map(Text::as_str)
     }
 
-    pub(super) fn note(&mut self, note: String) {
+    pub fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }

@@ -1,14 +1,17 @@
 //! The disruption controller: it works out how many evictions each PodDisruptionBudget allows.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, btree_map::Entry},
     sync::Arc,
     time::Duration,
 };
 
+use rustc_hash::FxHashMap;
+
+use super::headings::{Heading, headings_for, headings_of};
 use crate::{
-    api::{ApiError, Budget, BudgetStatus, Condition, Id, Kind, Object, Text, Time},
-    engine::{Change, Context, Controller, Queue, View, why},
+    api::{ApiError, Budget, BudgetStatus, Condition, Id, Kind, Object, Text, Time, Uid},
+    engine::{Change, Context, Controller, IdSet, Queue, View, why},
     math::{Amount, Rounding},
 };
 
@@ -18,8 +21,45 @@ const ALLOWED: &str = "DisruptionAllowed";
 
 #[derive(Clone, Default)]
 pub struct Disruptions {
-    /// The pods that each budget selects.
-    members: BTreeMap<Id, BTreeSet<Id>>,
+    members: FxHashMap<Id, Members>,
+    /// The budgets that may select a pod with a label.
+    listed: FxHashMap<Heading, IdSet>,
+}
+
+/// The pods that a budget selects, kept as they change so that no sync has to walk them.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Members {
+    by_controller: BTreeMap<Option<Uid>, IdSet>,
+    healthy: IdSet,
+}
+
+impl Members {
+    fn of(budget: &Object, view: &View) -> Self {
+        let mut members = Self::default();
+        view.all(Kind::Pod).filter(|pod| budget.selects(pod)).for_each(|pod| members.add(pod));
+        members
+    }
+
+    fn add(&mut self, pod: &Object) {
+        self.by_controller.entry(pod.meta.controller().map(|it| it.uid)).or_default().insert(pod.id);
+        if pod.is_active_pod() && pod.pod().is_some_and(|it| it.status.ready) {
+            self.healthy.insert(pod.id);
+        }
+    }
+
+    fn remove(&mut self, pod: &Object) {
+        self.healthy.remove(pod.id);
+        if let Entry::Occupied(mut siblings) = self.by_controller.entry(pod.meta.controller().map(|it| it.uid)) {
+            siblings.get_mut().remove(pod.id);
+            if siblings.get().is_empty() {
+                siblings.remove();
+            }
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.by_controller.values().map(IdSet::len).sum()
+    }
 }
 
 impl Controller for Disruptions {
@@ -33,38 +73,38 @@ impl Controller for Disruptions {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        let (object, view) = (change.object, queue.view);
+        let object = change.object;
         if object.class() == Kind::Pod {
-            let relabelled = !self.members.is_empty() && change.alters(|it| &it.meta.labels);
-            for (&budget, members) in &mut self.members {
-                let was = if relabelled { members.remove(&object.id) } else { members.contains(&object.id) };
-                let joins = relabelled && !change.removed && view.get(budget).is_some_and(|it| it.selects(object));
-                members.extend(joins.then_some(object.id));
-                if was || joins {
-                    queue.wake(budget);
-                }
-            }
-        } else if change.removed {
-            self.members.remove(&object.id);
-        } else {
-            if change.alters(Object::selector) {
-                self.members
-                    .insert(object.id, view.all(Kind::Pod).filter(|it| object.selects(it)).map(|it| it.id).collect());
-            }
-            queue.wake(object.id);
+            return self.observe_pod(change, queue);
         }
+        if change.alters(Object::selector) {
+            let headings = |budget: &Object| budget.selector().map(headings_for).unwrap_or_default();
+            change
+                .before
+                .into_iter()
+                .flat_map(headings)
+                .for_each(|it| self.listed.entry(it).or_default().remove(object.id));
+            self.members.remove(&object.id);
+            if change.removed {
+                return;
+            }
+            headings(object).into_iter().for_each(|it| self.listed.entry(it).or_default().insert(object.id));
+            self.members.insert(object.id, Members::of(object, queue.view));
+        }
+        queue.wake(object.id);
     }
 
     /// Upstream: `trySync`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
         let view = cx.view();
         let Some((object, budget)) = view.get(key).and_then(|it| Some((it, it.budget()?))) else { return Ok(()) };
-        let pods: Vec<_> = self.members.get(&key).into_iter().flatten().filter_map(|&pod| view.get(pod)).collect();
-        if pods.is_empty() {
+        let Some(pods) = self.members.get(&key) else { return Ok(()) };
+        debug_assert_eq!(*pods, Members::of(object, view));
+        if pods.len() == 0 {
             cx.event(key, "NoPods", why!("No matching pods found"));
         }
-        let status = match demands(cx, key, budget, &pods) {
-            Ok((expected, desired)) => allowance(cx, object, budget, &pods, expected, desired),
+        let status = match demands(cx, key, budget, pods) {
+            Ok((expected, desired)) => allowance(cx, object, budget, pods, expected, desired),
             Err(error) => fail_safe(cx, key, budget, &error),
         };
         if status != budget.status {
@@ -76,8 +116,26 @@ impl Controller for Disruptions {
     }
 }
 
+impl Disruptions {
+    fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
+        let (view, now) = (queue.view, Some(change.object).filter(|_| !change.removed));
+        let relabelled = change.before.filter(|it| it.meta.labels != change.object.meta.labels);
+        let headings = relabelled.into_iter().chain([change.object]).flat_map(headings_of);
+        let budgets: IdSet = headings.filter_map(|it| self.listed.get(&it)).flat_map(IdSet::iter).collect();
+        for budget in budgets.iter().filter_map(|id| view.get(id)) {
+            let [was, is] = [change.before, now].map(|pod| pod.filter(|pod| budget.selects(pod)));
+            if was.or(is).is_some() {
+                let members = self.members.entry(budget.id).or_default();
+                was.into_iter().for_each(|pod| members.remove(pod));
+                is.into_iter().for_each(|pod| members.add(pod));
+                queue.wake(budget.id);
+            }
+        }
+    }
+}
+
 /// How many pods are expected, and how many must be healthy. Percentages round up (upstream: `getExpectedPodCount`).
-fn demands(cx: &mut Context, id: Id, budget: &Budget, pods: &[&Arc<Object>]) -> Result<(i64, i64), String> {
+fn demands(cx: &mut Context, id: Id, budget: &Budget, pods: &Members) -> Result<(i64, i64), String> {
     let limit = match (budget.spec.max_unavailable, budget.spec.min_available) {
         (None, Some(Amount::Count(count))) => return Ok((pods.len() as i64, count)),
         (None, None) => return Ok((0, 0)),
@@ -89,11 +147,12 @@ fn demands(cx: &mut Context, id: Id, budget: &Budget, pods: &[&Arc<Object>]) -> 
 }
 
 /// The replicas that the pods' controllers ask for, so surge does not raise it (upstream: `getExpectedScale`).
-fn expected_scale(cx: &mut Context, id: Id, budget: &Budget, pods: &[&Arc<Object>]) -> Result<i64, String> {
-    let (mut scales, mut unmanaged) = (BTreeMap::new(), Vec::new());
-    for pod in pods {
+fn expected_scale(cx: &mut Context, id: Id, budget: &Budget, pods: &Members) -> Result<i64, String> {
+    let (mut scales, mut unmanaged) = (BTreeMap::new(), false);
+    let one_of_each: IdSet = pods.by_controller.values().filter_map(|siblings| siblings.iter().next()).collect();
+    for pod in one_of_each.iter().filter_map(|id| cx.view().get(id)) {
         match (pod.meta.controller(), scaled_by(cx.view(), pod)) {
-            (None, _) => unmanaged.push(pod.name()),
+            (None, _) => unmanaged = true,
             (_, Some(workload)) => {
                 let unscalable = || format!("{} does not implement the scale subresource", workload.resource());
                 scales.insert(workload.id, workload.replicas().ok_or_else(unscalable)?);
@@ -103,7 +162,7 @@ fn expected_scale(cx: &mut Context, id: Id, budget: &Budget, pods: &[&Arc<Object
             (Some(_), None) => return Err(format!("found no controllers for pod {:?}", pod.name())),
         }
     }
-    if !unmanaged.is_empty() {
+    if unmanaged {
         let rule = "Pods selected by this PodDisruptionBudget (selector: {}) were found to be unmanaged. As a result, the \
                     status of the PDB cannot be calculated correctly, which may result in undefined behavior. To account \
                     for these pods please set \".spec.minAvailable\" field of the PDB to an integer value.";
@@ -122,18 +181,17 @@ fn allowance(
     cx: &mut Context,
     object: &Object,
     budget: &Budget,
-    pods: &[&Arc<Object>],
+    pods: &Members,
     expected_pods: i64,
     desired_healthy: i64,
 ) -> BudgetStatus {
-    let disrupted_pods = still_disrupted(cx, budget, pods);
-    let is_healthy = |it: &Object| {
-        it.is_active_pod() && it.pod().is_some_and(|pod| pod.status.ready) && !disrupted_pods.contains_key(it.name())
-    };
-    let current_healthy = pods.iter().filter(|it| is_healthy(it)).count() as i64;
+    let disrupted = still_disrupted(cx, object, budget);
+    let current_healthy =
+        (pods.healthy.len() - disrupted.iter().filter(|it| pods.healthy.contains(it.0.id)).count()) as i64;
+    let disrupted_pods = disrupted.into_iter().map(|(pod, granted)| (pod.meta.name.clone(), granted)).collect();
     let disruptions_allowed = if expected_pods > 0 { (current_healthy - desired_healthy).max(0) } else { 0 };
     let reason = if disruptions_allowed > 0 { "SufficientPods" } else { "InsufficientPods" };
-    if disruptions_allowed == 0 && !pods.is_empty() {
+    if disruptions_allowed == 0 && pods.len() > 0 {
         cx.waits(why!("it allows no eviction: {} pods are healthy and {} must be", current_healthy, desired_healthy));
     }
     let mut conditions = budget.status.conditions.clone();
@@ -151,12 +209,13 @@ fn allowance(
 }
 
 /// The pods whose eviction was granted, and that are not yet seen to be going (upstream: `buildDisruptedPodMap`).
-fn still_disrupted(cx: &mut Context, budget: &Budget, pods: &[&Arc<Object>]) -> BTreeMap<Text, Time> {
-    let mut disrupted = BTreeMap::new();
-    for pod in pods.iter().filter(|it| !it.meta.is_deleting()) {
-        let Some(&granted) = budget.status.disrupted_pods.get(pod.name()) else { continue };
+fn still_disrupted<'a>(cx: &mut Context<'a>, object: &Object, budget: &Budget) -> Vec<(&'a Arc<Object>, Time)> {
+    let mut disrupted = Vec::new();
+    for (name, &granted) in &budget.status.disrupted_pods {
+        let pod = cx.view().find("Pod", &object.meta.namespace, name);
+        let Some(pod) = pod.filter(|it| !it.meta.is_deleting() && object.selects(it)) else { continue };
         if cx.now() < granted + DELETION_TIMEOUT {
-            disrupted.insert(pod.meta.name.clone(), granted);
+            disrupted.push((pod, granted));
             cx.requeue_at(granted + DELETION_TIMEOUT);
         } else {
             cx.warn(pod.id, "NotDeleted", why!("Pod was expected by PDB to be deleted but it wasn't"));

@@ -1,4 +1,4 @@
-//! The control plane's controllers, one module for each real one.
+//! The control plane's controllers.
 
 mod autoscaler;
 mod claiming;
@@ -10,10 +10,10 @@ mod disruption;
 pub mod environment;
 mod expectations;
 mod garbage_collector;
+mod headings;
 mod history;
 mod job;
 mod kubelet;
-mod neighbours;
 mod node_lifecycle;
 pub mod pods;
 mod replicas;
@@ -24,7 +24,7 @@ mod stateful_set;
 mod upstream_tables;
 mod volumes;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use environment::Environment;
 
@@ -38,14 +38,26 @@ pub fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
     let usual = Tuning::default();
     let dozes = Tuning { dozes: true, ..usual };
     let gives_up = Tuning { retries: Some(15), ..dozes };
+    // A timer that was set in answer to a kubelet's report runs out just after the reports of its own second.
+    let late = Tuning { timers: Timers::Last, ..usual };
+    let patient = Tuning { first_retry: Duration::from_secs(1), longest_retry: Duration::from_secs(60), ..late };
     cluster.add(replicas::ReplicasController::new(Kind::ReplicaSet), dozes);
     cluster.add(replicas::ReplicasController::new(Kind::ReplicationController), dozes);
     cluster.add(deployment::DeploymentController, gives_up);
     cluster.add(deployment_config::ConfigController, gives_up);
     cluster.add(deployment_config::ImageTriggerController, usual);
     cluster.add(deployer::DeployerController::default(), gives_up);
-    cluster.add(deployer::Deployers::default(), Tuning { timers: Timers::Last, ..usual });
+    cluster.add(deployer::Deployers::default(), late);
     cluster.add(garbage_collector::GarbageCollector, usual);
-    neighbours::install(cluster, environment);
+    cluster.add(scheduler::Scheduler::new(environment), usual);
+    cluster.add(volumes::Volumes::new(environment), usual);
+    cluster.add(stateful_set::StatefulSets::default(), dozes);
+    cluster.add(daemon_set::DaemonSets::default(), dozes);
+    cluster.add(job::Jobs::default(), patient);
+    cluster.add(job::TimeToLive, usual);
+    cluster.add(disruption::Disruptions::default(), dozes);
+    cluster.add(autoscaler::Autoscalers::new(environment), late);
+    cluster.add(resource_quota::ResourceQuotas, dozes);
+    cluster.add(node_lifecycle::NodeLifecycle::default(), usual);
     cluster.add(kubelet::Kubelet::new(environment), Tuning { timers: Timers::First, ..usual });
 }

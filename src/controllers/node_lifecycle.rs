@@ -2,7 +2,7 @@
 //!
 //! Upstream these are the node lifecycle controller, the taint eviction controller and the pod garbage collector.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -12,7 +12,7 @@ use crate::{
         ApiError, Body, Effect, Id, Kind, NOT_READY, Node, Object, Phase, Pod, PodSpec, Taint, Text, Time, Truth,
         UNREACHABLE, UNSCHEDULABLE, seconds,
     },
-    engine::{Change, Context, Controller, Deletion, Named, Queue, View, why},
+    engine::{Change, Context, Controller, Deletion, Named, Queue, why},
 };
 
 /// How long a node may be silent (`--node-monitor-grace-period`).
@@ -88,7 +88,7 @@ impl NodeLifecycle {
         };
         self.nodes.insert(object.meta.name.clone(), standing);
         if standing != Standing::Calm {
-            pods_on(queue.view, object.name()).for_each(|(pod, _)| queue.wake(pod.id));
+            queue.view.pods_on(object.name()).for_each(|(pod, _)| queue.wake(pod.id));
         }
         queue.wake(object.id);
     }
@@ -96,7 +96,8 @@ impl NodeLifecycle {
     /// A node that is not in memory may have been deleted before a restart.
     fn standing(&mut self, cx: &Context, name: &Text) -> Standing {
         *self.nodes.entry(name.clone()).or_insert_with(|| {
-            let deleted = cx.server().ever().any(|it| it.class() == Kind::Node && it.meta.name == *name);
+            let has_been = || cx.server().ever().any(|it| it.class() == Kind::Node && it.meta.name == *name);
+            let deleted = cx.server().store().find("Node", "", name).is_none() && has_been();
             if deleted { Standing::Deleted(cx.now()) } else { Standing::Calm }
         })
     }
@@ -145,7 +146,7 @@ fn sync_node(cx: &mut Context, object: &Object, node: &Node) -> Result<(), ApiEr
 /// Upstream: `MarkPodsNotReady`.
 fn mark_pods_unready(cx: &mut Context, node: &Object) -> Result<(), ApiError> {
     let now = cx.now().stored();
-    for (object, _) in pods_on(cx.view(), node.name()).filter(|(_, pod)| pod.status.ready) {
+    for (object, _) in cx.view().pods_on(node.name()).filter(|(_, pod)| pod.status.ready) {
         unless_gone(cx.patch(object.id, why!("{} is not ready", node.id), |it| {
             it.edit_pod(|pod| pod.status.set_ready(false, now));
         }))?;
@@ -209,8 +210,4 @@ fn collect(cx: &mut Context, object: &Object, pod: &Pod, deleted: Time) -> Resul
 
 fn evicting_taints(node: &Node) -> impl Iterator<Item = &Taint> {
     node.spec.taints.iter().filter(|taint| taint.effect == Effect::NoExecute)
-}
-
-fn pods_on<'a>(view: &'a View, node: &'a str) -> impl Iterator<Item = (&'a Arc<Object>, &'a Pod)> {
-    view.all(Kind::Pod).filter_map(|it| Some((it, it.pod()?))).filter(move |(_, pod)| pod.node == node)
 }

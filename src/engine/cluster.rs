@@ -6,7 +6,12 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use super::{
     Actor, Change, Client, Context, Controller, EntryId, Purpose, Queue, Server, Timers, Troubles, Tuning, View, Why,
-    Write, agenda::Agenda, context::Outcome, feed::Feed, why, worker::Worker,
+    Write,
+    agenda::Agenda,
+    context::{Outcome, Requeue},
+    feed::Feed,
+    why,
+    worker::Worker,
 };
 use crate::api::{Id, Kind, Object, Time};
 
@@ -383,11 +388,13 @@ impl Cluster {
             Ok(()) => worker.succeeded(sync.key),
             Err(error) => {
                 // A refusal may last for ever; a conflict or a fault passes.
-                let endless = worker.tuning.retries.is_none()
+                let periodic = worker.tuning.retries.is_none()
                     && matches!(error.reason(), "Forbidden" | "AlreadyExists" | "Invalid");
-                outcome
-                    .timers
-                    .extend(worker.back_off(sync.key, self.server.now).map(|delay| (sync.key, delay, endless)));
+                outcome.timers.extend(worker.back_off(sync.key, self.server.now).map(|delay| Requeue {
+                    key: sync.key,
+                    delay,
+                    periodic,
+                }));
                 if worker.dropped.contains(&sync.key) && !worker.is_retrying(sync.key) {
                     let rule = "{} has run out of retries, and does nothing until something changes: {}";
                     outcome.waits.get_or_insert(why!(rule, worker.name, error.to_string()));
@@ -395,7 +402,8 @@ impl Cluster {
                 worker.failed(sync.key, error);
             }
         }
-        worker.effort += u64::from(!self.server.outbox.is_empty() || outcome.timers.iter().any(|timer| !timer.2));
+        worker.effort +=
+            u64::from(!self.server.outbox.is_empty() || outcome.timers.iter().any(|timer| !timer.periodic));
         match outcome.waits.take() {
             Some(why) => drop(worker.waits.insert(sync.key, why)),
             None => drop(worker.waits.remove(sync.key)),
@@ -405,7 +413,7 @@ impl Cluster {
             outcome.timers.clear();
             self.restart(sync.worker);
         }
-        for (key, delay, periodic) in outcome.timers.drain(..) {
+        for Requeue { key, delay, periodic } in outcome.timers.drain(..) {
             self.schedule(Sync { key, ..sync }, delay, periodic);
         }
         self.outcome = outcome;

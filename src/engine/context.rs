@@ -28,11 +28,18 @@ pub struct Context<'a> {
 /// What a reconcile leaves for the engine to do.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Outcome {
-    /// A key, its delay, and whether the timer is periodic.
-    pub timers: Vec<(Id, Duration, bool)>,
+    pub timers: Vec<Requeue>,
     pub waits: Option<Why>,
     /// A fault killed the controller half-way.
     pub crashed: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Requeue {
+    pub key: Id,
+    pub delay: Duration,
+    /// It is one of a series that has no end.
+    pub periodic: bool,
 }
 
 impl<'a> Context<'a> {
@@ -56,7 +63,7 @@ impl<'a> Context<'a> {
 
     /// Asks for another of this controller's keys to be reconciled.
     pub(crate) fn wake_after(&mut self, key: Id, delay: Duration) {
-        self.outcome.timers.push((key, delay, false));
+        self.outcome.timers.push(Requeue { key, delay, periodic: false });
     }
 
     /// Says what keeps this key from going on. It stands until the next reconcile, for `why` and findings to show.

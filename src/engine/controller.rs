@@ -12,7 +12,7 @@ pub trait Controller: Clone + Send + 'static {
     /// Its name in the timeline, in events and in faults, such as `deployment-controller`.
     fn name(&self) -> &'static str;
 
-    /// The kinds that it watches. The first is the one that it reconciles.
+    /// The kinds that it watches. The first is the one that it reconciles, and `*` stands for all.
     fn watches(&self) -> &'static [&'static str];
 
     /// Sees a change reach its cache, and says which keys that wakes.
@@ -52,7 +52,7 @@ impl<'c> Change<'c> {
         self.removed
     }
 
-    /// Whether some property of the object is not what it was. It never is for an object that comes or goes.
+    /// Whether some property of the object has changed. Every one has, in an object that comes or goes.
     pub(crate) fn alters<'a, T: PartialEq>(&'a self, property: impl Fn(&'a Object) -> T) -> bool {
         self.removed || self.before.is_none_or(|before| property(before) != property(self.object))
     }

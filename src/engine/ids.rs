@@ -88,7 +88,7 @@ impl<T> Page<T> {
 }
 
 /// A set of ids, in their order.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct IdSet {
     /// One bit for each id, in words that are never zero.
     words: BTreeMap<u32, u64>,
@@ -106,6 +106,11 @@ impl IdSet {
 
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    pub fn contains(&self, id: Id) -> bool {
+        let (number, bit) = word_and_bit(id);
+        self.words.get(&number).is_some_and(|word| word & bit != 0)
     }
 
     pub fn insert(&mut self, id: Id) {
@@ -167,7 +172,7 @@ mod tests {
                     _ => assert_eq!(map.remove(id), plain.remove(&id)),
                 }
                 if deed < 2 { set.insert(id) } else { set.remove(id) }
-                assert_eq!(map.get(id), plain.get(&id));
+                assert_eq!((map.get(id), set.contains(id)), (plain.get(&id), plain.contains_key(&id)));
                 assert_eq!([map.len(), set.len()], [plain.len(); 2]);
                 assert!(map.values().eq(plain.values()) && set.iter().eq(plain.keys().copied()));
                 assert!(map.iter().eq(plain.iter().map(|(&id, value)| (id, value))));

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows what a rollout is.
 
+mod admission;
 mod agenda;
 mod chooser;
 mod client;

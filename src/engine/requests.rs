@@ -9,7 +9,7 @@ use std::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Context, Deletion, Objects, Why, why};
+use super::{Context, Deletion, Objects, Why, context::Requeue, why};
 use crate::api::{ApiError, Body, Id, Object, validation::validate};
 
 fn to_json(value: impl Serialize) -> Result<Value, ApiError> {
@@ -45,7 +45,7 @@ impl<'a> Context<'a> {
 
     /// The same for something that goes on for ever, such as a poll. Such timers alone do not keep a run going.
     pub fn requeue_periodically(&mut self, period: Duration) {
-        self.outcome.timers.push((self.key, period, true));
+        self.outcome.timers.push(Requeue { key: self.key, delay: period, periodic: true });
     }
 
     /// Creates an object from its manifest, which is defaulted and validated as a real server would.
@@ -75,7 +75,7 @@ impl<'a> Context<'a> {
             return Err(ApiError::new("BadRequest", "an update cannot change a kind, a name or a namespace"));
         }
         object.replace_with(given);
-        set_untyped_status(&mut object, read.untyped("status").clone());
+        object.set_untyped_status(read.untyped("status").clone());
         validate(&object, Some(read))?;
         self.put(read, reason(why), |own| *own = object)
     }
@@ -89,7 +89,7 @@ impl<'a> Context<'a> {
     ) -> Result<Arc<Object>, ApiError> {
         let (status, mut object) = (to_json(status)?, read.clone());
         if matches!(read.body, Body::Other(_)) {
-            set_untyped_status(&mut object, status);
+            object.set_untyped_status(status);
         } else {
             let mut json = read.encode();
             json["status"] = status;
@@ -109,12 +109,5 @@ impl<'a> Context<'a> {
     /// Deletes an object, and leaves its dependents to the garbage collector. A pod has its grace period.
     pub fn delete(&mut self, id: Id, why: impl Display) -> Result<(), ApiError> {
         self.remove(id, Deletion::default(), reason(why)).map(drop)
-    }
-}
-
-fn set_untyped_status(object: &mut Object, status: Value) {
-    if let Body::Other(body) = &mut object.body {
-        let fields = &mut Arc::make_mut(body).fields;
-        drop(if status.is_null() { fields.remove("status") } else { fields.insert("status".into(), status) });
     }
 }

@@ -242,7 +242,8 @@ impl Server {
             let mut owners = object.meta.owners.to_vec();
             for owner in owners.iter_mut().filter(|owner| owner.id.is_none()) {
                 let namesake = self.store.find(&owner.kind, &object.meta.namespace, &owner.name);
-                let gone = || self.tombs.values().find(|tomb| tomb.meta.uid == owner.uid);
+                let is_unseen = self.is_unseen(owner.uid);
+                let gone = || self.tombs.values().take_while(|_| !is_unseen).find(|tomb| tomb.meta.uid == owner.uid);
                 owner.id = namesake.filter(|it| it.meta.uid == owner.uid).or_else(gone).map(|it| it.id);
             }
             object.meta.owners = owners.into();
@@ -338,6 +339,10 @@ impl Server {
     }
 
     /// Remembers this write as what later ones will be put down to.
+    ///
+    /// `set image` becomes a Deployment's goal and template goal. The scaling of its set is put down to that, and
+    /// becomes the set's goal, to which its pods are put down. A pod deleted by hand is a disturbance of the set: it
+    /// takes the blame for one write, the replacement, and then the set's goal holds again.
     fn attribute(&mut self, old: Option<&Object>, object: &Object, deed: Deed, cause: &Cause, this: Goal) {
         let by_hand = cause.author.is_none();
         let sets_goal = match deed {

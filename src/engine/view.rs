@@ -1,12 +1,18 @@
 //! A set of objects with its indexes: the API server's store, or a controller's cache of it.
 
-use std::{collections::BTreeMap, hash::BuildHasher, ops::Bound, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    hash::BuildHasher,
+    ops::Bound,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{IdMap, IdSet};
-use crate::api::{Id, Kind, Object, Time, catalog};
+use crate::api::{Id, Kind, Object, Pod, Text, Time, catalog};
 
 #[derive(Clone, Debug, Default)]
 pub struct View {
@@ -17,6 +23,8 @@ pub struct View {
     /// Those that no controller owns, and one might adopt.
     orphans: [IdSet; Kind::COUNT],
     families: FxHashMap<Id, Family>,
+    /// The pods of each node, by its name. Few runs ask, so it is kept only from the first question on.
+    by_node: OnceLock<FxHashMap<Text, IdSet>>,
 }
 
 /// Kind, namespace and name.
@@ -25,6 +33,8 @@ type Name<'a> = (&'a str, &'a str, &'a str);
 #[derive(Clone, Debug, Default)]
 struct Family {
     dependents: IdSet,
+    /// Those of them that are not pods, and are few.
+    others: IdSet,
     pods: Tally,
 }
 
@@ -81,6 +91,10 @@ fn name_of(object: &Object) -> Name<'_> {
     (object.kind(), &object.meta.namespace, &object.meta.name)
 }
 
+fn node_of(object: &Object) -> Option<&Text> {
+    object.pod().filter(|pod| pod.is_scheduled()).map(|pod| &pod.node)
+}
+
 impl View {
     pub fn get(&self, id: Id) -> Option<&Arc<Object>> {
         self.objects.get(id)
@@ -124,7 +138,21 @@ impl View {
 
     /// The objects of one kind whose controller is `owner`, in the order of creation.
     pub fn controlled(&self, owner: Id, kind: Kind) -> impl Iterator<Item = &Arc<Object>> {
-        self.dependents(owner).filter(move |it| it.class() == kind && it.meta.controller_id() == Some(owner))
+        let family = self.families.get(&owner).map(|it| if kind == Kind::Pod { &it.dependents } else { &it.others });
+        let dependents = family.into_iter().flat_map(|ids| self.resolve(ids));
+        dependents.filter(move |it| it.class() == kind && it.meta.controller_id() == Some(owner))
+    }
+
+    /// The pods that are bound to a node, in the order of creation.
+    pub fn pods_on(&self, node: &str) -> impl Iterator<Item = (&Arc<Object>, &Pod)> + use<'_> {
+        let index = || {
+            let mut index: FxHashMap<Text, IdSet> = FxHashMap::default();
+            let bound = self.all(Kind::Pod).filter_map(|it| Some((node_of(it)?, it.id)));
+            bound.for_each(|(node, id)| index.entry(node.clone()).or_default().insert(id));
+            index
+        };
+        let pods = self.by_node.get_or_init(index).get(node).into_iter().flat_map(|ids| self.resolve(ids));
+        pods.filter_map(|it| Some((it, it.pod()?)))
     }
 
     pub fn controller_of(&self, object: &Object) -> Option<&Arc<Object>> {
@@ -161,6 +189,13 @@ impl View {
             }
             _ => {}
         }
+        if let Some(index) = self.by_node.get_mut()
+            && let (left, came) = (old.and_then(node_of), new.and_then(node_of))
+            && left != came
+        {
+            left.and_then(|node| index.get_mut(node)).into_iter().for_each(|pods| pods.remove(id));
+            came.into_iter().for_each(|node| index.entry(node.clone()).or_default().insert(id));
+        }
         let (old_mark, new_mark) = (old.and_then(Mark::of), new.and_then(Mark::of));
         let moved = old.zip(new).is_none_or(|(old, new)| old.meta.owners != new.meta.owners);
         if moved || old_mark != new_mark {
@@ -190,7 +225,11 @@ impl View {
             self.orphans[object.class() as usize].insert(object.id);
         }
         for owner in object.meta.owners.iter().filter_map(|owner| owner.id) {
-            self.families.entry(owner).or_default().dependents.insert(object.id);
+            let family = self.families.entry(owner).or_default();
+            family.dependents.insert(object.id);
+            if object.class() != Kind::Pod {
+                family.others.insert(object.id);
+            }
         }
     }
 
@@ -199,6 +238,7 @@ impl View {
         for owner in object.meta.owners.iter().filter_map(|owner| owner.id) {
             let family = self.families.entry(owner).or_default();
             family.dependents.remove(object.id);
+            family.others.remove(object.id);
             if family.dependents.is_empty() {
                 self.families.remove(&owner);
             }

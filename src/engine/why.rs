@@ -31,6 +31,7 @@ enum Form {
     Path,
     Name,
     Millis,
+    Seconds,
     Words,
 }
 
@@ -85,6 +86,7 @@ impl Why {
                 Form::Path => text += &object().map(|object| object.short_path()).unwrap_or_default(),
                 Form::Name => text += object().map_or("", |object| object.name()),
                 Form::Millis => text += &human_duration(Duration::from_millis(value as u64)),
+                Form::Seconds => text += &human_duration(Duration::from_secs(value as u64)),
                 Form::Words | Form::Unused => text += words.next().unwrap_or_default(),
             }
             text += part;
@@ -121,7 +123,15 @@ arguments! {
     usize => Number, |number| number as i64;
     Id => Path, |id| id.0.into();
     Named => Name, |named| named.0.0.into();
-    Duration => Millis, |duration| duration.as_millis() as i64;
+}
+
+impl Argument for Duration {
+    fn add_to(self, why: &mut Why) {
+        match i32::try_from(self.as_millis()) {
+            Ok(millis) => why.push(Form::Millis, millis.into()),
+            Err(_) => why.push(Form::Seconds, self.as_secs() as i64),
+        }
+    }
 }
 
 impl Argument for &str {

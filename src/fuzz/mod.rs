@@ -12,7 +12,7 @@ pub use mutate::mutate;
 
 use crate::{
     analysis::{Summary, diagnose, plan, why},
-    api::{Quantity, Selector, Time, human_duration, manifest, parse_duration, source::Source},
+    api::{Quantity, Selector, Time, human_duration, manifest, parse_duration, process_templates, source::Source},
     clients::{Command, How},
     math::Amount,
     report,
@@ -104,7 +104,7 @@ fn scenario(text: &str) {
 /// Manifests or a dump, for `diagnose` and for `plan`.
 fn dump(text: &str) {
     let read = manifest::parse(Arc::new(Source::new("fuzz.yaml", text)));
-    let Ok(manifests) = read.and_then(|it| manifest::process_templates(it, &[])) else { return };
+    let Ok(manifests) = read.and_then(|it| process_templates(it, &[])) else { return };
     if asks_for_many(text) {
         return;
     }

@@ -15,7 +15,6 @@ use crate::{
         tally::{Property, Range, Spread, Tally},
     },
     scenario::{
-        Simulation,
         file::{Fault, FaultKind, Order, Pin},
         invariants::Invariant,
         own::Mood,
@@ -186,7 +185,8 @@ pub fn story(found: &Counterexample) -> String {
         text += &(text::timeline(simulation, &lines[skipped..], true) + "\n");
     }
     text += &(Tone::Red.paint(&found.breach.message) + "\n");
-    let invariant = Invariant::EACH.iter().find(|it| it.name() == found.property());
+    let is_own = found.scenario().plan.folder.own.properties.iter().any(|it| it.name == found.property());
+    let invariant = Invariant::EACH.iter().find(|it| it.name() == found.property() && !is_own);
     text + &invariant.map(|it| format!("It promises that {}.\n", it.promise())).unwrap_or_default()
 }
 
@@ -245,10 +245,3 @@ macro_rules! debug_as_display {
 }
 
 debug_as_display!(Counterexample, Report, Search);
-
-impl Simulation {
-    /// What has happened so far and why, as `rollsim simulate --all` prints it. It is for people: its wording may change.
-    pub fn timeline(&self) -> String {
-        unpainted(&(text::headings(self) + &text::timeline(self, &timeline::all(self), true)))
-    }
-}

@@ -39,10 +39,8 @@ pub const HEADER: [&str; 7] =
 
 /// A workload's name, with its namespace if there are several.
 pub fn name(summary: &Summary, figures: &Figures) -> String {
-    let alone = summary.workloads.first().is_some_and(|first| first.namespace == figures.namespace)
-        && figures.namespace == "default";
     let same = || summary.workloads.iter().all(|it| it.namespace == figures.namespace);
-    if alone || figures.namespace == "default" || same() {
+    if figures.namespace == "default" || same() {
         figures.path.clone()
     } else {
         format!("{}/{}", figures.namespace, figures.path)

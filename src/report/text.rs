@@ -148,3 +148,10 @@ impl<'a> Layout<'a> {
         text
     }
 }
+
+impl Simulation {
+    /// What has happened so far and why, as `rollsim simulate --all` prints it. It is for people: its wording may change.
+    pub fn timeline(&self) -> String {
+        super::style::unpainted(&(headings(self) + &timeline(self, &super::timeline::all(self), true)))
+    }
+}

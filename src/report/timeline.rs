@@ -145,11 +145,11 @@ fn exit(run: &Run) -> String {
 }
 
 fn fault_lines(simulation: &Simulation) -> impl Iterator<Item = Line> {
-    simulation.fault_log.iter().map(|&(time, writes, index, began)| {
-        let fault = &simulation.plan.file.fault[index];
-        let reason = format!("fault `{}` {}", fault.kind.name(), if began { "begins" } else { "ends" });
+    simulation.fault_log.iter().map(|edge| {
+        let fault = &simulation.plan.file.fault[edge.fault];
+        let reason = format!("fault `{}` {}", fault.kind.name(), if edge.began { "begins" } else { "ends" });
         let subject = fault.controller.clone().filter(|name| name != "*").unwrap_or("every controller".into());
-        Line { reason, ..plain(time, writes, Mark::Trouble, subject) }
+        Line { reason, ..plain(edge.time, edge.writes, Mark::Trouble, subject) }
     })
 }
 

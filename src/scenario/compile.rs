@@ -1,4 +1,4 @@
-//! From a scenario file to something that can be run. Every mistake is found here, before the run starts.
+//! From a scenario file to something that can be run. Every file is read, and every line parsed, here.
 
 use std::{cell::RefCell, fmt, sync::Arc, time::Duration};
 
@@ -13,6 +13,7 @@ use super::{
 use crate::{
     api::{
         Time,
+        folder::Pick,
         manifest::Manifest,
         source::{Error, Source},
     },
@@ -82,8 +83,8 @@ pub(super) fn error_in(
 }
 
 impl Files for Compiler<'_> {
-    fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error> {
-        self.shelf.read(path, recursive)
+    fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error> {
+        self.shelf.read(path, pick)
     }
 
     fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// How many pods a workload has at one moment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counts {
     /// Its replicas, or for a DaemonSet its nodes.

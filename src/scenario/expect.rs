@@ -1,6 +1,6 @@
 //! `[[expect]]`: what must hold always, at a time or at the end.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{cmp::Ordering, fmt, sync::Arc, time::Duration};
 
 use super::{
     Outcome, Simulation,
@@ -9,9 +9,9 @@ use super::{
     invariants::Set,
 };
 use crate::{
-    api::{Kind, Object, Text, Truth, annotation::REVISION, catalog, fields::nearest, human_duration},
+    api::{Kind, Object, Text, Truth, annotation::REVISION, catalog, fields::not_among, human_duration},
     clients::by_role,
-    engine::View,
+    engine::{Deed, View},
 };
 
 /// An object as a scenario names it: `deployment/web`, `rs/web@old`.
@@ -51,17 +51,63 @@ pub struct Expectation {
 #[derive(Clone, Debug)]
 enum Claim {
     Exists(bool),
-    Count { figure: &'static str, comparison: &'static str, number: i64 },
-    Outcome { outcome: Outcome, equal: bool },
-    Condition { name: String, status: Truth, reason: Option<String> },
-    Event { reason: String, message: String },
-    Output { step: u32, text: String },
+    /// It holds if the figure compares with the number in one of these ways.
+    Count {
+        figure: &'static Figure,
+        allowed: &'static [Ordering],
+        number: i64,
+    },
+    Outcome {
+        outcome: Outcome,
+        equal: bool,
+    },
+    Condition {
+        name: String,
+        status: Truth,
+        reason: Option<String>,
+    },
+    Event {
+        reason: String,
+        message: String,
+    },
+    Output {
+        step: u32,
+        text: String,
+    },
     Invariants(Set),
 }
 
-const FIGURES: [&str; 10] =
-    ["replicas", "pods", "ready", "available", "terminating", "updated", "revision", "created", "deleted", "downtime"];
-const COMPARISONS: [&str; 7] = [">=", "<=", "==", "!=", ">", "<", "="];
+/// Its name, and how it is read off a workload.
+type Figure = (&'static str, fn(&Simulation, &Object) -> i64);
+
+const DOWNTIME: &str = "downtime";
+static FIGURES: [Figure; 10] = [
+    ("replicas", |run, it| run.counts_of(it).wanted),
+    ("pods", |run, it| run.counts_of(it).pods),
+    ("ready", |run, it| run.counts_of(it).ready),
+    ("available", |run, it| run.counts_of(it).available),
+    ("terminating", |run, it| run.counts_of(it).terminating),
+    ("updated", |run, it| it.updated_replicas().unwrap_or(run.counts_of(it).pods)),
+    ("revision", |_, it| revision(it)),
+    ("created", |run, it| {
+        run.gauges.get(it.id).map_or_else(|| writes(run, it, |deed| deed == Deed::Created), |it| it.created)
+    }),
+    ("deleted", |run, it| run.gauges.get(it.id).map_or_else(|| writes(run, it, Deed::is_deletion), |it| it.deleted)),
+    (DOWNTIME, |run, it| run.gauges.get(it.id).map_or(0, |it| it.downtime(run.end_time()).as_millis() as i64)),
+];
+
+const COMPARISONS: [(&str, &[Ordering]); 7] = {
+    use Ordering::{Equal, Greater, Less};
+    [
+        (">=", &[Greater, Equal]),
+        ("<=", &[Less, Equal]),
+        ("==", &[Equal]),
+        ("!=", &[Less, Greater]),
+        (">", &[Greater]),
+        ("<", &[Less]),
+        ("=", &[Equal]),
+    ]
+};
 
 /// A step or an expectation that did not go as the scenario says.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,27 +190,7 @@ impl Expectation {
                 ));
             }
         };
-        let is_workload = object.as_ref().is_some_and(|object| object.kind.kind.is_workload());
-        let mistake = match (&claim, expect.when.0) {
-            (_, When::At(time)) if file.until.is_some_and(|until| time >= until.get()) => {
-                ("when", "this time is not before `until`, so it would never be checked")
-            }
-            (Claim::Event { .. } | Claim::Output { .. } | Claim::Outcome { .. }, When::Always) => {
-                ("when", "an event, an output or an outcome is expected at a time or at the end, not always")
-            }
-            (Claim::Output { .. }, _) => ("", ""),
-            _ if object.is_none() => ("", "this expectation needs an `object`, such as \"deployment/web\""),
-            (Claim::Count { .. } | Claim::Outcome { .. }, _) if !is_workload => {
-                ("object", "only a workload has counts and an outcome")
-            }
-            _ if expect.step.is_some() || expect.message.is_some() && expect.event.is_none() => {
-                ("", "`step` goes with `output`, and `message` with `event`")
-            }
-            _ => ("", ""),
-        };
-        if !mistake.1.is_empty() {
-            return Err((mistake.0, mistake.1.into()));
-        }
+        misfit(expect, file, &claim, object.as_ref()).map_err(|(key, problem)| (key, problem.into()))?;
         let text = expect.object.as_ref().map_or(text.clone(), |object| format!("{object}: {text}"));
         Ok(Self { when: expect.when.0, object, claim, text })
     }
@@ -198,43 +224,25 @@ impl Expectation {
                 verdict(printed.contains(text), &|| format!("it printed {:?}", printed.trim_end()))
             }
             (_, None) => Verdict::Early("there is no such object"),
-            (&Claim::Count { figure, comparison, number }, Some(object)) => {
-                let seen = measure(simulation, &object, figure);
-                let holds = comparison.contains(match seen.cmp(&number) {
-                    _ if comparison == "!=" => {
-                        if seen != number {
-                            "!"
-                        } else {
-                            "never"
-                        }
-                    }
-                    std::cmp::Ordering::Less => "<",
-                    std::cmp::Ordering::Equal => "=",
-                    std::cmp::Ordering::Greater => ">",
-                });
+            (&Claim::Count { figure: &(figure, measure), allowed, number }, Some(object)) => {
+                let seen = measure(simulation, &object);
+                let holds = allowed.contains(&seen.cmp(&number));
+                let wants_more = seen < number || seen == number && allowed.contains(&Ordering::Greater);
                 let starting = || {
                     super::workload_of(server, object.id)
                         .and_then(|it| simulation.gauges.get(it.id))
                         .is_some_and(|it| it.established.is_none())
                 };
-                if !holds && self.when == When::Always && seen <= number && !comparison.starts_with('<') && starting() {
+                if !holds && self.when == When::Always && wants_more && starting() {
                     return Verdict::Early("it was never fully available");
                 }
-                verdict(holds, &|| {
-                    format!(
-                        "{figure} was {}",
-                        if figure == "downtime" {
-                            human_duration(Duration::from_millis(seen as u64))
-                        } else {
-                            seen.to_string()
-                        }
-                    )
+                verdict(holds, &|| match figure {
+                    DOWNTIME => format!("{figure} was {}", human_duration(Duration::from_millis(seen as u64))),
+                    _ => format!("{figure} was {seen}"),
                 })
             }
             (Claim::Outcome { outcome, equal }, Some(object)) => {
-                let seen = simulation
-                    .standing(object.id)
-                    .unwrap_or_else(|| simulation.outcome_in(&simulation.future(), object.id));
+                let seen = simulation.outcome_of(object.id);
                 verdict((seen == *outcome) == *equal, &|| format!("it was {seen}"))
             }
             (Claim::Condition { name, status, reason }, Some(object)) => {
@@ -280,61 +288,75 @@ impl Expectation {
 
     /// Whether judging it takes more than the present state.
     pub fn needs_history(&self) -> bool {
-        matches!(self.claim, Claim::Event { .. } | Claim::Output { .. })
+        let is_set = |it: &Reference| matches!(it.kind.kind, Kind::ReplicaSet | Kind::ReplicationController);
+        match self.claim {
+            Claim::Count { figure: ("created" | "deleted", _), .. } => self.object.as_ref().is_some_and(is_set),
+            ref claim => matches!(claim, Claim::Event { .. } | Claim::Output { .. }),
+        }
     }
 }
 
-fn measure(simulation: &Simulation, object: &Object, figure: &str) -> i64 {
-    let (counts, gauge) = (simulation.counts_of(object), simulation.gauges.get(object.id));
-    let server = simulation.cluster.server();
-    let writes = |test: fn(crate::engine::Deed) -> bool| {
-        let own = |id| {
-            server.known(id).is_some_and(|it| it.class() == Kind::Pod && it.meta.controller_id() == Some(object.id))
-        };
-        server.journal().all().iter().filter(|entry| test(entry.deed) && own(entry.object)).count() as i64
-    };
-    match figure {
-        "replicas" => counts.wanted,
-        "pods" => counts.pods,
-        "ready" => counts.ready,
-        "available" => counts.available,
-        "terminating" => counts.terminating,
-        "updated" => object.updated_replicas().unwrap_or(counts.pods),
-        "revision" => object
-            .config()
-            .map(|it| it.status.latest_version)
-            .or(object.meta.annotations.number(REVISION))
-            .unwrap_or(object.rollout_version()),
-        "created" => gauge.map_or_else(|| writes(|deed| deed == crate::engine::Deed::Created), |gauge| gauge.created),
-        "deleted" => gauge.map_or_else(|| writes(|deed| deed.is_deletion()), |gauge| gauge.deleted),
-        _ => gauge.map_or(0, |gauge| gauge.downtime(server.now()).as_millis() as i64),
+/// Refuses keys that do not go together.
+fn misfit(
+    expect: &Expect,
+    file: &File,
+    claim: &Claim,
+    object: Option<&Reference>,
+) -> Result<(), (&'static str, &'static str)> {
+    match (claim, expect.when.0) {
+        (_, When::At(time)) if file.until.is_some_and(|until| time >= until.get()) => {
+            Err(("when", "this time is not before `until`, so it would never be checked"))
+        }
+        (Claim::Event { .. } | Claim::Output { .. } | Claim::Outcome { .. }, When::Always) => {
+            Err(("when", "an event, an output or an outcome is expected at a time or at the end, not always"))
+        }
+        (Claim::Output { .. }, _) => Ok(()),
+        _ if object.is_none() => Err(("", "this expectation needs an `object`, such as \"deployment/web\"")),
+        (Claim::Count { .. } | Claim::Outcome { .. }, _) if object.is_some_and(|it| !it.kind.kind.is_workload()) => {
+            Err(("object", "only a workload has counts and an outcome"))
+        }
+        _ if expect.step.is_some() || expect.message.is_some() && expect.event.is_none() => {
+            Err(("", "`step` goes with `output`, and `message` with `event`"))
+        }
+        _ => Ok(()),
     }
+}
+
+fn revision(object: &Object) -> i64 {
+    let of_config = object.config().map(|it| it.status.latest_version);
+    of_config.or(object.meta.annotations.number(REVISION)).unwrap_or(object.rollout_version())
+}
+
+/// How many writes of one sort there have been to the pods of a set.
+fn writes(simulation: &Simulation, set: &Object, test: fn(Deed) -> bool) -> i64 {
+    let server = simulation.cluster.server();
+    let own =
+        |id| server.known(id).is_some_and(|it| it.class() == Kind::Pod && it.meta.controller_id() == Some(set.id));
+    server.journal().all().iter().filter(|entry| test(entry.deed) && own(entry.object)).count() as i64
 }
 
 fn comparison(text: &str) -> Result<Claim, String> {
     if matches!(text.trim(), "exists" | "gone") {
         return Ok(Claim::Exists(text.trim() == "exists"));
     }
-    let split = COMPARISONS
-        .into_iter()
-        .find_map(|sign| text.split_once(sign).map(|(left, right)| (left.trim(), sign, right.trim())));
-    let (left, comparison, right) =
+    let split =
+        |(sign, allowed)| text.split_once::<&str>(sign).map(|(left, right)| (left.trim(), sign, allowed, right.trim()));
+    let split = COMPARISONS.into_iter().find_map(split);
+    let (left, sign, allowed, right) =
         split.ok_or(format!("{text:?} is not a comparison such as \"available >= 3\", nor \"exists\" or \"gone\""))?;
-    if left == "outcome" && !comparison.contains(['<', '>']) {
+    if left == "outcome" && !sign.contains(['<', '>']) {
         let outcome =
             serde_json::from_value(right.into()).map_err(|error| super::file::with_suggestion(&error.to_string()))?;
-        return Ok(Claim::Outcome { outcome, equal: comparison != "!=" });
+        return Ok(Claim::Outcome { outcome, equal: sign != "!=" });
     }
-    let figure = FIGURES.into_iter().find(|figure| *figure == left).ok_or_else(|| match nearest(left, FIGURES) {
-        Some(meant) => format!("unknown figure `{left}`: did you mean `{meant}`?"),
-        None => format!("unknown figure `{left}`: the known ones are {} and outcome", FIGURES.join(", ")),
-    })?;
+    let unknown = || not_among("figure", left, FIGURES.iter().map(|it| it.0).chain(["outcome"]));
+    let figure = FIGURES.iter().find(|it| it.0 == left).ok_or_else(unknown)?;
     let number = match right.parse::<u32>() {
-        Ok(seconds) if figure == "downtime" => i64::from(seconds) * 1000,
-        Err(_) if figure == "downtime" => crate::api::parse_duration(right)?.as_millis() as i64,
+        Ok(seconds) if left == DOWNTIME => i64::from(seconds) * 1000,
+        Err(_) if left == DOWNTIME => crate::api::parse_duration(right)?.as_millis() as i64,
         number => number.map_err(|_| format!("{right:?} is not a whole number"))?.into(),
     };
-    Ok(Claim::Count { figure, comparison, number })
+    Ok(Claim::Count { figure, allowed, number })
 }
 
 fn condition(text: &str) -> Option<Claim> {

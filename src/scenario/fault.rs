@@ -8,7 +8,7 @@ use super::{
     file::{Fault, FaultKind},
 };
 use crate::{
-    api::{Condition, Containers, Id, Kind, Object, Truth, fields::nearest},
+    api::{Condition, Containers, Id, Kind, Object, Truth, fields::not_among},
     engine::{Actor, Cluster, Deletion, Propagation, Span, Troubles, why},
 };
 
@@ -72,15 +72,7 @@ pub fn controllers(cluster: &Cluster, name: &str) -> Result<Vec<&'static str>, S
         _ => *own == name || own.strip_suffix("-controller") == Some(name) && all().all(|other| other != name),
     };
     let found: Vec<_> = all().filter(is_meant).collect();
-    if !found.is_empty() {
-        return Ok(found);
-    }
-    match nearest(name, all()) {
-        Some(meant) => Err(format!("unknown controller `{name}`: did you mean `{meant}`?")),
-        None => {
-            Err(format!("unknown controller `{name}`: the known ones are {}", all().collect::<Vec<_>>().join(", ")))
-        }
-    }
+    if found.is_empty() { Err(not_among("controller", name, all())) } else { Ok(found) }
 }
 
 /// Sets a controller's troubles to the worst of the faults that hold now.
@@ -89,10 +81,12 @@ pub fn afflict<'a>(troubles: &mut Troubles, faults: impl Iterator<Item = &'a Fau
     for fault in faults {
         let delay: Span = fault.delay.unwrap_or_default().0;
         let raise = |chance: &mut u8, default: u8| *chance = fault.percent.unwrap_or(default).max(*chance);
+        let lengthen =
+            |own: &mut Span| *own = Span { least: own.least.max(delay.least), most: own.most.max(delay.most) };
         match fault.kind {
             FaultKind::Stop => troubles.stopped = true,
-            FaultKind::StaleCache => troubles.staleness = delay,
-            FaultKind::Reorder => troubles.reordering = delay,
+            FaultKind::StaleCache => lengthen(&mut troubles.staleness),
+            FaultKind::Reorder => lengthen(&mut troubles.reordering),
             FaultKind::MissedEvents => troubles.deaf = true,
             FaultKind::Conflict => raise(&mut troubles.conflicts, 100),
             FaultKind::WriteFailure => raise(&mut troubles.failures, 100),

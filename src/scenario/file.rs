@@ -9,7 +9,7 @@ pub use super::written::{Length, Minor, When, Written};
 use crate::{
     api::{
         Quantity,
-        fields::nearest,
+        fields::not_among,
         is_zero,
         source::{Error, Source},
     },
@@ -196,6 +196,7 @@ tables! {
     }
 
     pub struct Fault {
+        #[schemars(schema_with = "fault_kinds")]
         pub kind: FaultKind,
         #[serde(default)]
         pub at: Written<Length>,
@@ -266,34 +267,41 @@ words! {
         Recreate,
     }
 
-    /// What can go wrong.
-    #[serde(rename_all = "kebab-case")]
-    #[non_exhaustive]
-    pub enum FaultKind {
-        /// A controller does no work.
-        #[default]
-        Stop,
-        /// A controller sees changes late.
-        StaleCache,
-        /// The same, and changes to different kinds overtake each other.
-        Reorder,
-        /// A controller sees no changes, and afterwards lists everything afresh.
-        MissedEvents,
-        /// Its updates are refused as conflicts.
-        Conflict,
-        /// Its writes fail.
-        WriteFailure,
-        /// Its writes happen, and are reported as failed.
-        LostReply,
-        /// It dies before a write, and starts again with nothing in memory.
-        Restart,
-        /// A ready pod turns unready.
-        Flap,
-        /// A pod is deleted with no grace.
-        KillPod,
-        /// A node stops reporting.
-        NodeFailure,
-    }
+}
+
+/// What can go wrong.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// A controller does no work.
+    #[default]
+    Stop,
+    /// A controller sees changes late.
+    StaleCache,
+    /// The same, and changes to different kinds overtake each other.
+    Reorder,
+    /// A controller sees no changes, and afterwards lists everything afresh.
+    MissedEvents,
+    /// Its updates are refused as conflicts.
+    Conflict,
+    /// Its writes fail.
+    WriteFailure,
+    /// Its writes happen, and are reported as failed.
+    LostReply,
+    /// It dies before a write, and starts again with nothing in memory.
+    Restart,
+    /// A ready pod turns unready.
+    Flap,
+    /// A pod is deleted with no grace.
+    KillPod,
+    /// A node stops reporting.
+    NodeFailure,
+}
+
+/// Written out, so that `FaultKind`, which is public, need not implement a trait of schemars.
+fn fault_kinds(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "string", "enum": FaultKind::EACH.map(FaultKind::name)})
 }
 
 impl File {
@@ -326,10 +334,7 @@ pub fn with_suggestion(message: &str) -> String {
     let words: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     let what = if message.starts_with("unknown field") { "key" } else { "value" };
     match words.split_first() {
-        Some((word, known)) if message.starts_with("unknown ") => match nearest(word, known.iter().copied()) {
-            Some(meant) => format!("unknown {what} `{word}`: did you mean `{meant}`?"),
-            None => format!("unknown {what} `{word}`: the known ones are {}", known.join(", ")),
-        },
+        Some((word, known)) if message.starts_with("unknown ") => not_among(what, word, known.iter().copied()),
         _ => message.trim_end().replace("missing field", "missing key"),
     }
 }

@@ -12,8 +12,9 @@ use serde_json::Value;
 use super::{Scenario, Setting, file::File};
 use crate::{
     api::{
+        folder::Pick,
         hide_secret,
-        manifest::{Manifest, is_manifest_name},
+        manifest::Manifest,
         source::{Error, Source},
         yaml,
     },
@@ -49,8 +50,8 @@ pub struct Planned {
 }
 
 impl Files for Folder {
-    fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error> {
-        Shelf::new(&BTreeMap::new(), None, self).read(path, recursive)
+    fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error> {
+        Shelf::new(&BTreeMap::new(), None, self).read(path, pick)
     }
 }
 
@@ -116,59 +117,40 @@ impl<'a> Shelf<'a> {
         };
         Self { inline: files.iter().map(source).collect(), folder, borrowed: RefCell::default() }
     }
+
+    fn borrow(&self, name: String, source: &Arc<Source>, pick: Pick) {
+        let mut borrowed = self.borrowed.borrow_mut();
+        let kept = borrowed.entry(name).or_insert_with(|| source.clone());
+        if pick == Pick::Secrets {
+            *kept = Arc::new(Source::new(&source.name, "(hidden)"));
+        }
+    }
 }
 
 impl Files for Shelf<'_> {
-    fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error> {
+    fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error> {
         let wanted = tidy(path);
         if let Some(source) = self.inline.get(&wanted) {
             return Ok(vec![(String::new(), source.clone())]);
         }
-        let listed = |name: &str| recursive || !name.contains('/') && is_manifest_name(name);
         let prefix = if wanted.is_empty() { wanted } else { wanted + "/" };
         let inside = self
             .inline
             .iter()
             .filter_map(|(name, source)| Some((name.strip_prefix(&prefix)?.to_string(), source.clone())));
-        let inside: Vec<_> = inside.filter(|(name, _)| listed(name)).collect();
+        let inside: Vec<_> = inside.filter(|(name, _)| pick.takes(name)).collect();
         match &self.folder.path {
             _ if !inside.is_empty() => Ok(inside),
             _ if path == "-" => Err(Error::new("a step has no standard input: put the text in [files] and name that")),
             Some(folder) => {
-                let mut found = Vec::new();
-                from_disk(&folder.join(path), String::new(), &listed, &mut found)?;
-                let named = found.iter().map(|(name, source)| (tidy(&format!("{path}/{name}")), source.clone()));
-                self.borrowed.borrow_mut().extend(named);
-                Ok(found)
+                let read = |(name, file): (String, PathBuf)| {
+                    let source = Arc::new(Source::read(&file)?);
+                    self.borrow(tidy(&format!("{path}/{name}")), &source, pick);
+                    Ok((name, source))
+                };
+                pick.under(&folder.join(path))?.into_iter().map(read).collect()
             }
             None => Err(Error::new(format!("there is no file {path:?} in [files]"))),
         }
     }
-}
-
-fn from_disk(
-    path: &Path,
-    name: String,
-    listed: &dyn Fn(&str) -> bool,
-    found: &mut Vec<(String, Arc<Source>)>,
-) -> Result<(), Error> {
-    if !path.is_dir() {
-        // A chart may hold pictures and archives, which nothing reads.
-        let matters = [".yaml", ".yml", ".json", ".tpl"].iter().any(|ending| name.ends_with(ending));
-        if name.is_empty() || listed(&name) && matters {
-            found.push((name, Arc::new(Source::read(path)?)));
-        }
-        return Ok(());
-    }
-    let entries =
-        std::fs::read_dir(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
-    let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-    names.sort();
-    for part in names.iter().filter(|part| !part.starts_with('.')) {
-        let (path, name) = (path.join(part), tidy(&format!("{name}/{part}")));
-        if !path.is_dir() || listed(&format!("{name}/")) && !path.is_symlink() {
-            from_disk(&path, name, listed, found)?;
-        }
-    }
-    Ok(())
 }

@@ -53,6 +53,11 @@ pub struct Sample {
 }
 
 impl Gauge {
+    /// When its counts last changed, if they have.
+    pub fn last_change(&self) -> Option<Time> {
+        self.samples.windows(2).rfind(|pair| pair[0].counts != pair[1].counts).map(|pair| pair[1].time)
+    }
+
     pub fn downtime(&self, now: Time) -> Duration {
         self.outages.iter().map(|outage| outage.to.unwrap_or(now) - outage.from).sum()
     }
@@ -186,9 +191,8 @@ impl Gauges {
         }
     }
 
-    /// Counts again what has been touched. Returns whether anything had been.
-    pub fn measure(&mut self, server: &Server) -> bool {
-        let any = !self.touched.is_empty();
+    /// Counts again what has been touched.
+    pub fn measure(&mut self, server: &Server) {
         for index in self.touched.drain(..) {
             let gauge = &mut self.all[index];
             gauge.touched = false;
@@ -197,7 +201,6 @@ impl Gauges {
                 self.unsettled.push(index);
             }
         }
-        any
     }
 
     pub fn settle(&mut self, server: &Server) {

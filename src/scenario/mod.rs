@@ -17,6 +17,7 @@ pub mod own;
 mod query;
 mod session;
 mod setting;
+mod short_form;
 mod simulation;
 mod start;
 mod steps;

@@ -108,7 +108,7 @@ fn enough(objects: &[&Object]) -> usize {
         let most = object.bounds().map_or(object.replicas().unwrap_or(1), |it| it.max_pods().min(2 * it.replicas));
         let family = families.entry((&object.meta.namespace, object.name())).or_default();
         family.0 = most.max(family.0);
-        family.1.push((spec, object.template().map_or(&object.meta.labels, |it| &it.metadata.labels)));
+        family.1.push((spec, object.pod_labels()));
     }
     let rivals = |(pods, own): &(i64, Vec<Tenant>)| {
         let is_rival = |others: &[Tenant]| own.iter().any(|a| others.iter().any(|b| repels(a, b) || repels(b, a)));
@@ -123,8 +123,7 @@ fn enough(objects: &[&Object]) -> usize {
 type Tenant<'a> = (&'a PodSpec, &'a Labels);
 
 fn repels((spec, _): &Tenant, (other, labels): &Tenant) -> bool {
-    let mut shunned = spec.affinity.pod_anti_affinity.required.iter().filter_map(|it| it.label_selector.as_ref());
-    shunned.any(|selector| selector.matches(labels))
+    spec.shuns(labels)
         || spec.host_ports().any(|(port, _)| other.host_ports().any(|it| it.0 == port))
         || spec.inline_disks().any(|(disk, _)| other.inline_disks().any(|it| it.0 == disk))
 }

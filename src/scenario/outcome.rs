@@ -88,6 +88,10 @@ impl Simulation {
         Ok(again)
     }
 
+    pub(super) fn outcome_of(&self, id: Id) -> Outcome {
+        self.standing(id).unwrap_or_else(|| self.outcome_in(&self.future(), id))
+    }
+
     /// The outcome of a workload, given the [future](Self::future).
     pub(crate) fn outcome_in(&self, future: &Self, id: Id) -> Outcome {
         self.standing(id).unwrap_or_else(|| match future.standing(id) {

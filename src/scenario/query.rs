@@ -29,8 +29,7 @@ impl Simulation {
 
     /// How a workload stands, if it exists. To tell `Progressing` from `Stuck`, a copy of the run goes on to its end.
     pub fn outcome(&self, workload: &str) -> Option<Outcome> {
-        let id = self.named_workload(workload)?.id;
-        Some(self.standing(id).unwrap_or_else(|| self.outcome_in(&self.future(), id)))
+        Some(self.outcome_of(self.named_workload(workload)?.id))
     }
 
     /// For how long a workload has wanted pods and had none available, since it was first fully available.

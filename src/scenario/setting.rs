@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Scenario,
     file::{File, with_suggestion},
+    start::no_such_field,
 };
 use crate::api::{Kind, Object, catalog, fields, manifest::Manifest, source::Error, yaml};
 
@@ -155,10 +156,7 @@ impl Setting {
                 .ok_or_else(|| self.error(format!("{path} leads nowhere")))? = value;
         }
         match fields::unknown(&manifest.json).into_iter().find(|field| !unknown_before.contains(field)) {
-            Some(field) => {
-                let hint = field.meant.map(|meant| format!(": did you mean `{meant}`?")).unwrap_or_default();
-                Err(self.error(format!("a {} has no field {}{hint}", manifest.kind(), field.path)))
-            }
+            Some(field) => Err(self.error(no_such_field(manifest, &field))),
             None => Ok(true),
         }
     }

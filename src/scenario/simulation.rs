@@ -35,8 +35,7 @@ pub struct Simulation {
     /// The places in `runs` of those that have ended, in that order.
     pub(crate) ended: Vec<usize>,
     pub(crate) failures: Vec<Failure>,
-    /// The faults of controllers as they began and ended: the time, the number of writes, the fault, and whether it began.
-    pub(crate) fault_log: Vec<(Time, usize, usize, bool)>,
+    pub(crate) fault_log: Vec<FaultEdge>,
     pub(crate) until: Option<Time>,
     pub(crate) end: Option<End>,
     /// When the last write was made, or the last command ended.
@@ -52,6 +51,17 @@ pub struct Simulation {
     /// How many times there has been a choice of work in this instant, if any pin cares.
     turn: u32,
     limits: Limits,
+}
+
+/// A controller's fault as it began or ended.
+#[derive(Clone, Copy)]
+pub struct FaultEdge {
+    pub time: Time,
+    /// How many writes there had been.
+    pub writes: usize,
+    /// Its place in the file.
+    pub fault: usize,
+    pub began: bool,
 }
 
 /// In the order in which they happen within an instant.
@@ -102,11 +112,11 @@ impl Scenario {
                 .map_err(|it| error_in(plan.source.as_ref(), "latency", 0, name, it))?;
             controllers.into_iter().for_each(|name| cluster.afflict(name, |troubles| troubles.latency = latency.0));
         }
-        for (index, name) in
-            plan.file.fault.iter().enumerate().filter_map(|(index, it)| Some((index, it.controller.as_ref()?)))
-        {
-            fault::controllers(&cluster, name)
-                .map_err(|it| error_in(plan.source.as_ref(), "fault", index, "controller", it))?;
+        let faults = plan.file.fault.iter().map(|it| ("fault", &it.controller)).enumerate();
+        let pins = plan.file.pin.iter().map(|it| ("pin", &it.controller)).enumerate();
+        for (index, (table, name)) in faults.chain(pins) {
+            let known = name.as_ref().map(|name| fault::controllers(&cluster, name)).transpose();
+            known.map_err(|it| error_in(plan.source.as_ref(), table, index, "controller", it))?;
         }
         Ok(Simulation::new(plan.clone(), self.seed, cluster, tools))
     }
@@ -194,7 +204,8 @@ impl Simulation {
         self.plan.start.time
     }
 
-    /// Does the smallest piece of work: one delivery, reconcile, command or move of the clock. Returns false at the end.
+    /// Does the smallest piece of work: one delivery, reconcile, command or move of the clock. Returns false at the end,
+    /// which may be [a limit](Self::within_limits).
     pub fn step(&mut self) -> bool {
         if self.end.is_some() {
             return false;
@@ -225,7 +236,11 @@ impl Simulation {
         while self.actions.contains(&(time, Action::Pause)) && self.step() {}
     }
 
-    pub(crate) fn within_limits(&self) -> Result<(), Error> {
+    /// Tells a run that was cut off from one that has ended by itself, or goes on.
+    ///
+    /// # Errors
+    /// If it has gone past a limit on pods or work.
+    pub fn within_limits(&self) -> Result<(), Error> {
         if let Some(End::Limit(limit)) = &self.end { Err(Error::new(limit)) } else { Ok(()) }
     }
 
@@ -311,6 +326,10 @@ impl Simulation {
             Action::BeginFault(index) => {
                 let fault = &plan.file.fault[index];
                 let victim = if fault.kind.hits_controller() { None } else { fault::strike(&mut self.cluster, fault) };
+                if let Some(object) = fault.object.as_ref().filter(|_| victim.is_none()) {
+                    let kind = fault.kind.name();
+                    self.tools.note(format!("fault {} (`{kind}`) found nothing to hit in {object}", index + 1));
+                }
                 self.actions.extend(fault.lasts.map(|lasts| (now + lasts.get(), Action::EndFault(index, victim))));
                 self.set_fault(index, true);
             }
@@ -346,7 +365,8 @@ impl Simulation {
         if !self.plan.file.fault[index].kind.hits_controller() {
             return;
         }
-        self.fault_log.push((self.cluster.now(), self.cluster.server().journal().len(), index, active));
+        let (time, writes) = (self.cluster.now(), self.cluster.server().journal().len());
+        self.fault_log.push(FaultEdge { time, writes, fault: index, began: active });
         self.active_faults.retain(|&other| other != index);
         self.active_faults.extend(active.then_some(index));
         for name in self.sufferers(index) {
@@ -370,10 +390,11 @@ impl Simulation {
             .chain(self.actions.first().map(|it| it.0))
             .min();
         let next = alarms().map(|(time, _)| time).chain(planned).chain(self.cluster.next_timer()).min();
+        // When something last happened that was neither a retry nor a poll.
         let stirred = self.cluster.last_activity().max(self.runs.last().map_or(self.start(), |run| run.started));
         // A command's retry comes every few seconds, and may be what a change of counts has just made possible.
         let retry = if alarms().next().is_some() { self.last_change + Duration::from_secs(10) } else { stirred };
-        let quiet = |next: Time| {
+        let is_only_echo = |next: Time| {
             next > retry && self.cluster.only_periodic(next - stirred).unwrap_or(next - stirred > PATIENCE)
         };
         match (next, self.until) {
@@ -381,7 +402,7 @@ impl Simulation {
                 self.cluster.advance(until - Duration::from_millis(1));
                 self.finish(End::Until);
             }
-            (Some(next), until) if until.is_some() || planned.is_some() || !quiet(next) => {
+            (Some(next), until) if until.is_some() || planned.is_some() || !is_only_echo(next) => {
                 self.cluster.advance(next);
                 self.turn = 0;
             }
@@ -467,11 +488,12 @@ impl Simulation {
             return;
         };
         let named = |key: Id| self.cluster.server().known(key).map(|object| object.short_path());
-        let same_controller = || {
-            choices
-                .iter()
-                .filter(|it| it.controller == pin.controller.as_deref() && it.key.is_some() == pin.object.is_some())
+        let meant = pin.controller.as_ref().map(|name| fault::controllers(&self.cluster, name).unwrap_or_default());
+        let is_meant = |own: Option<&str>| {
+            own.zip(meant.as_ref()).map_or(own.is_none() && meant.is_none(), |(own, meant)| meant.contains(&own))
         };
+        let same_controller =
+            || choices.iter().filter(|it| is_meant(it.controller) && it.key.is_some() == pin.object.is_some());
         // A generated name may be another in a later release, and then the controller's first key stands in.
         if let Some(&choice) =
             same_controller().find(|it| it.key.and_then(named) == pin.object).or(same_controller().next())

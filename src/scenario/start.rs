@@ -1,25 +1,22 @@
 //! The starting state: nodes, workloads that are already running, and dumps.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Plan,
     compile::{Compiler, error_in},
     dump::Dump,
-    file::{self, Strategy},
-    nodes,
+    nodes, short_form,
 };
 use crate::{
     api::{
         annotation::LAST_APPLIED,
+        folder::Pick,
         manifest::{self, Manifest},
-        source::{Error, Origin, Source},
+        source::{Error, Source},
         *,
     },
     clients::{Files, How, Tools},
@@ -36,7 +33,7 @@ pub struct Start {
     /// Created a day early, so that they are running and available at the start.
     running: Vec<(Object, Manifest)>,
     pub dump: Dump,
-    /// The places of the workloads among [`Self::objects`].
+    /// The places of the workloads among the running objects, and after them the dumped.
     places: FxHashMap<(Kind, Text, Text), usize>,
     notes: Vec<String>,
 }
@@ -49,10 +46,10 @@ impl Start {
         for path in &file.start.files {
             let sources = compiler
                 .shelf
-                .read(path, false)
+                .read(path, Pick::Manifests)
                 .map_err(|error| error_in(compiler.source, "start", 0, "files", error))?;
             for (_, source) in sources {
-                manifests.extend(manifest::process_templates(manifest::parse(source)?, &[])?);
+                manifests.extend(process_templates(manifest::parse(source)?, &[])?);
             }
         }
         // One file is one or the other, although some objects in a dump may have lost their uids.
@@ -65,11 +62,7 @@ impl Start {
         let is_dumped =
             |it: &Manifest| compiler.folder.all_dumped || dumps.iter().any(|dump| Arc::ptr_eq(dump, &it.origin.source));
         let (mut dumped, mut written): (Vec<_>, Vec<_>) = manifests.into_iter().partition(is_dumped);
-        for (table, workloads) in [("deployment", &file.deployment), ("deployment_config", &file.deployment_config)] {
-            let keys = Arc::default();
-            let manifest = |(index, it)| short_form(compiler.source, table, &keys, index, it);
-            written.extend(workloads.iter().enumerate().map(manifest));
-        }
+        written.extend(short_form::manifests(file, compiler.source));
         let is_fixed = |it: &Manifest| {
             compiler.folder.planned.as_ref().is_some_and(|plan| plan.has_old && Kind::named(it.kind()).is_workload())
         };
@@ -96,17 +89,19 @@ impl Start {
         start.add_assumed_nodes(compiler.folder.planned.as_ref(), planned);
         // Nodes, claims and quotas must be there before the pods that need them.
         start.running.sort_by_key(|(object, _)| object.pod_spec().is_some());
-        let workloads = start.objects().enumerate().filter(|(_, it)| it.class().is_workload());
+        let workloads = start.objects().skip(start.nodes.len()).enumerate().filter(|(_, it)| it.class().is_workload());
         start.places = workloads.map(|(place, it)| (name_of(it), place)).collect();
         Ok(start)
     }
 
     /// The workload of this one's name as it was at the start.
     pub fn find(&self, workload: &Object) -> Option<&Object> {
-        self.objects().nth(*self.places.get(&name_of(workload))?)
+        let place = *self.places.get(&name_of(workload))?;
+        let dumped = || Some(&self.dump.objects.get(place - self.running.len())?.0);
+        self.running.get(place).map(|it| &it.0).or_else(dumped)
     }
 
-    fn objects(&self) -> impl Iterator<Item = &Object> {
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.nodes
             .iter()
             .chain(self.running.iter().map(|(object, _)| object))
@@ -180,9 +175,8 @@ fn misspellings<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> Vec<String
         .collect()
 }
 
-fn no_such_field(manifest: &Manifest, unknown: &fields::Unknown) -> String {
-    let hint = unknown.meant.map(|meant| format!(": did you mean `{meant}`?")).unwrap_or_default();
-    format!("a {} has no field {}{hint}", manifest.kind(), unknown.path)
+pub(super) fn no_such_field(manifest: &Manifest, unknown: &fields::Unknown) -> String {
+    format!("a {} has no field {}{}", manifest.kind(), unknown.path, unknown.hint())
 }
 
 /// The object of a manifest, unless the server would refuse it.
@@ -204,77 +198,6 @@ pub fn admit(manifest: &Manifest) -> Result<Object, Error> {
         validation::validate(&object, None).map_err(refused)?;
     }
     Ok(object)
-}
-
-/// The manifest that a `[[deployment]]` or `[[deployment_config]]` stands for.
-fn short_form(
-    source: Option<&Arc<Source>>,
-    table: &'static str,
-    keys: &Arc<OnceLock<Keys>>,
-    index: usize,
-    it: &file::Workload,
-) -> Manifest {
-    let (labels, recreate) = (json!({"app": it.name}), it.strategy == Some(Strategy::Recreate));
-    let mut limits =
-        json!({"maxSurge": it.max_surge.map(|it| it.0), "maxUnavailable": it.max_unavailable.map(|it| it.0)});
-    let mut container = json!({"name": it.name, "image": it.image});
-    if it.cpu.or(it.memory).is_some() {
-        container["resources"] =
-            json!({"requests": {"cpu": it.cpu.map(|it| it.0), "memory": it.memory.map(|it| it.0)}});
-    }
-    let pod = json!({"containers": [container], "terminationGracePeriodSeconds": it.termination_grace_period_seconds});
-    let mut spec = json!({
-        "replicas": it.replicas.unwrap_or(1),
-        "minReadySeconds": it.min_ready_seconds,
-        "revisionHistoryLimit": it.revision_history_limit,
-        "template": {"metadata": {"labels": labels}, "spec": pod},
-    });
-    let (api_version, kind) = if table == "deployment" {
-        let limits = if it.max_surge.or(it.max_unavailable).is_some() { limits } else { Value::Null };
-        spec["strategy"] =
-            json!({"type": if recreate { "Recreate" } else { "RollingUpdate" }, "rollingUpdate": limits});
-        (spec["selector"], spec["progressDeadlineSeconds"]) =
-            (json!({"matchLabels": labels}), json!(it.progress_deadline_seconds));
-        ("apps/v1", "Deployment")
-    } else {
-        limits["timeoutSeconds"] = json!(it.progress_deadline_seconds);
-        spec["strategy"] = if recreate {
-            json!({"type": "Recreate", "recreateParams": limits})
-        } else {
-            json!({"rollingParams": limits})
-        };
-        spec["selector"] = labels;
-        ("apps.openshift.io/v1", "DeploymentConfig")
-    };
-    let mut json = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": it.name, "namespace": it.namespace}, "spec": spec});
-    strip_nulls(&mut json);
-    let source = source.cloned().unwrap_or_else(|| Arc::new(Source::new("scenario", "")));
-    let keys = keys.clone();
-    let line = move |source: &Source, field: &str| {
-        let keys = keys.get_or_init(|| keys_of(source, table).unwrap_or_default());
-        let offset = keys.get(&(index, key_for(field))).or(keys.get(&(index, String::new())));
-        offset.map_or(1, |&offset| source.line_of(offset))
-    };
-    Manifest::new(json, Origin::elsewhere(source, line))
-}
-
-/// Where each key of each entry of a table is in the file. The empty key stands for the entry itself.
-type Keys = FxHashMap<(usize, String), usize>;
-
-fn keys_of(source: &Source, table: &str) -> Option<Keys> {
-    let (document, mut keys) = (toml::de::DeTable::parse(&source.text).ok()?, Keys::default());
-    for (index, entry) in document.get_ref().get(table)?.get_ref().as_array()?.iter().enumerate() {
-        keys.insert((index, String::new()), entry.span().start);
-        let fields = entry.get_ref().as_table()?.iter();
-        keys.extend(fields.map(|(key, value)| ((index, key.get_ref().to_string()), value.span().start)));
-    }
-    Some(keys)
-}
-
-/// The key that stands for a field: `max_surge` for `spec.strategy.rollingUpdate.maxSurge`.
-fn key_for(field: &str) -> String {
-    let letters = field.rsplit('.').next().unwrap_or_default().chars();
-    letters.flat_map(|letter| letter.is_uppercase().then_some('_').into_iter().chain(letter.to_lowercase())).collect()
 }
 
 /// Fills a new cluster, whose clock stands [`WARM_UP`] before the start, and brings it to the start.

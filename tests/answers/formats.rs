@@ -14,12 +14,21 @@ fn a_file_of_version_1_runs_and_meets_its_expectations() {
 #[test]
 fn the_kept_file_has_every_key_of_the_schema() {
     let schema: Value = serde_json::from_str(&rollsim("schema", "").ok()).unwrap();
-    let tables = schema["$defs"].as_object().unwrap().values().chain([&schema]);
-    let keys: Vec<&String> = tables.filter_map(|it| it["properties"].as_object()).flat_map(|it| it.keys()).collect();
-    let has = |key: &str| {
-        [format!("\n{key} = "), format!("[{key}]")].iter().any(|form| format!("\n{VERSION_1}").contains(form))
-    };
-    assert!(keys.len() > 70 && keys.iter().all(|key| has(key)), "{:?}", keys.iter().find(|key| !has(key)));
+    let file = serde_json::to_value(VERSION_1.parse::<toml::Table>().unwrap()).unwrap();
+    let entries = |table: &Value| table.as_array().cloned().unwrap_or(vec![table.clone()]);
+    let mut keys = 0;
+    for (name, about) in schema["properties"].as_object().unwrap() {
+        assert!(!file[name].is_null(), "{name}");
+        // A DeploymentConfig has the keys of a Deployment.
+        let own = entries(&file[if name == "deployment_config" { "deployment" } else { name }]);
+        let table =
+            about["$ref"].as_str().or(about["items"]["$ref"].as_str()).map(|it| schema.pointer(&it[1..]).unwrap());
+        for key in table.iter().flat_map(|table| table["properties"].as_object().unwrap().keys()) {
+            assert!(own.iter().any(|entry| !entry[key].is_null()), "{name}.{key}");
+            keys += 1;
+        }
+    }
+    assert!(keys > 70, "{keys}");
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //! The answers that an operator gets: findings, advice, `why`, `plan` and `diagnose`.
+#![cfg(feature = "cli")]
 
 mod answer;
 mod diagnose;
@@ -9,5 +10,6 @@ mod plan;
 mod program;
 mod questions;
 mod random_dumps;
+mod scenarios;
 mod troubles;
 mod why;

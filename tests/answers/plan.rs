@@ -161,3 +161,10 @@ fn a_slow_start_misses_the_deadline_and_may_be_killed_by_a_probe() {
     assert_eq!(slow.tried("deadline", "progressDeadlineSeconds: 1200")["works"], true);
     assert!(says(&slow.finding("not-simulated")["message"], "livenessProbe is taken to pass, but allows only 30s"));
 }
+
+#[test]
+fn every_workload_of_a_large_plan_gets_its_advice() {
+    let one = |number| serde_json::from_str(&recreated().to_string().replace("web", &format!("web-{number}"))).unwrap();
+    let answer = plan("", &(0..20).map(one).collect::<Vec<_>>());
+    assert_eq!(answer.findings().iter().filter(|it| it["tried"][0]["works"] == true).count(), 20);
+}

@@ -129,3 +129,10 @@ fn a_pod_that_turns_unready_is_not_restarted() {
     let run = run_pod(&image("web:1", "ready_for = '20s'"), "", "");
     assert_eq!(life(&run)[2..], ["2 web ready", "22 web running"]);
 }
+
+#[test]
+fn only_a_new_image_restarts_a_pod() {
+    let tolerate = step(10, r#"kubectl patch pod web -p "{\"spec\":{\"activeDeadlineSeconds\":900}}""#);
+    let run = run_pod(&format!("until = '60s'\n{tolerate}{}", step(20, "kubectl set image pod/web web=web:2")), "", "");
+    assert_eq!(life(&run)[2..], ["2 web ready", "20 web ContainerCreating", "22 web ready"]);
+}

@@ -39,3 +39,9 @@ fn a_rollout_completes_whatever_the_latencies() {
         assert_eq!(run(&scenario, &[&workload("Deployment", "replicas: 6,", "")]).ready("web:2").len(), 6);
     }
 }
+
+#[test]
+fn of_two_stale_caches_the_longer_delay_holds() {
+    let fault = |delay| format!("[[fault]]\nkind = 'stale-cache'\ncontroller = 'deployment'\ndelay = '{delay}'\n");
+    assert_eq!(created(&scale_up(&(fault("7s") + &fault("1s")))), [17, 17]);
+}

@@ -1,4 +1,5 @@
 //! What no recording covers. The expected values are worked out from the upstream source.
+#![cfg(feature = "cli")]
 
 mod deployment_config;
 mod kubelet;

@@ -74,3 +74,10 @@ fn the_step_to_blame_is_the_one_that_set_the_goal() {
         ["5 rs 1", "6 rs 3", "7 rs 1", "7 rs 1", "9 rs 1", "30 kubectl 4", "30 rs 4"]
     );
 }
+
+#[test]
+fn a_long_stream_meets_the_same_expectations() {
+    let expect = "[[expect]]\nobject = 'rs/web@new'\nthat = 'created == 400'\n";
+    let scenario = step(5, "kubectl set image deployment/web web=web:2") + expect;
+    assert!(run(&scenario, &[&workload("Deployment", "replicas: 400,", "")]).0.len() > 4000);
+}

@@ -185,6 +185,17 @@ fn a_counterexample_takes_its_files_along_but_no_secret() {
 }
 
 #[test]
+fn a_file_that_fills_a_secret_stays_behind() {
+    let folder = scratch("stays");
+    fs::write(folder.join("key.pem"), "hunter2").unwrap();
+    let scenario = "step = [{ run = 'kubectl create secret generic key --from-file=key.pem' }]";
+    fs::write(folder.join("key.toml"), scenario).unwrap();
+    rollsim("check stays/key.toml --seed 1 --save stayed.toml", "").ok();
+    assert!(!fs::read_to_string(folder.with_file_name("stayed.toml")).unwrap().contains("hunter2"));
+    assert!(rollsim("simulate stayed.toml", "").ok().contains("secret/key created"));
+}
+
+#[test]
 fn mistakes_are_explained() {
     fs::write(scratch("mistakes").join("web.toml"), WEB).unwrap();
     for (arguments, complaint) in [

@@ -7,6 +7,7 @@ mod library;
 mod planted;
 #[path = "../program/mod.rs"]
 mod program;
+mod surface;
 
 use std::time::Duration;
 

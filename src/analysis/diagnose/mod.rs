@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{
     Certainty, Code, Figures, Finding, Scene, Severity, Summary, advice, figures,
     finding::Reason,
-    rules, scene, story,
+    scene, story,
     tree::{self, Branch},
 };
 use crate::{
@@ -207,11 +207,7 @@ fn left_alone(scene: &Scene, summary: &Summary) -> Vec<String> {
     let future = scene.future();
     let one = |figures: &Figures| {
         let (gauge, it) = (future.gauges.get(figures.id)?, &figures.path);
-        let last = gauge
-            .samples
-            .windows(2)
-            .rfind(|pair| pair[0].counts != pair[1].counts)
-            .map(|pair| pair[1].time - future.start());
+        let last = gauge.last_change().map(|time| time - future.start());
         let moves = format!("{} created and {} deleted", count(gauge.created, "pod"), gauge.deleted);
         let state = format!("{} of {} available", gauge.now.available, gauge.now.wanted);
         match (figures.outcome, future.standing(figures.id), last) {
@@ -242,16 +238,20 @@ fn rehearsal(scene: &Scene, trial: &Simulation, summary: &mut Summary) -> Rehear
     };
     let commands: Vec<Printed> = trial.runs.iter().map(printed).collect();
     let fix = commands.iter().map(|it| it.command.as_str()).collect::<Vec<_>>().join(" && ");
-    for finding in
-        summary.findings.iter_mut().rev().filter(|it| matches!(it.code, Code::Stuck | Code::LeftBehind)).take(12)
+    let trial = advice::Trial::of(trial, Some(scene.now));
+    for finding in summary
+        .findings
+        .iter_mut()
+        .rev()
+        .filter(|it| matches!(it.code, Code::Stuck | Code::LeftBehind))
+        .take(advice::MOST_FINDINGS)
     {
         let mut tried = advice::untried(fix.clone());
-        advice::judge(&mut tried, finding, scene, trial, Some(scene.now));
+        trial.judge(&mut tried, finding, scene);
         finding.tried.retain(|other| other.fix != fix);
         finding.tried.push(tried);
     }
-    let after = Scene::of(trial).since(scene.server().journal().len());
-    let mut findings = rules::apply(&after);
+    let advice::Trial { after, mut findings, .. } = trial;
     findings.retain(|it| it.severity > Severity::Note);
     // What the copy shows is no evidence about the real cluster.
     let guessed = |it: &Finding| {

@@ -16,12 +16,6 @@ pub struct Sides {
     pub assumptions: Vec<String>,
 }
 
-type Name = (String, String, String);
-
-fn name_of(manifest: &Manifest) -> Name {
-    (manifest.kind().into(), manifest.namespace().unwrap_or("default").into(), manifest.name().into())
-}
-
 fn kind(manifest: &Manifest) -> Kind {
     Kind::named(manifest.kind())
 }
@@ -90,7 +84,8 @@ impl Sides {
         let names: BTreeSet<_> =
             self.new.iter().filter(|it| is_homeless(it)).map(|it| (it.kind(), it.name())).collect();
         let namesakes = old.iter().filter(|it| kind(it).is_workload() && names.contains(&(it.kind(), it.name())));
-        let homes: Vec<String> = namesakes.map(|it| name_of(it).1).collect::<BTreeSet<_>>().into_iter().collect();
+        let homes: Vec<String> =
+            namesakes.map(|it| it.identity().1.into()).collect::<BTreeSet<_>>().into_iter().collect();
         let home = match (asked, &homes[..]) {
             (Some(asked), _) => asked.to_string(),
             (None, [only]) => only.clone(),
@@ -113,15 +108,15 @@ impl Sides {
         let mut seen = BTreeSet::new();
         self.old.reverse();
         self.old
-            .retain(|it| it.name().is_empty() && it.is_dumped() || !it.name().is_empty() && seen.insert(name_of(it)));
+            .retain(|it| it.name().is_empty() && it.is_dumped() || !it.name().is_empty() && seen.insert(it.identity()));
         self.old.reverse();
     }
 
     /// Claims exist before the rollout: as the new side has them, or else as ones that can be shared.
     fn add_claims(&mut self) {
-        let mut known: BTreeSet<Name> = self.old.iter().map(name_of).collect();
+        let mut known: BTreeSet<_> = self.old.iter().map(Manifest::identity).collect();
         let is_claim = |it: &&Manifest| kind(it) == Kind::Claim && admit(it).is_ok();
-        self.old.extend(self.new.iter().filter(is_claim).filter(|it| known.insert(name_of(it))).cloned());
+        self.old.extend(self.new.iter().filter(is_claim).filter(|it| known.insert(it.identity())).cloned());
         let mut made_up = Vec::new();
         for manifest in self.new.iter().chain(&self.old).filter(|it| !it.is_dumped() && kind(it) != Kind::Other) {
             let Ok(object) = Object::decode(Value::clone(&manifest.json)) else { continue };
@@ -134,7 +129,7 @@ impl Sides {
                 let json =
                     json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec});
                 let claim = Manifest::new(json, manifest.origin.clone());
-                made_up.extend((admit(&claim).is_ok() && known.insert(name_of(&claim))).then_some(claim));
+                made_up.extend((admit(&claim).is_ok() && known.insert(claim.identity())).then_some(claim));
             }
         }
         self.assume(
@@ -194,7 +189,7 @@ fn without_triggers(manifest: &mut Manifest, live: &[Manifest]) -> bool {
     if kind(manifest) != Kind::DeploymentConfig || !triggers.is_array() || triggers == on_config {
         return false;
     }
-    let mut running = live.iter().find(|it| it.is_dumped() && name_of(it) == name_of(manifest)).cloned();
+    let mut running = live.iter().find(|it| it.is_dumped() && it.identity() == manifest.identity()).cloned();
     let running: Vec<Value> = running.iter_mut().flat_map(containers).map(|it| it.clone()).collect();
     for container in containers(manifest) {
         let feeds =

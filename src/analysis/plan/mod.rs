@@ -1,10 +1,14 @@
 //! What rolling out some manifests will do, before it is done.
 
+mod alone;
 mod forecast;
 mod inputs;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeSet, time::Duration};
 
+pub use alone::alone;
 pub use forecast::Forecast;
 use inputs::Sides;
 
@@ -35,15 +39,7 @@ pub struct Request {
 
 /// The summary of the worse placement for each workload, and rollsim's remarks about the files.
 pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
-    let Request { manifests, from, namespace, nodes, how, settings } = request;
-    let has_old = from.is_some();
-    let Sides { old, new, assumptions } = Sides::of(manifests, from, namespace.as_deref(), how == How::Helm);
-    if nodes.is_some() && old.iter().any(|it| it.kind() == "Node") {
-        return Err(Error::new("the input holds Node objects, so --nodes cannot be used with it"));
-    }
-    let planned = Some(Planned { manifests: new, how, has_old, nodes });
-    let folder = Folder { manifests: old, planned, tasks_run_for: Some(TASKS_RUN_FOR), ..Folder::default() };
-    let scenario = Scenario::compile(File::default(), None, folder)?.with_settings(&settings)?;
+    let (scenario, assumptions) = scenario_of(request)?;
     let spread = scenario.run()?;
     let scene = Scene::of(&spread);
     let mut summary = Summary { assumptions, ..of_one_placement(&scene) };
@@ -63,6 +59,19 @@ pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
     summary.findings.sort_by_key(|it| (it.severity, it.code));
     describe_surroundings(&mut summary, &scenario, &spread);
     Ok((summary, spread.tools.notes.clone()))
+}
+
+/// The old side running and one step that writes the new, and what that assumes.
+fn scenario_of(request: Request) -> Result<(Scenario, Vec<String>), Error> {
+    let Request { manifests, from, namespace, nodes, how, settings } = request;
+    let has_old = from.is_some();
+    let Sides { old, new, assumptions } = Sides::of(manifests, from, namespace.as_deref(), how == How::Helm);
+    if nodes.is_some() && old.iter().any(|it| it.kind() == "Node") {
+        return Err(Error::new("the input holds Node objects, so --nodes cannot be used with it"));
+    }
+    let planned = Some(Planned { manifests: new, how, has_old, nodes });
+    let folder = Folder { manifests: old, planned, tasks_run_for: Some(TASKS_RUN_FOR), ..Folder::default() };
+    Ok((Scenario::compile(File::default(), None, folder)?.with_settings(&settings)?, assumptions))
 }
 
 /// What a dump given with `--from` has left lying about is for `diagnose`.

@@ -136,7 +136,7 @@ fn in_object(scene: &Scene, object: &Object) -> Vec<Gap> {
         ),
         _ => {}
     }
-    let labels = object.template().map_or(&object.meta.labels, |it| &it.metadata.labels);
+    let labels = object.pod_labels();
     for (index, container) in object.pod_spec().iter().flat_map(|it| &it.containers).enumerate() {
         let probes = [("startupProbe", &container.startup_probe), ("livenessProbe", &container.liveness_probe)];
         let Some((name, probe)) = probes.into_iter().find_map(|(name, it)| Some((name, it.as_ref()?))) else {

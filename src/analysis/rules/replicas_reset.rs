@@ -8,7 +8,7 @@ use crate::{
     analysis::{Certainty, Code, Finding, Scene, advice::Remedy, finding::Field, story},
     api::{Id, Kind, Object, annotation::LAST_APPLIED, count, manifest::Manifest},
     engine::{Actor, Deed, Entry},
-    scenario::Setting,
+    scenario::{Setting, Simulation},
 };
 
 /// Who had set the count.
@@ -21,14 +21,15 @@ enum Setter<'a> {
 }
 
 pub fn find(scene: &Scene) -> Vec<Finding> {
+    let sources = Sources::of(scene.now);
     let mut setters: FxHashMap<Id, &Entry> = FxHashMap::default();
     let mut resets: BTreeMap<Id, (usize, &Entry, Setter, &Manifest)> = BTreeMap::new();
     for entry in scene.server().journal().all().iter().filter(|it| it.replicas.0 != it.replicas.1) {
         let previous = setters.insert(entry.object, entry);
-        let Some(manifest) = manifest_of(scene, entry).filter(|_| entry.deed != Deed::Created) else { continue };
+        let Some(manifest) = sources.of_write(scene, entry).filter(|_| entry.deed != Deed::Created) else { continue };
         let dropped = manifest.json["spec"]["replicas"].is_null().then_some(Setter::Dropped);
         let setter = match previous {
-            Some(previous) => manifest_of(scene, previous).is_none().then_some(Setter::Write(previous)),
+            Some(previous) => sources.of_write(scene, previous).is_none().then_some(Setter::Write(previous)),
             None => set_before(scene, entry),
         };
         if let Some(setter) = setter.or(dropped).filter(|_| entry.id.number() > scene.since) {
@@ -39,15 +40,29 @@ pub fn find(scene: &Scene) -> Vec<Finding> {
     resets.into_values().filter_map(|it| finding(scene, it)).chain(shared).collect()
 }
 
-/// The manifest that a write came from, if it came from one.
-fn manifest_of<'a>(scene: &Scene<'a>, entry: &Entry) -> Option<&'a Manifest> {
-    let (Actor::Step(step), object) = (entry.actor, scene.server().known(entry.object)?) else { return None };
-    let is_it = |it: &&Manifest| {
-        it.name() == object.name()
-            && it.kind() == object.kind()
-            && it.namespace().is_none_or(|it| it == object.meta.namespace)
-    };
-    scene.now.command_of(step).manifests().iter().find(is_it).filter(|_| !entry.deed.is_deletion())
+/// The manifests of each step by kind and name, of which there is one for each namespace.
+struct Sources<'a>(FxHashMap<(u32, &'a str, &'a str), Vec<&'a Manifest>>);
+
+impl<'a> Sources<'a> {
+    fn of(simulation: &'a Simulation) -> Self {
+        let mut all: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (number, step) in (1..).zip(&simulation.steps) {
+            step.command
+                .manifests()
+                .iter()
+                .for_each(|it| all.entry((number, it.kind(), it.name())).or_default().push(it));
+        }
+        Self(all)
+    }
+
+    /// The manifest that a write came from, if it came from one.
+    fn of_write(&self, scene: &Scene<'a>, entry: &Entry) -> Option<&'a Manifest> {
+        let (Actor::Step(step), object) = (entry.actor, scene.server().known(entry.object)?) else { return None };
+        let mut namesakes = self.0.get(&(step, object.kind(), object.name()))?.iter().copied();
+        namesakes
+            .find(|it| it.namespace().is_none_or(|it| it == object.meta.namespace))
+            .filter(|_| !entry.deed.is_deletion())
+    }
 }
 
 fn set_before<'a>(scene: &Scene, entry: &Entry) -> Option<Setter<'a>> {

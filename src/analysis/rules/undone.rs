@@ -132,7 +132,7 @@ pub fn recreated(scene: &Scene) -> Vec<Finding> {
         let hand = server.journal().get(entry.goal.entry?)?;
         let Actor::Step(step) = hand.actor else { return None };
         // A drain evicts pods so that they are replaced.
-        let deletes = hand.deed.is_deletion() && scene.now.command_of(step).line().split(' ').any(|it| it == "delete");
+        let deletes = hand.deed.is_deletion() && scene.now.command_of(step).verb() == "delete";
         (deletes && hand.id.number() > scene.since && kind(hand) == kind(entry)).then_some((hand, entry))
     };
     let created =

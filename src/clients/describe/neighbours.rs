@@ -2,7 +2,7 @@
 
 use super::page::{Page, put};
 use crate::{
-    api::{Autoscaler, Budget, Conditions, Kind, Node, Object, Quota, Resources, human_age},
+    api::{Autoscaler, Budget, Conditions, Node, Object, Quota, Resources, human_age},
     clients::columns::{cpu, node_roles, or},
     engine::Server,
 };
@@ -30,8 +30,7 @@ impl Page {
 
     /// The pods that hold a share of a node, and the sum of their shares.
     fn tenants(&mut self, name: &str, node: &Node, server: &Server) {
-        let all = server.store().all(Kind::Pod).filter_map(|it| Some((it, it.pod()?)));
-        let mut pods: Vec<_> = all.filter(|(_, pod)| pod.node == name && !pod.is_finished()).collect();
+        let mut pods: Vec<_> = server.store().pods_on(name).filter(|(_, pod)| !pod.is_finished()).collect();
         pods.sort_by_key(|(object, _)| (&object.meta.namespace, object.name()));
         let shares = |resource: &str, requests: &Resources, limits: &Resources| {
             let percent = |milli: i64| i128::from(milli) * 100 / i128::from(node.room(resource).max(1));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::{
     api::{
         annotation::HELM_HOOK,
+        folder::{Pick, is_manifest_name},
         manifest::{self, Manifest},
         source::Error,
         yaml,
@@ -59,7 +60,7 @@ impl Hook {
 impl Chart {
     /// Reads a chart's folder, or one file of `helm template` output.
     pub fn read(path: &str, files: &dyn Files) -> Result<Self, Error> {
-        let all = files.read(path, true)?;
+        let all = files.read(path, Pick::Chart)?;
         if let [(within, source)] = &all[..]
             && within.is_empty()
         {
@@ -82,9 +83,9 @@ impl Chart {
         for (within, source) in &all {
             let (folders, file) = within.rsplit_once('/').unwrap_or(("", within));
             let is_in = |folder: &str| folders.split('/').any(|own| own == folder);
-            if is_in("crds") && manifest::is_manifest_name(file) {
+            if is_in("crds") && is_manifest_name(file) {
                 chart.definitions.extend(files.manifests(source.clone())?);
-            } else if is_in("templates") && !file.starts_with(['_', '.']) && file != "NOTES.txt" {
+            } else if is_in("templates") && !file.starts_with(['_', '.']) {
                 manifest::require_rendered(source)?;
                 let path = format!("{}/{within}", chart.name);
                 files.manifests(source.clone())?.into_iter().for_each(|manifest| chart.add(manifest, &path));

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::{chart::Chart, operation::Purpose};
 use crate::{
     api::{
-        ApiError, Body, Kind, Object, StrategyType, annotation::HELM_RELEASE, catalog, manifest::Manifest,
+        ApiError, Body, Kind, Object, StrategyType, Text, annotation::HELM_RELEASE, catalog, manifest::Manifest,
         patch::three_way,
     },
     clients::{
@@ -33,7 +34,8 @@ pub fn check(call: &mut Call, chart: &Chart, release: &str, purpose: Purpose, ta
         return Err(format!("unable to build kubernetes objects from {which} manifest: {}", problems.join(", ")));
     }
     let history = call.tools.releases.history(call.namespace(), release);
-    let was_ours = |manifest| history.iter().any(|it| it.chart.resources.iter().any(|own| is_same(own, manifest)));
+    let ours = by_identity(history.iter().flat_map(|it| &it.chart.resources));
+    let was_ours = |manifest: &Manifest| ours.contains_key(&manifest.identity());
     for live in chart.resources.iter().filter(|it| !takes_over && !was_ours(it)).filter_map(|it| call.live(it)) {
         let marks = [
             ("label", live.meta.labels.get(MANAGED_BY), MANAGED_BY, "Helm"),
@@ -77,8 +79,8 @@ pub fn lay_ground(call: &mut Call, chart: &Chart, with_namespace: bool) {
     }
 }
 
-fn is_same(a: &Manifest, b: &Manifest) -> bool {
-    (a.kind(), a.name(), a.namespace()) == (b.kind(), b.name(), b.namespace())
+fn by_identity<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> FxHashMap<(Text, Text, Text), &'a Manifest> {
+    manifests.into_iter().map(|it| (it.identity(), it)).collect()
 }
 
 pub fn worded(error: &ApiError, manifest: &Manifest) -> String {
@@ -99,6 +101,7 @@ pub fn write(
     previous: Option<&Chart>,
 ) -> Result<Vec<Arc<Object>>, String> {
     let before = previous.map_or(&[][..], |previous| &previous.resources);
+    let (olds, news) = (by_identity(before), by_identity(&chart.resources));
     let (mut objects, mut errors) = (Vec::new(), Vec::new());
     for manifest in &chart.resources {
         let mut json = call.placed(manifest);
@@ -112,7 +115,7 @@ pub fn write(
             ),
             Some(live) => {
                 let mut merged = live.encode();
-                let old = before.iter().find(|old| is_same(old, manifest));
+                let old = olds.get(&manifest.identity());
                 three_way(&mut merged, &json, old.map_or(&Value::Null, |old| &old.json));
                 (call.overwrite(&live, merged), format!("cannot patch {:?} with kind {}: ", live.name(), live.kind()))
             }
@@ -125,7 +128,7 @@ pub fn write(
     if !errors.is_empty() {
         return Err(if previous.is_some() { errors.join(" && ") } else { occurred(&errors) });
     }
-    for dropped in before.iter().filter(|old| !chart.resources.iter().any(|new| is_same(old, new))) {
+    for dropped in before.iter().filter(|old| !news.contains_key(&old.identity())) {
         if call.live(dropped).is_some_and(|live| live.meta.annotations.get(RESOURCE_POLICY) != Some("keep")) {
             delete(call, dropped);
         }
@@ -150,7 +153,7 @@ pub fn is_ready(store: &View, object: &Object, with_jobs: bool) -> bool {
         Body::Pod(pod) => pod.status.ready,
         Body::Job(job) => !with_jobs || job.status.succeeded >= job.spec.completions.unwrap_or(0),
         Body::Deployment(it) => {
-            let needed = it.spec.replicas - if it.spec.is_recreate() { 0 } else { it.spec.bounds().max_unavailable() };
+            let needed = it.spec.bounds().min_available();
             let new = store.controlled(object.id, Kind::ReplicaSet).find(|set| is_current(store, object, set));
             let enough = |set: &Arc<Object>| {
                 let status = set.replica_set().map(|it| &it.status);

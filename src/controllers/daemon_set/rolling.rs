@@ -7,7 +7,7 @@ use super::{
 use crate::{
     api::Object,
     engine::{Context, why},
-    math::Rounding,
+    math::Bounds,
 };
 
 /// The real controller visits nodes in the order of a hash map.
@@ -27,10 +27,8 @@ impl<'a> Sync<'a> {
         let eligible =
             self.roster.resting() + self.roster.busy().filter(|slot| slot.fit == Fit::Eligible).count() as i64;
         let (surge, unavailable) = self.set.spec.update_strategy.limits();
-        match (surge.of(eligible, Rounding::Up), unavailable.of(eligible, Rounding::Up)) {
-            (..=0, unavailable) => self.replace(cx, unavailable.max(1)),
-            (surge, _) => self.surge(cx, surge, eligible),
-        }
+        let bounds = Bounds::daemon_set(eligible, surge, unavailable);
+        if bounds.surge > 0 { self.surge(cx, bounds.surge, eligible) } else { self.replace(cx, bounds.unavailable) }
     }
 
     /// What each node has that is not at rest.

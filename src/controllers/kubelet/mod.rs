@@ -10,7 +10,7 @@ use run::Run;
 
 use super::{claiming::unless_gone, environment::Environment};
 use crate::{
-    api::{ApiError, Containers, Id, Kind, Object, Phase, Pod, RestartPolicy, seconds},
+    api::{ApiError, Containers, Id, Object, Phase, Pod, RestartPolicy, seconds},
     engine::{Change, Context, Controller, Deletion, IdMap, Queue, why},
 };
 
@@ -36,9 +36,7 @@ impl Controller for Kubelet {
         if let Some(node) = object.node() {
             self.outages |= !node.is_ready();
             if change.before.and_then(Object::node).is_some_and(|before| !before.is_ready() && node.is_ready()) {
-                for pod in
-                    queue.view.all(Kind::Pod).filter(|it| it.pod().is_some_and(|pod| pod.node == object.meta.name))
-                {
+                for (pod, _) in queue.view.pods_on(object.name()) {
                     self.runs.remove(pod.id);
                     queue.wake(pod.id);
                 }

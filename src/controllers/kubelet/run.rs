@@ -1,6 +1,8 @@
 //! One pod on its way from being bound to running, and on through exits, restarts and back-off.
 
-use std::time::Duration;
+use std::{hash::BuildHasher, time::Duration};
+
+use rustc_hash::FxBuildHasher;
 
 use super::{Life, NEVER, finish};
 use crate::{
@@ -19,7 +21,7 @@ const CRASH_LOOP: &str = "CrashLoopBackOff";
 #[derive(Clone, Debug)]
 pub struct Run {
     pub life: Life,
-    /// The spec for which the life was drawn.
+    /// Of the images for which the life was drawn.
     digest: u64,
     /// When its present stage began: when it had its volumes, or its containers started, or a back-off did.
     since: Option<Time>,
@@ -44,6 +46,10 @@ fn back_off(failures: u32) -> Duration {
     (10 * SECOND * (1 << failures.saturating_sub(1).min(5))).min(300 * SECOND)
 }
 
+fn images_digest(pod: &Pod) -> u64 {
+    pod.spec.all_containers().fold(0, |digest, container| FxBuildHasher.hash_one((digest, &container.image)))
+}
+
 impl Run {
     pub fn new(object: &Object, pod: &Pod, environment: &Environment, cx: &mut Context) -> Self {
         let mut life = Life::draw(object, pod, environment, cx);
@@ -61,7 +67,7 @@ impl Run {
             }
             since = None;
         }
-        let (digest, was_ready, failures) = (pod.spec.digest(), pod.status.ready, pod.status.restarts);
+        let (digest, was_ready, failures) = (images_digest(pod), pod.status.ready, pod.status.restarts);
         Self { life, digest, since, was_ready, failures, stopping_since: None }
     }
 
@@ -74,8 +80,8 @@ impl Run {
         cx: &mut Context,
     ) -> Result<(), ApiError> {
         let (mut pod, mut reason, now, before) = (stored.clone(), None, cx.now(), self.clone());
-        if self.digest != pod.spec.digest() && !pod.is_finished() {
-            (self.life, self.digest) = (Life::draw(object, &pod, environment, cx), pod.spec.digest());
+        if self.digest != images_digest(&pod) && !pod.is_finished() {
+            (self.life, self.digest) = (Life::draw(object, &pod, environment, cx), images_digest(&pod));
             reason = Some(self.change_image(&mut pod, now));
         }
         let deadline =
@@ -269,6 +275,6 @@ impl Run {
         (pod.status.phase, self.since, self.failures) = (Phase::Pending, None, 0);
         pod.status.set_ready(false, now);
         Self::wait(pod, "ContainerCreating", now);
-        why!("its spec was changed, so its containers start again")
+        why!("its image was changed, so its containers start again")
     }
 }

@@ -4,12 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::topology::{anti_affinity, selectors};
 use crate::{
-    api::{Id, Object, Operator, PodSpec, Selector, Text},
+    api::{Id, Object, PodSpec},
+    controllers::headings::{Heading, headings_for, headings_of},
     engine::IdSet,
 };
-
-/// A label with its value. `None` stands for any pod.
-type Heading = Option<(Text, Text)>;
 
 #[derive(Clone, Default)]
 pub struct Directory {
@@ -17,20 +15,6 @@ pub struct Directory {
     bearers: FxHashMap<Heading, IdSet>,
     /// The pods whose anti-affinity may be to those that have it.
     shunners: FxHashMap<Heading, IdSet>,
-}
-
-fn headings_of(pod: &Object) -> impl Iterator<Item = Heading> {
-    pod.meta.labels.iter().map(|(key, value)| Some((key.into(), value.into()))).chain([None])
-}
-
-/// Whatever a selector matches stands under one of these.
-fn headings_for(selector: &Selector) -> Vec<Heading> {
-    let listed = selector.match_expressions.iter().find(|it| it.operator == Operator::In);
-    match (selector.match_labels.iter().last(), listed) {
-        (Some((key, value)), _) => vec![Some((key.into(), value.into()))],
-        (None, Some(rule)) => rule.values.iter().map(|value| Some((rule.key.clone(), value.clone()))).collect(),
-        (None, None) => vec![None],
-    }
 }
 
 impl Directory {

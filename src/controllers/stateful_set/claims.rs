@@ -63,13 +63,15 @@ impl Sync<'_> {
     }
 
     /// Gives each pod's claims the owner with which they should go (upstream: `UpdatePodClaimForRetentionPolicy`).
+    ///
+    /// Upstream looks at every pod in every sync, and so would sooner undo an edit to a claim's owners.
     pub(super) fn settle_claim_owners(&self, cx: &mut Context) -> Result<(), ApiError> {
         let (policy, pods) = (&self.set.spec.retention, &self.roster.pods);
         let retains = policy.when_deleted == Retention::Retain && policy.when_scaled == Retention::Retain;
         if retains && self.set.status.observed_generation == self.object.meta.generation {
             return Ok(());
         }
-        for (&ordinal, pod) in pods {
+        for (&ordinal, pod) in self.roster.changed.iter().filter_map(|ordinal| pods.get_key_value(ordinal)) {
             for template in &self.set.spec.volume_claim_templates {
                 let name = self.claim_name(template, ordinal);
                 let Some(claim) = cx.view().find("PersistentVolumeClaim", &pod.meta.namespace, &name) else { continue };

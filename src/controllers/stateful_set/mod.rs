@@ -72,6 +72,9 @@ impl Controller for StatefulSets {
         let mut roster = self.rosters.remove(&key).map_or_else(|| muster(cx, object, set), Ok)?;
         roster.review(seconds(set.spec.min_ready_seconds), cx.now());
         let result = Sync { object, set, history, roster: &roster, now: cx.now() }.run(cx);
+        if result.is_ok() {
+            roster.changed.clear();
+        }
         self.rosters.insert(key, roster);
         result
     }

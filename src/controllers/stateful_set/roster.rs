@@ -20,6 +20,8 @@ pub struct Roster {
     pub pods: BTreeMap<i64, Arc<Object>>,
     /// The ordinals whose pod is terminating or not available (upstream: `isUnavailable`).
     pub down: BTreeSet<i64>,
+    /// The ordinals whose pod has come or changed since the last sync that went through.
+    pub changed: BTreeSet<i64>,
     /// The wanted ordinals that have no pod.
     pub vacant: BTreeSet<i64>,
     /// The wanted ordinals, and how far they have been searched for vacancies.
@@ -46,6 +48,7 @@ impl Roster {
         self.pods.insert(ordinal, pod.clone());
         self.vacant.remove(&ordinal);
         self.down.insert(ordinal);
+        self.changed.insert(ordinal);
         if !pod.meta.is_deleting() {
             self.revisions.entry(label_of(pod).into()).or_default().insert(ordinal);
         }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     analysis::{Summary, why},
-    api::{Id, Kind, parse_duration, source::Error},
+    api::{Id, Kind, source::Error},
 };
 
 /// A browser keeps a tile for every pod that there ever was.
@@ -97,7 +97,7 @@ impl<'a> Page<'a> {
         let explanation = why::causes(&self.replay.simulation, id);
         let mut link = |link: &why::Link| {
             let place = self.sentences.len();
-            let time = parse_duration(&link.time).ok().map(|time| time.as_secs_f64());
+            let time = link.time.map(|time| time.as_secs_f64());
             json!([time, self.sentences.entry(link.text.clone()).or_insert(place)])
         };
         let section = |it: &why::Section| json!([it.question, it.links.iter().map(&mut link).collect::<Vec<_>>()]);

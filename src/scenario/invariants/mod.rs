@@ -11,7 +11,7 @@ use rest::Rest;
 use rollout::Rollouts;
 
 use super::{End, Failure, Simulation, file::FaultKind, own::Mood};
-use crate::{api::fields::nearest, engine::Entry};
+use crate::{api::fields::not_among, engine::Entry};
 
 /// What `invariant` is set to in order to check them all.
 pub const ALL: &str = "all";
@@ -70,18 +70,9 @@ impl Set {
     /// What an `[[expect]]` means by a name.
     pub fn named(name: &str) -> Result<Self, String> {
         let known = || Invariant::EACH.iter().filter(|it| it.mood() != Mood::Sometimes);
-        let names = || known().map(|it| it.name()).chain([ALL]);
         let one = known().find(|it| it.name() == name).map(|&it| Self(1 << it as u32));
-        if let Some(set) = one.or((name == ALL).then_some(Self::EVERY)) {
-            return Ok(set);
-        }
-        match nearest(name, names()) {
-            Some(meant) => Err(format!("unknown invariant `{name}`: did you mean `{meant}`?")),
-            None => Err(format!(
-                "unknown invariant `{name}`: the known ones are {}",
-                names().collect::<Vec<_>>().join(", ")
-            )),
-        }
+        let unknown = || not_among("invariant", name, known().map(|it| it.name()).chain([ALL]));
+        one.or((name == ALL).then_some(Self::EVERY)).ok_or_else(unknown)
     }
 
     pub fn has(self, invariant: Invariant) -> bool {
@@ -241,8 +232,8 @@ impl Simulation {
 
     /// The faults that a controller has suffered so far.
     fn suffered<'a>(&'a self, controller: &'a str) -> impl Iterator<Item = &'a super::file::Fault> {
-        let begun = self.fault_log.iter().filter(move |it| it.3 && self.sufferers(it.2).contains(&controller));
-        begun.map(|it| &self.plan.file.fault[it.2])
+        let begun = self.fault_log.iter().filter(move |it| it.began && self.sufferers(it.fault).contains(&controller));
+        begun.map(|it| &self.plan.file.fault[it.fault])
     }
 
     /// Whether a controller may rightly have lost count of its pods: a reply was lost, so that it took a write for

@@ -3,6 +3,7 @@
 use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
 use crate::{
+    api::folder::Pick,
     api::source::{Error, Source},
     clients::{Command, Files},
     scenario::{Folder, files::Shelf},
@@ -12,7 +13,7 @@ use crate::{
 #[derive(Clone, PartialEq)]
 struct Reading {
     path: String,
-    recursive: bool,
+    pick: Pick,
     found: Vec<(String, String)>,
 }
 
@@ -30,14 +31,14 @@ impl<'a> Reader<'a> {
 }
 
 impl Files for Reader<'_> {
-    fn read(&self, path: &str, recursive: bool) -> Result<Vec<(String, Arc<Source>)>, Error> {
-        let mut attempts = self.shelves.iter().map(|shelf| shelf.read(path, recursive));
+    fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error> {
+        let mut attempts = self.shelves.iter().map(|shelf| shelf.read(path, pick));
         let first = attempts.next().unwrap_or(Ok(Vec::new()));
         let sources = first.or_else(|error| attempts.find(Result::is_ok).unwrap_or(Err(error)))?;
         let mut found: Vec<_> =
             sources.iter().map(|(name, it)| (name.clone(), it.text.replace("\r\n", "\n"))).collect();
         found.sort();
-        self.readings.borrow_mut().push(Reading { path: path.into(), recursive, found });
+        self.readings.borrow_mut().push(Reading { path: path.into(), pick, found });
         Ok(sources)
     }
 }
@@ -67,7 +68,7 @@ impl Kept {
         }
         let nowhere = [Folder::default()];
         let check = Reader::new(&kept.files, &nowhere);
-        kept.readings.iter().try_for_each(|it| check.read(&it.path, it.recursive).map(drop)).ok()?;
+        kept.readings.iter().try_for_each(|it| check.read(&it.path, it.pick).map(drop)).ok()?;
         let agrees = *check.readings.borrow() == kept.readings;
         agrees.then_some(kept)
     }

@@ -13,6 +13,7 @@ use super::{
     file::{self, VERSION},
 };
 use crate::{
+    api::folder::Pick,
     api::source::Error,
     clients::{Command, Files},
 };
@@ -32,7 +33,7 @@ impl Session {
         let mut file = original.file_with_seed();
         let folders = [original.plan.folder.clone()];
         let reader = Reader::new(&file.files, &folders);
-        file.start.files.iter().try_for_each(|path| reader.read(path, false).map(drop))?;
+        file.start.files.iter().try_for_each(|path| reader.read(path, Pick::Manifests).map(drop))?;
         file.step.iter().try_for_each(|step| Command::parse(&step.run, &reader).map(drop))?;
         let kept = Kept::starting_with(file.files.clone()).with(&reader, "");
         let kept = kept.ok_or_else(|| Error::new("cannot keep a copy of the files that this scenario reads"))?;

@@ -34,6 +34,22 @@ pub fn rollout(deployments: u32, replicas: u32, nodes: u32, limits: &str) -> Str
     )
 }
 
+/// A StatefulSet with a claim for each pod, or a DaemonSet, that gets a new image. Both roll one pod at a time.
+pub fn other_kind(kind: &str, pods: u32) -> String {
+    let (nodes, rest) = match kind {
+        "DaemonSet" => (pods, String::new()),
+        _ => (1, format!("replicas: {pods}, volumeClaimTemplates: [{{metadata: {{name: data}}}}], ")),
+    };
+    format!(
+        "[[node]]\nname = 'node'\ncount = {nodes}\npods = 100000\n[start]\nfiles = ['web.yaml']\n\
+         [[step]]\nat = '5s'\nrun = 'kubectl set image {kind}/web web=web:2'\n\
+         [[expect]]\nobject = '{kind}/web'\nthat = 'created == {pods}'\n[files]\n\
+         'web.yaml' = '{{apiVersion: apps/v1, kind: {kind}, metadata: {{name: web}}, spec: {{{rest}\
+         selector: {{matchLabels: {{app: web}}}}, \
+         template: {{metadata: {{labels: {{app: web}}}}, spec: {{containers: [{{name: web, image: web}}]}}}}}}}}'\n"
+    )
+}
+
 /// A rollout whose new pods never get ready, watched for some time.
 pub fn stuck(replicas: u32, nodes: u32, until: &str, then: &str) -> String {
     format!(

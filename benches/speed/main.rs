@@ -111,8 +111,15 @@ fn ceiling() -> bool {
 }
 
 fn one_by_one() -> bool {
-    let scenario = |replicas| inputs::rollout(1, replicas, 1, "max_surge = 1\nmax_unavailable = 0");
-    tenfold(0, |size| simulate(format!("{} replicas", 1000 * size), &scenario(1000 * size), "summary")).0
+    let deployment = |replicas| inputs::rollout(1, replicas, 1, "max_surge = 1\nmax_unavailable = 0");
+    let budget = "[[step]]\nat = '5s'\nrun = 'kubectl create pdb web --selector app=web-1 --max-unavailable 1'";
+    let shape = |what: &str, scenario: &dyn Fn(u32) -> String| {
+        tenfold(0, |size| simulate(format!("{} pods of a {what}", 1000 * size), &scenario(1000 * size), "summary")).0
+    };
+    shape("Deployment", &deployment)
+        & shape("Deployment with a budget", &|replicas| deployment(replicas) + budget)
+        & shape("StatefulSet", &|pods| inputs::other_kind("StatefulSet", pods))
+        & shape("DaemonSet", &|pods| inputs::other_kind("DaemonSet", pods))
 }
 
 fn waiting() -> bool {

@@ -1,6 +1,6 @@
 //! Advice is tried before it is given: each candidate fix is run on a copy, and judged by the same rules.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{cell::LazyCell, collections::BTreeSet, time::Duration};
 
 use super::{Code, Finding, Scene, Tried, finding::Reason, plan, rules, story};
 use crate::{
@@ -61,7 +61,8 @@ impl Remedy {
 }
 
 pub fn try_all(scene: &Scene, findings: &mut [Finding]) {
-    try_with(scene, findings, |finding| plan::alone(scene.now, finding.subject));
+    let parts = LazyCell::new(|| plan::Parts::of(scene.now));
+    try_with(scene, findings, |finding| parts.as_ref()?.alone(finding.subject));
 }
 
 /// `narrow` may give a smaller scenario in which a change of settings does to a finding what it would in the whole.

@@ -32,7 +32,7 @@ pub struct Check {
     /// How many seeds to run, from 0, which is the scenario as it is written
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=1 << 48))]
     seeds: u64,
-    /// Run only this seed, and with --save write its scenario even if it passes
+    /// Run only this seed, whatever --seeds and --shard say; with --save, write its scenario even if it passes
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..1 << 48))]
     seed: Option<u64>,
     /// none, all, or a list of: stop, stale-cache, reorder, missed-events, conflict, write-failure, lost-reply,

@@ -1,4 +1,4 @@
-//! What a run looks like from outside: text, JSON and pictures, all read off the journal.
+//! What a run looks like from outside: text, JSON and pictures.
 
 pub mod check;
 pub mod check_json;

@@ -7,15 +7,18 @@ use crate::{
 
 /// The most pods that may exist, or be asked for by one workload: over three times what Kubernetes supports.
 pub const MAX_PODS: usize = 500_000;
-/// The most writes and events that are kept.
+/// A run may keep this many writes and events, and [`RECORDS_EACH`] more for each object, up to [`MAX_RECORDS`].
+const BASE_RECORDS: usize = 2_000_000;
+const RECORDS_EACH: usize = 40;
 const MAX_RECORDS: usize = 6_000_000;
-const MAX_WORK: u64 = 30_000_000;
+/// How many reconciles and deliveries it may do for each of those.
+const WORK_EACH: usize = 5;
 pub const LIVELOCK: &str = "the controllers keep each other busy for ever, with no time passing";
 
 /// Refuses a workload that asks for more pods than may exist.
 pub fn check_size(object: &Object) -> Result<(), String> {
-    let at_once = object.job().map(|it| it.spec.parallelism.min(it.spec.completions.unwrap_or(i64::MAX)));
-    match object.replicas().or(at_once).filter(|&asked| asked > MAX_PODS as i64) {
+    let of_job = object.job().map(|it| it.spec.completions.unwrap_or(it.spec.parallelism));
+    match object.replicas().or(of_job).filter(|&asked| asked > MAX_PODS as i64) {
         Some(asked) => Err(format!("{} asks for {asked} pods, and the limit is {MAX_PODS}", object.path())),
         None => Ok(()),
     }
@@ -24,9 +27,9 @@ pub fn check_size(object: &Object) -> Result<(), String> {
 /// Stops a run that would take all the memory, or never end.
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
-    work: u64,
+    work: usize,
     /// The present instant, and the work that had been done when it began.
-    instant: (Time, u64),
+    instant: (Time, usize),
     seen: usize,
     most_objects: usize,
 }
@@ -36,7 +39,7 @@ impl Limits {
         let server = cluster.server();
         self.work += 1;
         if self.instant.0 != server.now() {
-            (self.instant, self.most_objects) = ((server.now(), self.work), 0);
+            self.instant = (server.now(), self.work);
         }
         for entry in server.journal().since(std::mem::replace(&mut self.seen, server.journal().len())) {
             if matches!(entry.deed, Deed::Created | Deed::Scaled | Deed::Retemplated | Deed::Respecified) {
@@ -44,6 +47,7 @@ impl Limits {
             }
         }
         self.most_objects = self.most_objects.max(server.store().len());
+        let records = MAX_RECORDS.min(BASE_RECORDS + RECORDS_EACH * self.most_objects);
         let busiest = || {
             let last = server.journal().all().last();
             let writer =
@@ -52,11 +56,13 @@ impl Limits {
         };
         if self.most_objects > MAX_PODS + MAX_PODS / 10 {
             Err(format!("the cluster has grown past the limit of {MAX_PODS} pods{}", busiest()))
-        } else if self.work - self.instant.1 > 100_000 + 300 * self.most_objects as u64 {
+        } else if self.work - self.instant.1 > 100_000 + 300 * self.most_objects {
             Err(format!("{LIVELOCK}{}", busiest()))
-        } else if self.work > MAX_WORK || server.journal().all().len() + server.occurrences().len() > MAX_RECORDS {
+        } else if self.work > WORK_EACH * records || server.journal().all().len() + server.occurrences().len() > records
+        {
             Err(format!(
-                "the run is past the limit of {MAX_RECORDS} writes and events, or {MAX_WORK} reconciles and deliveries: give it an earlier `until`{}",
+                "the run is past the limit of {records} writes and events, or {} reconciles and deliveries: give it an earlier `until`{}",
+                WORK_EACH * records,
                 busiest()
             ))
         } else {

@@ -144,6 +144,7 @@ fn input_past_a_limit_is_refused() {
         "{\"a\":".repeat(200_000),
         CLEAN.replace(": 4\n", ": 2000000000\n"),
         job.into(),
+        job.replace("parallelism", "completions"),
         maps,
     ] {
         ["plan -", "diagnose -"].iter().for_each(|command| assert_refused(command, &input, &["limit"]));

@@ -1,56 +1,110 @@
 //! One workload of a plan by itself, so that trying a fix costs the same however many others there are.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
 use crate::{
-    api::{Id, Kind, Object, manifest::Manifest},
+    api::{Id, Kind, Object, PodSpec, manifest::Manifest},
     clients::How,
     scenario::{Folder, Planned, Scenario, Simulation, workload_of},
 };
 
-/// The plan of just the workload that `subject` belongs to, unless something else in it could change how that rolls.
-pub fn alone(whole: &Simulation, subject: Id) -> Option<Scenario> {
-    let (plan, store) = (&whole.plan, whole.cluster.store());
-    let planned = plan.folder.planned.as_ref().filter(|it| it.how != How::Helm && plan.start.dump.now.is_none())?;
-    let workload = workload_of(whole.cluster.server(), subject)?;
-    let is_near = |it: &Object| it.meta.namespace == workload.meta.namespace;
-    let is_scarce = store.all(Kind::Node).any(|it| !it.is_assumed()) || store.all(Kind::Quota).any(|it| is_near(it));
-    if is_scarce || !matches!(workload.class(), Kind::Deployment | Kind::DeploymentConfig) {
-        return None;
+/// Kind, namespace and name.
+type Name<'a> = (Kind, &'a str, &'a str);
+
+fn name_of(object: &Object) -> Name<'_> {
+    (object.class(), &object.meta.namespace, object.name())
+}
+
+fn claims_of(object: &Object) -> impl Iterator<Item = Name<'_>> {
+    let claims = object.pod_spec().into_iter().flat_map(|spec| spec.claims());
+    claims.map(|claim| (Kind::Claim, object.meta.namespace.as_str(), claim))
+}
+
+/// The objects of both sides of a plan, and what ties them together.
+pub struct Parts<'a> {
+    whole: &'a Simulation,
+    planned: &'a Planned,
+    /// The manifests of the old side and of the new, each with its place.
+    sides: [FxHashMap<Name<'a>, Vec<(usize, &'a Manifest)>>; 2],
+    /// What bears a name, or mounts or scales what does.
+    concerning: FxHashMap<Name<'a>, Vec<&'a Object>>,
+    /// What has an anti-affinity, or could be adopted.
+    meddlers: Vec<&'a Object>,
+}
+
+impl<'a> Parts<'a> {
+    /// `None` unless it is a plan of plain manifests, on nodes with room for anything.
+    pub fn of(whole: &'a Simulation) -> Option<Self> {
+        let (plan, store) = (&whole.plan, whole.cluster.store());
+        let is_plain = plan.start.dump.now.is_none() && store.all(Kind::Node).all(|it| it.is_assumed());
+        let planned = plan.folder.planned.as_ref().filter(|it| it.how != How::Helm && is_plain)?;
+        let sides = [&plan.folder.manifests, &planned.manifests].map(|manifests| {
+            let mut side: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for (place, it) in manifests.iter().enumerate() {
+                let kind = Kind::named(it.kind());
+                let namespace = if kind == Kind::Volume { "" } else { it.namespace().unwrap_or("default") };
+                side.entry((kind, namespace, it.name())).or_default().push((place, it));
+            }
+            side
+        });
+        let mut parts = Self { whole, planned, sides, concerning: FxHashMap::default(), meddlers: Vec::new() };
+        let both = plan.start.objects().chain(store.everything().map(|it| &**it));
+        for object in both.filter(|it| it.meta.controller().is_none()) {
+            let target = object.autoscaler().map(|it| &it.spec.scale_target_ref);
+            let target = target.map(|it| (Kind::named(&it.kind), object.meta.namespace.as_str(), it.name.as_str()));
+            for name in claims_of(object).chain(target).chain([name_of(object)]) {
+                parts.concerning.entry(name).or_default().push(object);
+            }
+            let shuns = object.pod_spec().is_some_and(|it| !it.affinity.pod_anti_affinity.required.is_empty());
+            parts
+                .meddlers
+                .extend((shuns || object.pod().is_some() || object.replica_set().is_some()).then_some(object));
+        }
+        Some(parts)
     }
-    let is_it = |it: &Object| it.class() == workload.class() && is_near(it) && it.name() == workload.name();
-    let both_sides = || plan.start.objects().chain(store.everything().map(|it| &**it));
-    let tenants = both_sides().filter(|it| it.pod_spec().is_some() && it.meta.controller().is_none());
-    let (versions, others): (Vec<&Object>, Vec<&Object>) = tenants.partition(|it| is_it(it));
-    if versions.iter().any(|own| is_choosy(own) || others.iter().any(|other| meet(own, other))) {
-        return None;
+
+    /// The plan of just the workload that `subject` belongs to, unless something else could change how that rolls.
+    pub fn alone(&self, subject: Id) -> Option<Scenario> {
+        let workload = workload_of(self.whole.cluster.server(), subject)?;
+        let name = name_of(workload);
+        let has_quota = self.whole.cluster.store().all(Kind::Quota).any(|it| it.meta.namespace == name.1);
+        if has_quota || !matches!(name.0, Kind::Deployment | Kind::DeploymentConfig) {
+            return None;
+        }
+        let own = || self.about(name);
+        let claims = || own().flat_map(claims_of);
+        let shares_a_claim =
+            claims().flat_map(|it| self.about(it)).any(|it| it.pod_spec().is_some() && name_of(it) != name);
+        if shares_a_claim || own().any(|version| self.is_entangled(version)) {
+            return None;
+        }
+        let bound_to = claims().flat_map(|it| self.about(it)).filter_map(|it| it.claim());
+        let volumes = bound_to.map(|it| (Kind::Volume, "", it.spec.volume_name.as_str()));
+        self.narrowed(&own().map(name_of).chain(claims()).chain(volumes).collect::<Vec<_>>())
     }
-    let scalers: Vec<&str> = both_sides().filter(|it| it.scales(workload)).map(Object::name).collect();
-    let matters = |it: &&Manifest| match Kind::named(it.kind()) {
-        Kind::Volume => true,
-        _ if it.namespace().unwrap_or("default") != workload.meta.namespace => false,
-        Kind::Claim => versions.iter().any(|own| mounts(own, it.name())),
-        Kind::Autoscaler => scalers.contains(&it.name()),
-        kind => kind == workload.class() && it.name() == workload.name(),
-    };
-    let narrowed = |manifests: &[Manifest]| manifests.iter().filter(matters).cloned().collect();
-    let planned = Some(Planned { manifests: narrowed(&planned.manifests), ..*planned });
-    let (manifests, settings) = (narrowed(&plan.folder.manifests), plan.folder.settings.clone());
-    let folder = Folder { manifests, planned, settings, tasks_run_for: plan.folder.tasks_run_for, ..Folder::default() };
-    Scenario::compile(plan.file.clone(), None, folder).ok()
-}
 
-/// Whether it matters to its pods which nodes there are, or what runs on them.
-fn is_choosy(workload: &Object) -> bool {
-    workload.pod_spec().is_some_and(|it| it.is_unsociable() || !it.node_name.is_empty() || it.only_node().is_some())
-}
+    fn about(&self, name: Name<'a>) -> impl Iterator<Item = &'a Object> {
+        self.concerning.get(&name).into_iter().flatten().copied()
+    }
 
-fn mounts(tenant: &Object, claim: &str) -> bool {
-    tenant.pod_spec().is_some_and(|spec| spec.claims().any(|own| own == claim))
-}
+    /// Whether it matters to a version of a workload which nodes there are, or which other pods.
+    fn is_entangled(&self, version: &Object) -> bool {
+        let is_choosy = |it: &PodSpec| it.is_unsociable() || !it.node_name.is_empty() || it.only_node().is_some();
+        let meddles =
+            |it: &&Object| version.selects(it) || it.pod_spec().is_some_and(|it| it.shuns(version.pod_labels()));
+        version.pod_spec().is_some_and(|spec| is_choosy(spec) || self.meddlers.iter().any(meddles))
+    }
 
-/// Whether another keeps a workload's pods off its nodes, could be adopted by it, or uses a claim of its.
-fn meet(own: &Object, other: &Object) -> bool {
-    let shares_a_claim = || own.pod_spec().is_some_and(|spec| spec.claims().any(|claim| mounts(other, claim)));
-    other.pod_spec().is_some_and(|spec| spec.shuns(own.pod_labels()))
-        || own.selects(other)
-        || own.meta.namespace == other.meta.namespace && shares_a_claim()
+    fn narrowed(&self, names: &[Name<'a>]) -> Option<Scenario> {
+        let [old, new] = self.sides.each_ref().map(|side| {
+            let kept: BTreeMap<_, _> = names.iter().filter_map(|name| side.get(name)).flatten().copied().collect();
+            kept.into_values().cloned().collect()
+        });
+        let plan = &self.whole.plan;
+        let (planned, settings) = (Some(Planned { manifests: new, ..*self.planned }), plan.folder.settings.clone());
+        let folder = Folder { manifests: old, planned, settings, ..Folder::default() };
+        Scenario::compile(plan.file.clone(), None, Folder { tasks_run_for: plan.folder.tasks_run_for, ..folder }).ok()
+    }
 }

@@ -8,7 +8,7 @@ mod tests;
 
 use std::{collections::BTreeSet, time::Duration};
 
-pub use alone::alone;
+pub use alone::Parts;
 pub use forecast::Forecast;
 use inputs::Sides;
 

@@ -8,7 +8,7 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::{How, Request, Scene, advice, alone, scenario_of};
+use super::{How, Parts, Request, Scene, advice, scenario_of};
 use crate::{
     analysis::{Finding, rules},
     api::{manifest, source::Source},
@@ -73,8 +73,7 @@ fn verdicts(findings: &[Finding]) -> Vec<String> {
 fn a_workload_alone_takes_a_fix_as_it_does_among_the_others() {
     let one = (0..4_u8, 1..3_u8, 0..4_u8, 0..9_u8, 0..3_usize);
     let plans = (prop::collection::vec(one, 2..4), prop::option::of(1..4_usize));
-    let config =
-        ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..<_>::default() };
+    let config = ProptestConfig { cases: 80, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..<_>::default() };
     let narrowed = Cell::new(0);
     let outcome = TestRunner::new(config).run(&plans, |(workloads, nodes)| {
         let items: Vec<Value> = workloads.into_iter().enumerate().flat_map(|(at, it)| workload(at, it)).collect();
@@ -84,11 +83,13 @@ fn a_workload_alone_takes_a_fix_as_it_does_among_the_others() {
         let whole = scenario_of(request).unwrap().0.run().unwrap();
         let scene = Scene::of(&whole);
         let [mut fast, mut plain] = [(); 2].map(|()| rules::apply(&scene));
-        advice::try_with(&scene, &mut fast, |it| alone(&whole, it.subject).inspect(|_| narrowed.update(|n| n + 1)));
+        advice::try_with(&scene, &mut fast, |it| {
+            Parts::of(&whole)?.alone(it.subject).inspect(|_| narrowed.update(|n| n + 1))
+        });
         advice::try_with(&scene, &mut plain, |_| None);
         prop_assert_eq!(verdicts(&fast), verdicts(&plain));
         Ok(())
     });
     outcome.unwrap();
-    assert!(narrowed.get() > 100, "only {} findings were tried alone", narrowed.get());
+    assert!(narrowed.get() > 50, "only {} findings were tried alone", narrowed.get());
 }

@@ -23,9 +23,11 @@ pub enum Act {
     /// Watches until every pod of the new RC is available.
     Accept,
     Sleep(Duration),
-    /// The two halves of one round of a rolling update. The second lines up the next round.
+    /// The first half of one round of a rolling update.
     Grow,
+    /// Its second half.
     Shrink,
+    /// Lines up the next round, if one is needed.
     EndRound,
 }
 

@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Text,
+    Text, catalog,
     source::{Error, Origin, Source},
     yaml,
 };
@@ -65,6 +65,11 @@ impl Manifest {
         (self.kind().into(), self.namespace().unwrap_or("default").into(), self.name().into())
     }
 
+    /// Whether its kind is a namesake of a built-in one, in a group of somebody else's.
+    pub fn is_foreign(&self) -> bool {
+        catalog::service(self.kind(), self.api_version()) == catalog::Service::Foreign
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.json["metadata"]["annotations"][key].as_str()
     }
@@ -96,11 +101,17 @@ pub fn parse(source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
 }
 
 fn unreadable(message: &str) -> String {
-    let cause = message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause);
-    if ["budget", "limit"].iter().any(|word| cause.contains(word)) {
-        format!("this file is past a limit on nesting, aliases or size: {cause}")
-    } else {
+    let cause = message.split_once(" at line ").map_or(message, |(cause, _)| cause);
+    let lowered = cause.to_lowercase();
+    let mentions = |words: &[&str]| words.iter().any(|word| lowered.contains(word));
+    if !mentions(&["budget", "limit"]) {
         format!("this is not valid YAML or JSON: {cause}")
+    } else if mentions(&["alias", "anchor", "mergekeys"]) {
+        "this file is past the limit of 50000 aliases and 10000 merge keys, which may stand for 1000000 values".into()
+    } else if mentions(&["recursion", "depth"]) {
+        "this file is nested past the limit of 64 levels in YAML, or 128 in JSON".into()
+    } else {
+        format!("this file is too large: {cause}")
     }
 }
 

@@ -60,6 +60,12 @@ impl Call<'_, '_> {
             }
         }
         self.requests(kind);
+        let is_foreign = |live: &Object| catalog::service(kind, live.api_version()) == Service::Foreign;
+        if let Some(twin) = self.live(manifest).filter(|live| is_foreign(live) != manifest.is_foreign()) {
+            let (path, other) = (twin.short_path(), twin.api_version());
+            let note = format!("{path} exists in {other} too; a cluster keeps both, and rollsim takes them as one");
+            self.note_on(manifest, "apiVersion", &note);
+        }
         let mut refused = Vec::new();
         for unknown in fields::unknown(&manifest.json) {
             let hint = unknown.hint();

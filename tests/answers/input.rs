@@ -132,22 +132,31 @@ fn a_fault_in_a_scenario_points_at_its_line() {
 }
 
 #[test]
+fn namesakes_in_two_api_groups_are_not_merged_in_silence() {
+    let workloads = format!("{CLEAN}---\n{}", CLEAN.replace("apps/v1", "apps.example.com/v1"));
+    assert_refused("plan -", &workloads, &["in both apps/v1 and apps.example.com/v1", "standard input:23"]);
+    let service = |version| format!("---\n{{apiVersion: {version}, kind: Service, metadata: {{name: web}}}}\n");
+    let run = rollsim("plan -", &format!("{CLEAN}{}{}", service("serving.knative.dev/v1"), service("v1")));
+    assert!(run.stderr.contains("rollsim takes them as one"), "{}", run.stderr);
+}
+
+#[test]
 fn input_past_a_limit_is_refused() {
     let levels = (1..30).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(9)));
     let job = "{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {parallelism: 2000000000, \
                template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}";
     let maps = format!("[{}{{}}]", "{},".repeat(1_500_000));
     let bomb = format!("a0: &a0 [x]\n{}", levels.collect::<String>());
-    for input in [
-        bomb,
-        "[".repeat(200_000),
-        "{\"a\":".repeat(200_000),
-        CLEAN.replace(": 4\n", ": 2000000000\n"),
-        job.into(),
-        job.replace("parallelism", "completions"),
-        maps,
+    for (input, limit) in [
+        (bomb, "limit of 50000 aliases"),
+        ("[".repeat(200_000), "limit of 64 levels"),
+        ("{\"a\":".repeat(200_000), "128 in JSON"),
+        (CLEAN.replace(": 4\n", ": 2000000000\n"), "limit is 500000"),
+        (job.into(), "limit is 500000"),
+        (job.replace("parallelism", "completions"), "limit is 500000"),
+        (maps, "limit is 1500000 maps"),
     ] {
-        ["plan -", "diagnose -"].iter().for_each(|command| assert_refused(command, &input, &["limit"]));
+        ["plan -", "diagnose -"].iter().for_each(|command| assert_refused(command, &input, &[limit]));
     }
     assert_refused("simulate - ", "[[deployment]]\nname = 'web'\nimage = 'web:1'\nreplicas = 2000000000", &["limit"]);
     assert_refused(

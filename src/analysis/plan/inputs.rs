@@ -1,12 +1,12 @@
 //! From the files that a user gives to the two sides of a rollout: what runs, and what is applied.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 use crate::{
     analysis::story,
-    api::{Kind, Object, annotation::*, catalog, manifest::Manifest},
+    api::{Kind, Object, annotation::*, catalog, manifest::Manifest, source::Error},
     scenario::admit,
 };
 
@@ -22,6 +22,20 @@ fn kind(manifest: &Manifest) -> Kind {
 
 fn paths<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
     story::list(manifests.into_iter().map(|it| format!("{}/{}", it.kind().to_lowercase(), it.name())))
+}
+
+/// Objects are told apart by kind and name, so one StatefulSet would overwrite its namesake in another API group.
+pub fn refuse_twins<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> Result<(), Error> {
+    let mut seen = BTreeMap::new();
+    for manifest in manifests.filter(|it| kind(it).is_workload()) {
+        let twin = seen.insert(manifest.identity(), manifest).filter(|it| it.is_foreign() != manifest.is_foreign());
+        if let Some(twin) = twin {
+            let (path, one, other) = (paths([manifest]), twin.api_version(), manifest.api_version());
+            let problem = format!("{path} is in both {one} and {other}, and rollsim cannot hold the two: rename one");
+            return Err(manifest.origin.error("apiVersion", problem));
+        }
+    }
+    Ok(())
 }
 
 impl Sides {

@@ -65,6 +65,7 @@ pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
 fn scenario_of(request: Request) -> Result<(Scenario, Vec<String>), Error> {
     let Request { manifests, from, namespace, nodes, how, settings } = request;
     let has_old = from.is_some();
+    inputs::refuse_twins(from.iter().flatten().chain(&manifests))?;
     let Sides { old, new, assumptions } = Sides::of(manifests, from, namespace.as_deref(), how == How::Helm);
     if nodes.is_some() && old.iter().any(|it| it.kind() == "Node") {
         return Err(Error::new("the input holds Node objects, so --nodes cannot be used with it"));

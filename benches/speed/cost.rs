@@ -1,6 +1,7 @@
 //! What one run of a program costs.
 
 use std::{
+    array::from_fn,
     process::{Command, Stdio},
     time::Instant,
 };
@@ -23,11 +24,12 @@ pub fn rollsim(arguments: &[&str]) -> Command {
     command
 }
 
-/// What each of two commands costs. They take turns, so that both meet the same load on the machine, and the best of
-/// five rounds counts. A round of the first is the mean of `repeats` runs, so that it can last as long as the second.
-pub fn compare([first, second]: &mut [Command; 2], repeats: u32, exit: i32) -> [Cost; 2] {
-    let rounds = [(); 5].map(|()| [mean(first, repeats, exit), once(second, exit)]);
-    [0, 1].map(|side| {
+/// What each command costs. They take turns, so that all meet the same load on the machine, and the best of five
+/// rounds counts. A round of the first is the mean of `repeats` runs, so that it can last as long as the others.
+pub fn compare<const N: usize>(commands: &mut [Command; N], repeats: u32, exit: i32) -> [Cost; N] {
+    let runs = |side| if side == 0 { repeats } else { 1 };
+    let rounds: [[Cost; N]; 5] = from_fn(|_| from_fn(|side| mean(&mut commands[side], runs(side), exit)));
+    from_fn(|side| {
         let least = |figure: fn(&Cost) -> f64| rounds.iter().map(|round| figure(&round[side])).fold(f64::MAX, f64::min);
         Cost { cpu: least(|it| it.cpu), wall: least(|it| it.wall), memory: least(|it| it.memory) }
     })

@@ -51,9 +51,10 @@ fn judge(what: &str, figure: f64, relation: &str, target: f64) -> bool {
 /// Something to measure, and what to call it.
 type Job = (String, Command);
 
-fn compare([(first, one), (second, another)]: [Job; 2], repeats: u32, exit: i32) -> [Cost; 2] {
-    let costs = cost::compare(&mut [one, another], repeats, exit);
-    for (what, Cost { cpu, wall, memory }) in [first, second].iter().zip(costs) {
+fn compare<const N: usize>(jobs: [Job; N], repeats: u32, exit: i32) -> [Cost; N] {
+    let names = jobs.each_ref().map(|job| job.0.clone());
+    let costs = cost::compare(&mut jobs.map(|job| job.1), repeats, exit);
+    for (what, Cost { cpu, wall, memory }) in names.iter().zip(costs) {
         println!("  {what}: {:.1} ms of CPU, {:.1} ms on the clock, {memory:.0} MiB", cpu * 1000.0, wall * 1000.0);
     }
     costs
@@ -94,7 +95,13 @@ fn sweep() -> bool {
         command.env("RAYON_NUM_THREADS", threads);
         (format!("5000 seeds, threads = {threads}"), command)
     };
-    let [one, two] = compare(["1", "2"].map(job), 1, 0);
+    // Two processes share nothing, so they show what the machine's second core is worth.
+    let mut halves = Command::new("sh");
+    let script = r#""$@" --shard 1/2 & "$@" --shard 2/2 && wait $!"#;
+    halves.args(["-c", script, "sh", env!("CARGO_BIN_EXE_rollsim"), "check", &path, "--seeds", "5000"]);
+    halves.env("RAYON_NUM_THREADS", "1");
+    let [one, two, apart] = compare([job("1"), job("2"), ("5000 seeds, processes = 2".into(), halves)], 1, 0);
+    println!("  two processes are {:.2} times as fast", one.wall / apart.wall);
     judge("times as fast", one.wall / two.wall, "at least", 1.7)
 }
 

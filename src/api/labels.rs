@@ -136,6 +136,12 @@ impl Selector {
             && self.match_expressions.iter().all(|rule| rule.accepts(labels.get(&rule.key)))
     }
 
+    /// A key for which the labels do not have what it asks.
+    pub fn unmet(&self, labels: &Labels) -> Option<&str> {
+        let differs = self.match_labels.iter().find(|(key, value)| labels.get(key) != Some(value)).map(|it| it.0);
+        differs.or_else(|| Some(&self.match_expressions.iter().find(|it| !it.accepts(labels.get(&it.key)))?.key))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     api::{Object, Time},
-    engine::{Cluster, Deed},
+    engine::{Actor, Cluster, Deed, Entry, Server},
 };
 
 /// The most pods that may exist, or be asked for by one workload: over three times what Kubernetes supports.
@@ -13,6 +13,8 @@ const RECORDS_EACH: usize = 40;
 const MAX_RECORDS: usize = 6_000_000;
 /// How many reconciles and deliveries it may do for each of those.
 const WORK_EACH: usize = 5;
+/// A workload whose selector refuses what it makes releases that and makes another, each at a higher cost than the last.
+const MAX_STRAYS: usize = 100;
 pub const LIVELOCK: &str = "the controllers keep each other busy for ever, with no time passing";
 
 /// Refuses a workload that asks for more pods than may exist.
@@ -32,6 +34,9 @@ pub struct Limits {
     instant: (Time, usize),
     seen: usize,
     most_objects: usize,
+    /// The number of the last write that was no controller's.
+    outside: usize,
+    strays: usize,
 }
 
 impl Limits {
@@ -44,6 +49,11 @@ impl Limits {
         for entry in server.journal().since(std::mem::replace(&mut self.seen, server.journal().len())) {
             if matches!(entry.deed, Deed::Created | Deed::Scaled | Deed::Retemplated | Deed::Respecified) {
                 server.known(entry.object).map_or(Ok(()), |object| check_size(object))?;
+            }
+            if !matches!(entry.actor, Actor::Controller(_)) {
+                self.outside = entry.id.number();
+            } else if entry.deed == Deed::Released {
+                self.count_stray(server, entry)?;
             }
         }
         self.most_objects = self.most_objects.max(server.store().len());
@@ -68,5 +78,22 @@ impl Limits {
         } else {
             Ok(())
         }
+    }
+
+    /// A stray is released by the workload that made it, though nobody has changed its labels or the selector.
+    fn count_stray(&mut self, server: &Server, release: &Entry) -> Result<(), String> {
+        let is_own = |it: &Entry| (it.actor, it.author) == (release.actor, release.author);
+        let mut past = server.history(release.object).filter(|it| matches!(it.deed, Deed::Created | Deed::Relabelled));
+        let birth = past.find(|it| it.deed == Deed::Created || !is_own(it));
+        self.strays += usize::from(birth.is_some_and(|it| is_own(it) && it.id.number() > self.outside));
+        let fault = || {
+            let (owner, stray) = (server.known(release.author?)?, server.known(release.object)?);
+            let (path, kind, key) = (owner.path(), stray.kind(), owner.selector()?.unmet(&stray.meta.labels)?);
+            Some(format!(
+                "{path} keeps making {kind}s that its own selector does not match, and is past the limit of \
+                 {MAX_STRAYS}: take {key} out of spec.selector, because its controller sets that label"
+            ))
+        };
+        (self.strays > MAX_STRAYS).then(fault).flatten().map_or(Ok(()), Err)
     }
 }

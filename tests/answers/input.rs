@@ -168,6 +168,19 @@ fn input_past_a_limit_is_refused() {
 }
 
 #[test]
+fn a_workload_that_never_matches_what_it_makes_is_stopped() {
+    let daemon_set = CLEAN.replace("Deployment", "DaemonSet");
+    let daemon_set = daemon_set.replace("  replicas: 4\n  strategy:", "  updateStrategy:");
+    for (workload, label) in [(CLEAN, "pod-template-hash"), (&daemon_set, "controller-revision-hash")] {
+        let manifest = workload.replace("{app: web}", &format!("{{app: web, {label}: copied}}"));
+        let scenario = format!("[[step]]\nrun = 'kubectl apply -f a.yaml'\n[files]\n'a.yaml' = '''\n{manifest}'''");
+        let advice = format!("take {label} out of spec.selector");
+        ["plan -", "diagnose -"].iter().for_each(|command| assert_refused(command, &manifest, &[&advice]));
+        ["simulate -", "simulate - -o watch"].iter().for_each(|command| assert_refused(command, &scenario, &[&advice]));
+    }
+}
+
+#[test]
 fn control_characters_and_secrets_never_reach_the_terminal() {
     let hostile = CLEAN.replace("web:1", r#""web:\e]0;x\a\u009b""#)
         + "---\napiVersion: a/v1\nkind: \"K\\e[2J\"\nmetadata: {name: \"\\e[2J\"}\n";

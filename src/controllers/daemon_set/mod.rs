@@ -127,7 +127,10 @@ impl DaemonSets {
 
     fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
         let (earlier, pod) = (change.before.unwrap_or(change.object), change.object);
-        if (&earlier.meta.labels, earlier.meta.controller_id()) != (&pod.meta.labels, pod.meta.controller_id()) {
+        let is_relabelled =
+            (&earlier.meta.labels, earlier.meta.controller_id()) != (&pod.meta.labels, pod.meta.controller_id());
+        let owner = || queue.view.get(pod.meta.controller_id()?).filter(|it| it.class() == Kind::DaemonSet);
+        if is_relabelled || change.before.is_none() && owner().is_some_and(|set| !set.selects(pod)) {
             [earlier, pod]
                 .iter()
                 .filter_map(|it| it.meta.controller_id())

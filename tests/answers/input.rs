@@ -168,6 +168,30 @@ fn input_past_a_limit_is_refused() {
 }
 
 #[test]
+fn statuses_that_count_too_many_pods_are_refused() {
+    let workload = |kind: &str, count: &str, name: &str, pods: u32| {
+        let group = if kind == "Job" { "batch" } else { "apps" };
+        format!(
+            "---\napiVersion: {group}/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nstatus: {{{count}: {pods}}}\n\
+             spec: {{selector: {{matchLabels: {{a: b}}}}, template: {{metadata: {{labels: {{a: b}}}}, \
+             spec: {{containers: [{{name: a, image: a}}]}}}}}}\n"
+        )
+    };
+    for (kind, count) in [
+        ("Deployment", "replicas"),
+        ("ReplicaSet", "replicas"),
+        ("StatefulSet", "replicas"),
+        ("DaemonSet", "currentNumberScheduled"),
+        ("Job", "active"),
+    ] {
+        let one = workload(kind, count, "a", 2_147_483_647);
+        assert_refused("diagnose -", &one, &["standard input:5", "2147483647 pods, and the limit is 500000"]);
+        let two = ["a", "b"].map(|name| workload(kind, count, name, 300_000)).concat();
+        assert_refused("diagnose -", &two, &["standard input:11", "600000 pods, and the limit is 500000"]);
+    }
+}
+
+#[test]
 fn a_workload_that_never_matches_what_it_makes_is_stopped() {
     let daemon_set = CLEAN.replace("Deployment", "DaemonSet");
     let daemon_set = daemon_set.replace("  replicas: 4\n  strategy:", "  updateStrategy:");

@@ -52,6 +52,7 @@ impl Dump {
         }
         let newest = || manifests.iter().filter_map(|it| newest_time(&it.json)).max().unwrap_or(Time::START);
         let mut draft = Draft::new(now.unwrap_or_else(newest), manifests)?;
+        draft.check_counts()?;
         draft.fill();
         let evidence = draft.weigh();
         draft.surround(&evidence);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{api::*, scenario::limits::MAX_PODS};
+use crate::api::*;
 
 /// How many pods there are, and how many of them are ready and available.
 #[derive(Clone, Copy, Default)]
@@ -14,16 +14,35 @@ pub struct Census {
 
 impl Census {
     pub fn new(pods: i64, ready: i64, available: i64) -> Self {
-        let pods = pods.clamp(0, MAX_PODS as i64);
+        let pods = pods.clamp(0, i32::MAX.into());
         // Old statuses have no count of ready pods.
         let ready = ready.max(available).clamp(0, pods);
         Self { pods, ready, available: available.clamp(0, ready) }
     }
 
-    pub fn of_set(set: &Object) -> Self {
-        set.replica_set()
-            .map(|it| &it.status)
-            .map_or(Self::default(), |it| Self::new(it.replicas, it.ready_replicas, it.available_replicas))
+    /// What a workload's status counts.
+    pub fn of(workload: &Object) -> Self {
+        match &workload.body {
+            Body::ReplicaSet(it) | Body::ReplicationController(it) => {
+                Self::new(it.status.replicas, it.status.ready_replicas, it.status.available_replicas)
+            }
+            Body::Deployment(it) => {
+                Self::new(it.status.replicas, it.status.ready_replicas, it.status.available_replicas)
+            }
+            Body::DeploymentConfig(it) => {
+                Self::new(it.status.replicas, it.status.ready_replicas, it.status.available_replicas)
+            }
+            Body::StatefulSet(it) => Self::new(
+                it.status.replicas,
+                it.status.ready_replicas,
+                it.status.available_replicas.max(it.status.ready_replicas),
+            ),
+            Body::DaemonSet(it) => {
+                Self::new(it.status.current_number_scheduled, it.status.number_ready, it.status.number_available)
+            }
+            Body::Job(it) => Self::new(it.status.active, it.status.ready, it.status.ready),
+            _ => Self::default(),
+        }
     }
 
     pub fn of_pods(pods: &[&Object], min_ready: Duration, now: Time) -> Self {

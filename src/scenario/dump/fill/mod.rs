@@ -8,7 +8,7 @@ use census::Census;
 
 use super::Draft;
 use crate::{
-    api::{annotation::*, *},
+    api::{annotation::*, source::Error, *},
     controllers::pods::from_template,
     scenario::limits::MAX_PODS,
 };
@@ -22,10 +22,27 @@ fn previous(template: &Template) -> Template {
 }
 
 impl Draft {
+    /// Refuses statuses that count more pods than may exist, before any is made up.
+    pub(super) fn check_counts(&self) -> Result<(), Error> {
+        // A pod is counted both by its set and by the set's owner.
+        let (mut by_sets, mut by_owners) = (0, 0);
+        for (object, manifest) in &self.objects {
+            let is_set = matches!(object.class(), Kind::ReplicaSet | Kind::ReplicationController);
+            let total = if is_set && object.meta.controller().is_some() { &mut by_sets } else { &mut by_owners };
+            *total += Census::of(object).pods;
+            if let Some(manifest) = manifest.as_ref().filter(|_| *total > MAX_PODS as i64) {
+                let path = object.path();
+                let fault = format!("with {path} the statuses count {total} pods, and the limit is {MAX_PODS}");
+                return Err(manifest.origin.error("status", fault));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn fill(&mut self) {
         let mut place = 0;
         // What is added is filled in turn.
-        while let Some((object, _)) = self.objects.get(place).filter(|_| self.objects.len() <= 2 * MAX_PODS) {
+        while let Some((object, _)) = self.objects.get(place) {
             place += 1;
             if !object.class().is_workload() || object.meta.is_deleting() {
                 continue;
@@ -37,10 +54,7 @@ impl Draft {
                 Body::DeploymentConfig(it) => self.fill_config(&object, it),
                 Body::StatefulSet(it) => self.fill_stateful_set(&object, it),
                 Body::DaemonSet(it) => self.fill_daemon_set(&object, it),
-                Body::Job(it) => {
-                    self.fill_pods(&object, Census::new(it.status.active, it.status.ready, it.status.ready), |_, _| {})
-                }
-                _ => self.fill_pods(&object, Census::of_set(&object), |_, _| {}),
+                _ => self.fill_pods(&object, Census::of(&object), |_, _| {}),
             }
         }
     }

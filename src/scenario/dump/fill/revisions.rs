@@ -8,8 +8,7 @@ use crate::api::{annotation::*, *};
 impl Draft {
     pub(super) fn fill_stateful_set(&mut self, object: &Object, it: &StatefulSet) {
         let (status, start) = (&it.status, it.spec.ordinals.start);
-        let census =
-            Census::new(status.replicas, status.ready_replicas, status.available_replicas.max(status.ready_replicas));
+        let census = Census::of(object);
         let name = |ordinal: i64| text!("{}-{ordinal}", object.name());
         let free =
             (start..start + census.pods).filter(|&it| self.find("Pod", &object.meta.namespace, &name(it)).is_none());
@@ -52,7 +51,7 @@ impl Draft {
 
     pub(super) fn fill_daemon_set(&mut self, object: &Object, it: &DaemonSet) {
         let (status, spec) = (&it.status, &it.spec.template.spec);
-        let census = Census::new(status.current_number_scheduled, status.number_ready, status.number_available);
+        let census = Census::of(object);
         let own = self.members(object, Kind::Pod);
         let taken: std::collections::BTreeSet<&Text> = own
             .iter()

@@ -65,8 +65,8 @@ impl Draft {
         let new_hash = self.fill_from_pods(object, it);
         let (spec, status, sets) = (&it.spec, &it.status, self.members(object, Kind::ReplicaSet));
         let has_new = sets.iter().any(|set| set.template().is_some_and(|own| own.same_as(&spec.template)));
-        let counted = Census::new(status.replicas, status.ready_replicas, status.available_replicas);
-        let missing = sets.iter().fold(counted, |rest, set| rest.without(Census::of_set(set)));
+        let counted = Census::of(object);
+        let missing = sets.iter().fold(counted, |rest, set| rest.without(Census::of(set)));
         let is_seen = status.observed_generation >= object.meta.generation && status.observed_generation > 0;
         let lacks_new = !has_new && is_seen && (status.updated_replicas > 0 || !spec.paused && !spec.is_recreate());
         let old = missing.best(missing.pods - if lacks_new { status.updated_replicas } else { 0 });
@@ -115,8 +115,8 @@ impl Draft {
     pub(super) fn fill_config(&mut self, object: &Object, it: &DeploymentConfig) {
         let (status, version) = (&it.status, it.status.latest_version);
         let rcs: Vec<Object> = self.members(object, Kind::ReplicationController).into_iter().cloned().collect();
-        let counted = Census::new(status.replicas, status.ready_replicas, status.available_replicas);
-        let missing = rcs.iter().fold(counted, |rest, rc| rest.without(Census::of_set(rc)));
+        let counted = Census::of(object);
+        let missing = rcs.iter().fold(counted, |rest, rc| rest.without(Census::of(rc)));
         let lacks_new = version > 0 && rcs.iter().all(|rc| rc.rollout_version() != version);
         let old = missing.best(missing.pods - if lacks_new { status.updated_replicas } else { 0 });
         if old.pods > 0 && version > 1 && rcs.iter().all(|rc| rc.rollout_version() >= version) {

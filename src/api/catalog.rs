@@ -167,6 +167,10 @@ pub enum Service {
     Never,
 }
 
+pub fn is_foreign(kind: &str, api_version: &str) -> bool {
+    service(kind, api_version) == Service::Foreign
+}
+
 pub fn service(kind: &str, api_version: &str) -> Service {
     let group = |api_version: &str| api_version.rsplit_once('/').map_or(String::new(), |(group, _)| group.into());
     let Some(entry) = by_kind(kind) else {

@@ -146,8 +146,7 @@ fn fields_of(shape: &str) -> &'static str {
 /// The fields of a manifest that its kind does not have.
 pub fn unknown(json: &Value) -> Vec<Unknown> {
     let kind = json["kind"].as_str().unwrap_or_default();
-    let foreign = super::catalog::service(kind, json["apiVersion"].as_str().unwrap_or_default())
-        == super::catalog::Service::Foreign;
+    let foreign = super::catalog::is_foreign(kind, json["apiVersion"].as_str().unwrap_or_default());
     let mut found = Vec::new();
     if Kind::named(kind) != Kind::Other && !fields_of(kind).is_empty() && !foreign {
         check(json, "apiVersion kind metadata:Meta spec status", "", false, &mut found);

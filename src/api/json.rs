@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::{annotation::*, catalog::Service, object::Untyped, *};
+use super::{annotation::*, object::Untyped, *};
 
 /// Status counts that the server writes even when they are zero.
 fn always_written(kind: Kind, field: &str) -> bool {
@@ -43,8 +43,7 @@ impl Object {
         let word = |value: &Value| Text::from(value.as_str().unwrap_or_default());
         let (kind, api_version, name) =
             (word(&json["kind"]), word(&json["apiVersion"]), word(&json["metadata"]["name"]));
-        let class =
-            if catalog::service(&kind, &api_version) == Service::Foreign { Kind::Other } else { Kind::named(&kind) };
+        let class = if catalog::is_foreign(&kind, &api_version) { Kind::Other } else { Kind::named(&kind) };
         defaults::apply(class, &api_version, &mut json);
         if let Some(selector) = json.pointer_mut("/spec/selector").filter(|_| has_flat_selector(class)) {
             *selector = json!({"matchLabels": selector.take()});

@@ -132,8 +132,7 @@ impl Requirement {
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.match_labels.within(labels)
-            && self.match_expressions.iter().all(|rule| rule.accepts(labels.get(&rule.key)))
+        self.unmet(labels).is_none()
     }
 
     /// A key for which the labels do not have what it asks.

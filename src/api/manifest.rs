@@ -67,7 +67,7 @@ impl Manifest {
 
     /// Whether its kind is a namesake of a built-in one, in a group of somebody else's.
     pub fn is_foreign(&self) -> bool {
-        catalog::service(self.kind(), self.api_version()) == catalog::Service::Foreign
+        catalog::is_foreign(self.kind(), self.api_version())
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -60,7 +60,7 @@ impl Call<'_, '_> {
             }
         }
         self.requests(kind);
-        let is_foreign = |live: &Object| catalog::service(kind, live.api_version()) == Service::Foreign;
+        let is_foreign = |live: &Object| catalog::is_foreign(kind, live.api_version());
         if let Some(twin) = self.live(manifest).filter(|live| is_foreign(live) != manifest.is_foreign()) {
             let (path, other) = (twin.short_path(), twin.api_version());
             let note = format!("{path} exists in {other} too; a cluster keeps both, and rollsim takes them as one");

@@ -49,10 +49,7 @@ fn in_object(scene: &Scene, object: &Object) -> Vec<Gap> {
     let mut gap = |holds: bool, field: &str, gap: &str| gaps.extend(holds.then(|| (field.into(), gap.into())));
     let kind = object.kind();
     match &object.body {
-        Body::Other(_)
-            if catalog::by_kind(kind).is_none()
-                || catalog::service(kind, object.api_version()) == catalog::Service::Foreign =>
-        {
+        Body::Other(_) if catalog::by_kind(kind).is_none() || catalog::is_foreign(kind, object.api_version()) => {
             gap(
                 true,
                 "kind",

@@ -32,6 +32,7 @@ impl Census {
             Body::DeploymentConfig(it) => {
                 Self::new(it.status.replicas, it.status.ready_replicas, it.status.available_replicas)
             }
+            // Old statuses have no count of available pods.
             Body::StatefulSet(it) => Self::new(
                 it.status.replicas,
                 it.status.ready_replicas,

@@ -1,22 +1,23 @@
 //! A scenario being run: the cluster, and around it the steps, faults and expectations, each at its time.
 
+mod faults;
+mod judging;
+mod pins;
+mod setup;
+
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use faults::FaultEdge;
+
 use super::{
-    Counts, Failure, Gauge, Plan, Run, Scenario, Step,
-    compile::error_in,
-    expect::Verdict,
-    fault,
-    file::{FaultKind, Order, When},
+    Counts, Failure, Gauge, Plan, Run, Step,
     gauge::Gauges,
     invariants::{Moment, Monitor},
     limits::Limits,
-    start,
 };
 use crate::{
     api::{Id, Object, Time, source::Error},
     clients::{Command, Tools},
-    controllers,
     engine::Cluster,
 };
 
@@ -53,17 +54,6 @@ pub struct Simulation {
     limits: Limits,
 }
 
-/// A controller's fault as it began or ended.
-#[derive(Clone, Copy)]
-pub struct FaultEdge {
-    pub time: Time,
-    /// How many writes there had been.
-    pub writes: usize,
-    /// Its place in the file.
-    pub fault: usize,
-    pub began: bool,
-}
-
 /// In the order in which they happen within an instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Action {
@@ -91,105 +81,7 @@ pub enum End {
     Limit(String),
 }
 
-impl Scenario {
-    /// Starts a run, at time zero.
-    pub fn start(&self) -> Result<Simulation, Error> {
-        let plan = &self.plan;
-        let mut cluster = Cluster::new(self.seed, plan.start.time - start::WARM_UP);
-        controllers::install(&mut cluster, &plan.environment);
-        plan.folder.own.controllers.iter().for_each(|own| (own.install)(&mut cluster));
-        let mut tools = Tools::default();
-        tools.kubernetes = plan.file.cluster.kubernetes.map(|version| version.0.0);
-        if let Some(minor) = tools.kubernetes.filter(|&minor| minor != 34) {
-            tools.notes.push(format!(
-                "the APIs served are those of Kubernetes 1.{minor}, but the controllers behave as in 1.34"
-            ));
-        }
-        start::populate(plan, &mut cluster, &mut tools)?;
-        cluster.shuffled = plan.file.cluster.order == Some(Order::Shuffled);
-        for (name, latency) in &plan.file.latency {
-            let controllers = fault::controllers(&cluster, name)
-                .map_err(|it| error_in(plan.source.as_ref(), "latency", 0, name, it))?;
-            controllers.into_iter().for_each(|name| cluster.afflict(name, |troubles| troubles.latency = latency.0));
-        }
-        let faults = plan.file.fault.iter().map(|it| ("fault", &it.controller)).enumerate();
-        let pins = plan.file.pin.iter().map(|it| ("pin", &it.controller)).enumerate();
-        for (index, (table, name)) in faults.chain(pins) {
-            let known = name.as_ref().map(|name| fault::controllers(&cluster, name)).transpose();
-            known.map_err(|it| error_in(plan.source.as_ref(), table, index, "controller", it))?;
-        }
-        Ok(Simulation::new(plan.clone(), self.seed, cluster, tools))
-    }
-
-    /// Runs it to its end. A run that goes past a limit on pods or work is an error.
-    pub fn run(&self) -> Result<Simulation, Error> {
-        let mut simulation = self.start()?;
-        simulation.run_to_end();
-        simulation.within_limits().map(|()| simulation)
-    }
-}
-
 impl Simulation {
-    fn new(plan: Arc<Plan>, seed: u64, cluster: Cluster, tools: Tools) -> Self {
-        let start = plan.start.time;
-        let steps = plan
-            .steps
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.count > 0)
-            .map(|(index, it)| (start + it.at, Action::Step(index, it.count - 1)));
-        let faults =
-            plan.file.fault.iter().enumerate().map(|(index, it)| (start + it.at.get(), Action::BeginFault(index)));
-        let (mut actions, mut standing_expectations): (BTreeSet<_>, _) = (steps.chain(faults).collect(), Vec::new());
-        for (index, expectation) in plan.expectations.iter().enumerate() {
-            match expectation.when {
-                When::At(time) => drop(actions.insert((start + time, Action::Expect(index)))),
-                When::Always => standing_expectations.push((index, Some("there is no such object"))),
-                When::End => {}
-            }
-        }
-        let mut simulation = Self {
-            steps: plan.steps.clone(),
-            until: plan.until.map(|until| start + until),
-            seen: cluster.server().journal().len(),
-            plan,
-            seed,
-            cluster,
-            tools,
-            actions,
-            standing_expectations,
-            last_change: start,
-            gauges: Gauges::default(),
-            runs: Vec::new(),
-            ended: Vec::new(),
-            failures: Vec::new(),
-            fault_log: Vec::new(),
-            end: None,
-            monitor: None,
-            waiting: Vec::new(),
-            active_faults: Vec::new(),
-            turn: 0,
-            limits: Limits::default(),
-        };
-        let server = simulation.cluster.server();
-        server
-            .store()
-            .everything()
-            .filter(|it| it.class().is_workload())
-            .for_each(|it| _ = simulation.gauges.touch(server, it.id));
-        simulation.gauges.measure(server);
-        simulation.judge_standing();
-        simulation.monitor = Monitor::of(&simulation);
-        simulation.monitor(Moment::Start);
-        while let Some(&(_, action)) =
-            simulation.actions.first().filter(|it| it.0 == start && matches!(it.1, Action::BeginFault(_)))
-        {
-            simulation.actions.pop_first();
-            simulation.act(action);
-        }
-        simulation
-    }
-
     /// The time since the start.
     pub fn elapsed(&self) -> Duration {
         self.cluster.now() - self.start()
@@ -309,7 +201,7 @@ impl Simulation {
     }
 
     fn act(&mut self, action: Action) {
-        let (plan, now) = (self.plan.clone(), self.cluster.now());
+        let now = self.cluster.now();
         if action == Action::Pause {
             return;
         }
@@ -323,60 +215,9 @@ impl Simulation {
                 self.start_step(index);
             }
             Action::Expect(index) => self.judge(index),
-            Action::BeginFault(index) => {
-                let fault = &plan.file.fault[index];
-                let victim = if fault.kind.hits_controller() { None } else { fault::strike(&mut self.cluster, fault) };
-                if let Some(object) = fault.object.as_ref().filter(|_| victim.is_none()) {
-                    let kind = fault.kind.name();
-                    self.tools.note(format!("fault {} (`{kind}`) found nothing to hit in {object}", index + 1));
-                }
-                self.actions.extend(fault.lasts.map(|lasts| (now + lasts.get(), Action::EndFault(index, victim))));
-                self.set_fault(index, true);
-            }
-            Action::EndFault(index, victim) => {
-                let kind = plan.file.fault[index].kind;
-                victim
-                    .filter(|_| kind != FaultKind::KillPod)
-                    .into_iter()
-                    .for_each(|it| fault::set_health(&mut self.cluster, kind, it, true));
-                self.actions.extend(
-                    (kind == FaultKind::MissedEvents).then_some((now + fault::RESYNC_AFTER, Action::Resync(index))),
-                );
-                self.set_fault(index, false);
-            }
+            Action::BeginFault(index) => self.begin_fault(index),
+            Action::EndFault(index, victim) => self.end_fault(index, victim),
             Action::Resync(index) => self.sufferers(index).into_iter().for_each(|name| self.cluster.resync(name)),
-        }
-    }
-
-    /// Whether some controller suffers a fault now.
-    pub(super) fn is_under_fault(&self) -> bool {
-        !self.active_faults.is_empty()
-    }
-
-    pub(super) fn sufferers(&self, fault: usize) -> Vec<&'static str> {
-        self.plan.file.fault[fault]
-            .controller
-            .as_ref()
-            .and_then(|name| fault::controllers(&self.cluster, name).ok())
-            .unwrap_or_default()
-    }
-
-    fn set_fault(&mut self, index: usize, active: bool) {
-        if !self.plan.file.fault[index].kind.hits_controller() {
-            return;
-        }
-        let (time, writes) = (self.cluster.now(), self.cluster.server().journal().len());
-        self.fault_log.push(FaultEdge { time, writes, fault: index, began: active });
-        self.active_faults.retain(|&other| other != index);
-        self.active_faults.extend(active.then_some(index));
-        for name in self.sufferers(index) {
-            let own: Vec<_> = self
-                .active_faults
-                .iter()
-                .filter(|&&it| self.sufferers(it).contains(&name))
-                .map(|&it| &self.plan.file.fault[it])
-                .collect();
-            self.cluster.afflict(name, |troubles| fault::afflict(troubles, own.into_iter()));
         }
     }
 
@@ -413,13 +254,7 @@ impl Simulation {
 
     fn finish(&mut self, end: End) {
         self.end = Some(end);
-        let plan = self.plan.clone();
-        for (index, early) in std::mem::take(&mut self.standing_expectations) {
-            self.failures.extend(early.map(|reason| plan.expectations[index].failure(index, self.elapsed(), reason)));
-        }
-        (0..plan.expectations.len())
-            .filter(|&index| plan.expectations[index].when == When::End)
-            .for_each(|index| self.judge(index));
+        self.judge_at_end();
         self.monitor(Moment::End);
     }
 
@@ -430,33 +265,6 @@ impl Simulation {
             (Some(_), _) => self.last_change,
             (None, _) => self.cluster.now(),
         }
-    }
-
-    fn judge(&mut self, index: usize) {
-        let expectation = &self.plan.expectations[index];
-        let seen = match expectation.judge(self) {
-            Verdict::Holds => return,
-            Verdict::Fails(seen) => seen,
-            Verdict::Early(reason) => reason.into(),
-        };
-        self.failures.push(expectation.failure(index, self.end_time() - self.start(), &seen));
-    }
-
-    fn judge_standing(&mut self) {
-        let mut standing = std::mem::take(&mut self.standing_expectations);
-        standing.retain_mut(|(index, early)| {
-            let expectation = &self.plan.expectations[*index];
-            match expectation.judge(self) {
-                Verdict::Holds => *early = None,
-                Verdict::Early(reason) => *early = early.and(Some(reason)),
-                Verdict::Fails(seen) => {
-                    self.failures.push(expectation.failure(*index, self.elapsed(), &seen));
-                    return false;
-                }
-            }
-            true
-        });
-        self.standing_expectations = standing;
     }
 
     /// Brings the gauges, the standing expectations and the watching commands up to date with the latest writes.
@@ -474,31 +282,5 @@ impl Simulation {
         self.judge_standing();
         self.monitor(Moment::Written(before));
         self.poll(|task| changed.iter().any(|&id| task.watches(id)));
-    }
-
-    fn follow_pins(&mut self) {
-        let (now, pins) = (self.elapsed(), &self.plan.file.pin);
-        if !pins.iter().any(|pin| pin.at.get() == now) {
-            return;
-        }
-        let choices = self.cluster.choices();
-        self.turn += u32::from(choices.len() > 1);
-        let Some(pin) = pins.iter().find(|pin| pin.at.get() == now && pin.turn == self.turn && choices.len() > 1)
-        else {
-            return;
-        };
-        let named = |key: Id| self.cluster.server().known(key).map(|object| object.short_path());
-        let meant = pin.controller.as_ref().map(|name| fault::controllers(&self.cluster, name).unwrap_or_default());
-        let is_meant = |own: Option<&str>| {
-            own.zip(meant.as_ref()).map_or(own.is_none() && meant.is_none(), |(own, meant)| meant.contains(&own))
-        };
-        let same_controller =
-            || choices.iter().filter(|it| is_meant(it.controller) && it.key.is_some() == pin.object.is_some());
-        // A generated name may be another in a later release, and then the controller's first key stands in.
-        if let Some(&choice) =
-            same_controller().find(|it| it.key.and_then(named) == pin.object).or(same_controller().next())
-        {
-            self.cluster.prefer(choice);
-        }
     }
 }

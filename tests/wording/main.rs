@@ -1,8 +1,11 @@
 //! Every recorded command prints what the real tool printed, once generated names, dates and ages are masked.
 #![cfg(feature = "cli")]
 
+mod mask;
+
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
+use mask::comparable;
 use serde_json::Value;
 
 /// Cases and the starts of commands whose recorded output cannot be reproduced, each for the reason above it.
@@ -38,8 +41,9 @@ fn recorded(log: &str) -> Outputs {
     let (mut outputs, mut current) = (Outputs::new(), None);
     for line in log.lines() {
         if let Some(text) = line.strip_prefix("        ") {
-            let output = current.and_then(|command| outputs.get_mut(command)?.last_mut());
-            output.into_iter().for_each(|output| *output += &format!("{text}\n"));
+            if let Some(output) = current.and_then(|command| outputs.get_mut(command)?.last_mut()) {
+                *output += &format!("{text}\n");
+            }
             continue;
         }
         let ended = line.split_once("s $ ").and_then(|(_, rest)| rest.rsplit_once("  # "));
@@ -65,50 +69,6 @@ fn simulated(case: &Path) -> Outputs {
     outputs
 }
 
-/// Hides a word that is a generated part of a name, an age or a part of a date.
-fn mask_word(word: &str, before: char) -> &str {
-    const CALENDAR: &str = "Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec";
-    let is_generated = matches!(word.len(), 5..=10) && word.chars().all(|c| "bcdfghjklmnpqrstvwxz2456789".contains(c));
-    let is_age = word.starts_with(|c: char| c.is_ascii_digit())
-        && word.ends_with(['s', 'm', 'h'])
-        && word.chars().all(|c| c.is_ascii_digit() || "hms".contains(c));
-    if is_generated && "-=".contains(before) || is_age || CALENDAR.split(' ').any(|name| name == word) {
-        "*"
-    } else {
-        word
-    }
-}
-
-fn mask_line(line: &str) -> String {
-    // The recorder's kubelet gives no reason for an exit, and its nodes send no heartbeat.
-    let line = line.replace("ExitCode:0", "Completed").replace("ExitCode:1", "Error").replace(" Unknown", " Ready");
-    if let Some((key, _)) =
-        ["uid: ", "uid=", "Time: \"", "Timestamp: \"", "resourceVersion: "].iter().find_map(|it| line.split_once(it))
-    {
-        return format!("{} *", mask_line(key));
-    }
-    let is_dated = line.contains(" +0000")
-        || line.split([' ', '\t']).any(|word| word.matches(':').count() == 2 && word.len() == 8);
-    let (mut masked, mut before) = (String::new(), ' ');
-    for piece in line.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
-        let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
-        let is_number = !word.is_empty() && word.chars().all(|c| c.is_ascii_digit());
-        masked += if is_dated && is_number { "*" } else { mask_word(word, before) };
-        masked += &piece[word.len()..];
-        before = piece.chars().last().unwrap_or(' ');
-    }
-    masked.replace(":*.* ", ":* ").split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// The masked lines. Generated names decide the order of rows, so they are sorted; and how often a watch sees the
-/// same state is a race, so a line that reports on waiting counts once.
-fn comparable(output: &str) -> Vec<String> {
-    let mut lines: Vec<String> = output.trim_end().lines().map(mask_line).collect();
-    lines.sort();
-    lines.dedup_by(|a, b| a == b && a.to_lowercase().starts_with("waiting"));
-    lines
-}
-
 /// Each with the excuse that covers it, if one does.
 fn differences(case: &Path) -> Vec<(Option<usize>, String)> {
     let name = case.file_stem().unwrap().to_str().unwrap();
@@ -129,10 +89,11 @@ fn differences(case: &Path) -> Vec<(Option<usize>, String)> {
                     .collect()
             };
             if real != ours {
-                found.push((
-                    excuse(command),
-                    format!("{name}: {command}{}{}", only('-', &real, &ours), only('+', &ours, &real)),
-                ));
+                let mut lines = only('-', &real, &ours) + &only('+', &ours, &real);
+                if lines.is_empty() {
+                    lines = format!(" has another order\n  - {}\n  + {}", real.join("\n  - "), ours.join("\n  + "));
+                }
+                found.push((excuse(command), format!("{name}: {command}{lines}")));
             }
         }
     }

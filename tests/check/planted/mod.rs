@@ -62,9 +62,12 @@ fn scenarios(bug: Option<Bug>) -> impl Iterator<Item = Scenario> {
         let (builder, _) = steps.into_iter().fold((start, 0), |(builder, at), (gap, command)| {
             (builder.step(seconds(at + gap), format!("kubectl {command}")), at + gap)
         });
-        let scenario = builder.build().unwrap().with_seed(seed.into());
-        scenario.with_controller(deployment::Deployments::new(bug)).with_controller(replica_set::ReplicaSets::new(bug))
+        with_controllers(builder.build().unwrap().with_seed(seed.into()), bug)
     })
+}
+
+fn with_controllers(scenario: Scenario, bug: Option<Bug>) -> Scenario {
+    scenario.with_controller(deployment::Deployments::new(bug)).with_controller(replica_set::ReplicaSets::new(bug))
 }
 
 /// The first counterexample in these scenarios, and the runs that it took.
@@ -82,9 +85,14 @@ fn is_caught(bug: Bug, breaks: &str) {
     assert!(found.size() <= 5, "{found}");
     let replay = found.scenario().run().unwrap();
     assert!(found.to_string().contains(&replay.failures()[0].to_string()), "{:?}", replay.failures());
-    // It is the bug that fails: the built-in controllers pass the same file.
-    let faithful = Scenario::from_toml(&found.scenario().to_toml()).unwrap().run().unwrap();
-    assert!(faithful.failures().iter().all(|it| it.property().is_none()), "{:?}", faithful.failures());
+    // The bug is what fails. The same file passes with these controllers and no bug, and with the built-in ones.
+    let saved = Scenario::from_toml(&found.scenario().to_toml()).unwrap();
+    let broken = |scenario: Scenario| -> Vec<String> {
+        scenario.run().unwrap().failures().iter().filter_map(|it| it.property().map(String::from)).collect()
+    };
+    assert!(broken(with_controllers(saved.clone(), Some(bug))).contains(&breaks.into()));
+    assert_eq!(broken(with_controllers(saved.clone(), None)), [""; 0]);
+    assert_eq!(broken(saved), [""; 0]);
 }
 
 #[test]

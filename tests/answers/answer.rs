@@ -22,11 +22,19 @@ impl Answer {
 
     /// The warnings and errors, each as `code` or `code:reason`, sorted.
     pub fn codes(&self) -> Vec<String> {
-        let grave = self.findings().iter().filter(|it| it["severity"] != "note");
+        self.codes_where(|it| it["severity"] != "note")
+    }
+
+    /// The notes, in the same form.
+    pub fn notes(&self) -> Vec<String> {
+        self.codes_where(|it| it["severity"] == "note")
+    }
+
+    fn codes_where(&self, keep: fn(&Value) -> bool) -> Vec<String> {
         let word = |it: &Value| {
             [&it["code"], &it["reason"]].map(Value::as_str).into_iter().flatten().collect::<Vec<_>>().join(":")
         };
-        let mut codes: Vec<String> = grave.map(word).collect();
+        let mut codes: Vec<String> = self.findings().iter().filter(|it| keep(it)).map(word).collect();
         codes.sort();
         codes
     }

@@ -52,6 +52,9 @@ fn an_owner_that_was_not_dumped_is_not_missing() {
         for file in ["healthy.yaml", "mid-rollout.json"] {
             let answer = diagnose_part(file, |it| kinds.iter().any(|kind| it["kind"] == *kind));
             assert_eq!((answer.codes(), answer.code), (vec![], 0), "{kinds:?} of {file}");
+            // ReplicaSets that a dumped Deployment counts are filled in, so the pods' owners are then known.
+            let lacks_an_owner = !kinds.contains(&"Deployment");
+            assert_eq!(answer.notes().contains(&"owner-unseen".into()), lacks_an_owner, "{kinds:?} of {file}");
         }
     }
 }
@@ -74,4 +77,13 @@ fn sets_without_owner_references_belong_to_the_workload_that_selects_them() {
     sets.for_each(|set| set["metadata"]["ownerReferences"] = Value::Null);
     let answer = ask("diagnose -", &all.to_string());
     assert_eq!((answer.json["tree"].as_array().unwrap().len(), answer.codes()), (1, vec![]));
+}
+
+#[test]
+fn an_unseen_owner_is_named_with_the_command_that_looks_for_it() {
+    let answer = diagnose_part("healthy.yaml", |it| it["kind"] != "Deployment");
+    assert_eq!(answer.notes(), ["owner-unseen"]);
+    let unseen = answer.finding("owner-unseen");
+    assert!(says(&unseen["message"], "deployment/web"), "{unseen}");
+    assert!(says(&unseen["check"], "kubectl get deployment/web"), "{unseen}");
 }

@@ -5,6 +5,7 @@ mod answer;
 mod diagnose;
 mod formats;
 mod input;
+mod messages;
 mod plan;
 #[path = "../program/mod.rs"]
 mod program;

@@ -25,28 +25,42 @@
 
 mod analysis;
 mod api;
+mod apiserver;
 mod check;
 #[cfg(feature = "cli")]
 mod cli;
 mod clients;
 mod controllers;
-mod engine;
+mod environment;
+mod findings;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
+mod kubelet;
+mod manifest;
 mod math;
 mod report;
+mod runtime;
 mod scenario;
+mod scheduler;
+mod shell;
+mod simulation;
+mod snapshot;
+mod words;
+mod workloads;
 
-pub use api::{ApiError, Id, Object, source::Error};
+pub use api::{ApiError, Id, Object};
 #[cfg(feature = "proptest")]
 pub use check::strategies;
 pub use check::{Check, Counterexample, Report, Search};
 #[cfg(feature = "cli")]
 pub use cli::main;
-pub use engine::{Change, Context, Controller, Objects, Queue};
+pub use manifest::Error;
 pub use math::Amount;
-pub use scenario::{Builder, Counts, Failure, Outcome, Rollout, Scenario, Simulation, Workload, file::FaultKind};
+pub use runtime::{Change, Context, Controller, Objects, Queue};
+pub use scenario::file::FaultKind;
+pub use simulation::{Builder, Failure, Rollout, Scenario, Simulation, Workload};
+pub use workloads::{Counts, Outcome};
 
 #[cfg(all(doctest, feature = "proptest"))]
 #[doc = include_str!("../docs/property-testing.md")]

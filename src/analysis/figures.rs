@@ -5,11 +5,12 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use super::Scene;
 use crate::{
     api::{Id, Object, Text, Time, seconds},
-    engine::{Actor, Deed, Entry},
-    scenario::{Gauge, Outcome, Simulation, workload_of},
+    apiserver::{Actor, Entry, WriteKind},
+    findings::RuleContext,
+    simulation::{Simulation, WorkloadMetrics},
+    workloads::{Outcome, workload_of},
 };
 
 /// The extremes count from when the workload was first fully available, and are `None` if it never was.
@@ -49,28 +50,28 @@ pub fn in_seconds<S: Serializer>(duration: &Option<Duration>, serializer: S) -> 
     }
 }
 
-pub fn of(scene: &Scene) -> Vec<Figures> {
-    let durations = durations(scene.now);
-    let one = |(workload, gauge): (&std::sync::Arc<Object>, &Gauge)| {
-        let (outcome, counted) = (scene.outcome(workload.id), |figure| gauge.established.map(|_| figure));
+pub fn of(cx: &RuleContext) -> Vec<Figures> {
+    let durations = durations(cx.now);
+    let one = |(workload, metrics): (&std::sync::Arc<Object>, &WorkloadMetrics)| {
+        let (outcome, counted) = (cx.outcome(workload.id), |figure| metrics.established.map(|_| figure));
         Figures {
             kind: workload.kind().into(),
             namespace: workload.meta.namespace.clone(),
             name: workload.meta.name.clone(),
             outcome,
-            replicas: gauge.now.wanted,
-            available: gauge.now.available,
-            min_available: counted(gauge.min_available),
-            max_pods: counted(gauge.max_pods),
-            max_pods_with_terminating: counted(gauge.max_with_terminating),
-            downtime: gauge.established.map(|_| gauge.downtime(scene.now.end_time())),
+            replicas: metrics.now.wanted,
+            available: metrics.now.available,
+            min_available: counted(metrics.min_available),
+            max_pods: counted(metrics.max_pods),
+            max_pods_with_terminating: counted(metrics.max_with_terminating),
+            downtime: metrics.established.map(|_| metrics.downtime(cx.now.end_time())),
             duration: durations.get(&workload.id).copied().filter(|_| outcome == Outcome::Complete),
             forecast: None,
             id: workload.id,
             path: workload.short_path(),
         }
     };
-    scene.now.workloads().map(one).collect()
+    cx.now.workloads().map(one).collect()
 }
 
 /// For each workload, from its latest rollout, or failing that its latest scaling, to the last pod that this moved.
@@ -78,20 +79,23 @@ pub fn durations(simulation: &Simulation) -> FxHashMap<Id, Duration> {
     let server = simulation.cluster.server();
     let mut spans: FxHashMap<Id, (&Entry, Time)> = FxHashMap::default();
     for entry in server.journal().all() {
-        let moves = matches!(entry.deed, Deed::Ready | Deed::Finished | Deed::Deleted { .. });
-        let sets_out = matches!(entry.deed, Deed::Created | Deed::Retemplated | Deed::Scaled | Deed::Respecified);
+        let moves = matches!(entry.kind, WriteKind::Ready | WriteKind::Finished | WriteKind::Deleted { .. });
+        let sets_out = matches!(
+            entry.kind,
+            WriteKind::Created | WriteKind::Retemplated | WriteKind::Scaled | WriteKind::Respecified
+        );
         let Some(workload) = (moves || sets_out).then(|| workload_of(server, entry.object)).flatten() else { continue };
         match spans.get_mut(&workload.id) {
             // A pod that is stopping no longer holds a rollout up.
             Some(_)
-                if entry.deed == Deed::Finished
-                    && server.history(entry.object).any(|it| it.deed.is_deletion() && it.id < entry.id) => {}
+                if entry.kind == WriteKind::Finished
+                    && server.history(entry.object).any(|it| it.kind.is_deletion() && it.id < entry.id) => {}
             Some((first, end)) if moves && entry.step() == first.step() => {
-                let serves = entry.deed == Deed::Ready;
+                let serves = entry.kind == WriteKind::Ready;
                 *end = (entry.time + seconds(if serves { workload.min_ready_seconds() } else { 0 })).max(*end);
             }
-            Some((first, _)) if entry.deed != Deed::Retemplated && first.deed == Deed::Retemplated => {}
-            Some(_) if entry.deed == Deed::Respecified => {}
+            Some((first, _)) if entry.kind != WriteKind::Retemplated && first.kind == WriteKind::Retemplated => {}
+            Some(_) if entry.kind == WriteKind::Respecified => {}
             _ if sets_out && entry.object == workload.id && entry.actor != Actor::Start => {
                 spans.insert(workload.id, (entry, entry.time));
             }

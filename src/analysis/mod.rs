@@ -3,27 +3,26 @@
 mod advice;
 mod diagnose;
 mod figures;
-mod finding;
+
 pub mod plan;
-mod rules;
-mod scene;
-mod story;
+
 mod tree;
 mod unserved;
 pub mod why;
 
 pub use diagnose::{Diagnosis, diagnose};
 pub use figures::{Figures, durations};
-pub use finding::{Certainty, Code, Finding, Severity, Tried};
-use scene::Scene;
+
 use serde::Serialize;
-pub use tree::Branch;
-pub use unserved::Unserved;
 
 use crate::{
     api::human_duration,
-    scenario::{End, Simulation},
+    findings::{Finding, RuleContext, rules},
+    simulation::{End, Simulation},
 };
+
+pub use tree::Branch;
+pub use unserved::Unserved;
 
 /// What `simulate`, `plan` and `diagnose` conclude.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -45,20 +44,20 @@ pub struct Summary {
 impl Summary {
     /// Sums up a run so far, and tries the advice for its findings.
     pub fn of(simulation: &Simulation) -> Self {
-        let scene = Scene::of(simulation);
-        let mut summary = Self::untried(&scene);
-        advice::try_all(&scene, &mut summary.findings);
+        let cx = RuleContext::of(simulation);
+        let mut summary = Self::untried(&cx);
+        advice::try_all(&cx, &mut summary.findings);
         summary
     }
 
-    fn untried(scene: &Scene) -> Self {
+    fn untried(cx: &RuleContext) -> Self {
         Self {
-            workloads: figures::of(scene),
-            findings: rules::apply(scene),
-            unserved_pods: unserved::of(scene.now),
-            assumptions: scene.now.plan.start.dump.assumptions.clone(),
+            workloads: figures::of(cx),
+            findings: rules::apply(cx),
+            unserved_pods: unserved::of(cx.now),
+            assumptions: cx.now.compiled.start.dump.assumptions.clone(),
             nodes_needed: None,
-            ending: ending(scene.now),
+            ending: ending(cx.now),
         }
     }
 }

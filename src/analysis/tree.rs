@@ -4,8 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
 
-use super::{Scene, why::presence};
-use crate::api::{Kind, Object, Text, annotation::REVISION};
+use super::why::presence;
+use crate::{
+    api::{Kind, Object, Text, annotation::REVISION},
+    findings::RuleContext,
+};
 
 /// One object, or several of one owner that are in the same state.
 #[derive(Serialize)]
@@ -19,39 +22,51 @@ pub struct Branch {
     pub dependents: Vec<Branch>,
 }
 
-pub fn of(scene: &Scene) -> Vec<Branch> {
-    let store = scene.store();
+pub fn of(cx: &RuleContext) -> Vec<Branch> {
+    let store = cx.store();
     let is_owned = |it: &Object| {
-        it.meta.owners.iter().filter_map(|owner| store.get(owner.id?)).any(|owner| owner.class().is_workload())
+        it.meta
+            .owner_references
+            .iter()
+            .filter_map(|owner| store.get(owner.id?))
+            .any(|owner| owner.built_in_kind().is_workload())
     };
     let roots = Kind::WORKLOADS.into_iter().chain([Kind::Pod]).flat_map(|kind| store.all(kind));
-    branches(scene, roots.filter(|it| !is_owned(it)).collect(), 0)
+    branches(cx, roots.filter(|it| !is_owned(it)).collect(), 0)
 }
 
-fn branches(scene: &Scene, objects: Vec<&Arc<Object>>, depth: usize) -> Vec<Branch> {
+fn branches(cx: &RuleContext, objects: Vec<&Arc<Object>>, depth: usize) -> Vec<Branch> {
     const MOST_APART: usize = 3;
     let mut groups: Vec<Vec<Branch>> = Vec::new();
     let mut places = BTreeMap::new();
     for object in objects {
-        let own = scene.store().dependents(object.id).filter(|it| it.pod_spec().is_some() && depth < 4);
-        let dependents = branches(scene, own.collect(), depth + 1);
+        let own = cx.store().dependents(object.id).filter(|it| it.pod_spec().is_some() && depth < 4);
+        let dependents = branches(cx, own.collect(), depth + 1);
         let is_plain = dependents.is_empty() && (object.pod().is_some() || depth > 0);
         let branch = Branch {
             namespace: object.meta.namespace.clone(),
             objects: vec![object.short_path()],
-            state: state(scene, object),
-            why: if depth == 0 && object.meta.owners.is_empty() && !object.meta.is_deleting() && object.pod().is_none()
+            state: state(cx, object),
+            why: if depth == 0
+                && object.meta.owner_references.is_empty()
+                && !object.meta.is_deleting()
+                && object.pod().is_none()
             {
                 String::new()
             } else {
-                presence(scene.now, object)
+                presence(cx.now, object)
             },
             assumed: object.is_assumed(),
             dependents,
         };
-        let gist = branch.state.split([',', ' ']).take(3).collect::<String>();
-        let likeness =
-            (branch.namespace.clone(), gist, branch.why.clone(), branch.assumed, (!is_plain).then_some(object.id));
+        let short_message = branch.state.split([',', ' ']).take(3).collect::<String>();
+        let likeness = (
+            branch.namespace.clone(),
+            short_message,
+            branch.why.clone(),
+            branch.assumed,
+            (!is_plain).then_some(object.id),
+        );
         let place = *places.entry(likeness).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(branch);
@@ -67,7 +82,7 @@ fn branches(scene: &Scene, objects: Vec<&Arc<Object>>, depth: usize) -> Vec<Bran
     groups.into_iter().flat_map(fold).collect()
 }
 
-fn state(scene: &Scene, object: &Object) -> String {
+fn state(cx: &RuleContext, object: &Object) -> String {
     if let Some(pod) = object.pod() {
         let status = match object.pod_status_column() {
             _ if object.is_assumed() => if pod.status.ready { "ready" } else { "not ready" }.into(),
@@ -82,7 +97,7 @@ fn state(scene: &Scene, object: &Object) -> String {
         let state = job.status.ending().map_or(format!("{} active", job.status.active), |it| it.name.to_string());
         return format!("{state}, {} succeeded, {} failed", job.status.succeeded, job.status.failed);
     }
-    let counts = scene.now.counts_of(object);
+    let counts = cx.now.counts_of(object);
     let revision = object.meta.annotations.get(REVISION).map(|it| format!(", revision {it}"));
     let phase = object.rollout_config().map(|_| format!(", {}", object.rollout_phase().name()));
     format!("{}/{} available{}", counts.available, counts.wanted, revision.or(phase).unwrap_or_default())

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::story;
 use crate::{
     api::Text,
-    engine::{Deed, Entry, IdMap},
-    scenario::{Simulation, workload_of},
+    apiserver::{Entry, IdMap, WriteKind},
+    findings::story,
+    simulation::Simulation,
+    workloads::workload_of,
 };
 
 /// The pods of one workload that came and went for the same two steps.
@@ -32,10 +33,10 @@ pub fn of(simulation: &Simulation) -> Vec<Unserved> {
     };
     for entry in server.journal().all() {
         let pod = || server.known(entry.object).filter(|it| it.pod().is_some() && !it.is_deployer_pod());
-        match entry.deed {
-            Deed::Created if pod().is_some() => _ = waiting.insert(entry.object, entry),
-            Deed::Ready | Deed::Finished => _ = waiting.remove(entry.object),
-            Deed::Deleted { .. } => {
+        match entry.kind {
+            WriteKind::Created if pod().is_some() => _ = waiting.insert(entry.object, entry),
+            WriteKind::Ready | WriteKind::Finished => _ = waiting.remove(entry.object),
+            WriteKind::Deleted { .. } => {
                 let Some((creation, pod)) = waiting.remove(entry.object).zip(pod()) else { continue };
                 let family = (workload_of(server, pod.id).map(|it| it.id), creation.step(), entry.step());
                 let place = *places.entry(family).or_insert_with(|| {

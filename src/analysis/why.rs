@@ -2,12 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Code, Finding, Scene, rules, story};
 use crate::{
-    api::{Id, Kind, Object, catalog, fields::nearest, source::Error},
-    clients::by_role,
-    engine::{Actor, Deed, Entry},
-    scenario::{Run, Simulation, workload_of},
+    api::{Id, Kind, Object, catalog},
+    apiserver::{Actor, Entry, WriteKind},
+    findings::{Code, Finding, RuleContext, rules, story},
+    manifest::Error,
+    simulation::{Run, Simulation},
+    words::{list, nearest},
+    workloads::{by_role, is_current, workload_of},
 };
 
 #[derive(Clone, Debug)]
@@ -55,7 +57,7 @@ pub fn find(simulation: &Simulation, query: &str) -> Result<Id, Error> {
                 namespace.or(home.map(|it| it.meta.namespace.as_str())).unwrap_or("default"),
                 name,
             );
-            let members = all().filter(|it| it.class() == kind && !it.is_deployer_pod());
+            let members = all().filter(|it| it.built_in_kind() == kind && !it.is_deployer_pod());
             let mut members = members.filter(|it| server.lineage(it.id).skip(1).any(|above| above.name() == workload));
             // The question is often about a pod that has gone.
             match role {
@@ -83,7 +85,7 @@ pub fn find(simulation: &Simulation, query: &str) -> Result<Id, Error> {
     match found[..] {
         [] => {
             let hint = nearest(name, all().map(|it| it.name())).map(|meant| format!(": did you mean {meant}?"));
-            let known = || format!(": it has {}", story::list(simulation.workloads().map(|(it, _)| full(it))));
+            let known = || format!(": it has {}", list(simulation.workloads().map(|(it, _)| full(it))));
             Err(Error::new(format!("nothing in this run is called {query:?}{}", hint.unwrap_or_else(known))))
         }
         // Namesakes are one object to a user, and the last speaks for them.
@@ -100,17 +102,17 @@ pub fn find(simulation: &Simulation, query: &str) -> Result<Id, Error> {
 
 /// The whole answer, with the findings that bear on the object and their advice.
 pub fn explain(simulation: &Simulation, id: Id) -> Explanation {
-    let (scene, server) = (Scene::of(simulation), simulation.cluster.server());
+    let (cx, server) = (RuleContext::of(simulation), simulation.cluster.server());
     let top = |id| workload_of(server, id).map_or(id, |it| it.id);
     let is_settled =
         server.store().get(id).is_none() || server.known(id).and_then(|it| it.pod()).is_some_and(|it| it.status.ready);
-    let mut findings = rules::apply(&scene);
+    let mut findings = rules::apply(&cx);
     findings.retain(|it| match it.code {
         Code::LeftBehind => top(it.subject) == top(id),
         Code::Stuck | Code::Failed => top(it.subject) == top(id) && !is_settled,
         _ => it.subject == id && it.code != Code::OverSurge,
     });
-    super::advice::try_all(&scene, &mut findings);
+    super::advice::try_all(&cx, &mut findings);
     Explanation { findings, ..causes(simulation, id) }
 }
 
@@ -123,21 +125,23 @@ pub fn causes(simulation: &Simulation, id: Id) -> Explanation {
     };
     let mut history: Vec<&Entry> = server.history(id).collect();
     history.reverse();
-    let first = |test: fn(Deed) -> bool| history.iter().find(|it| test(it.deed));
-    let is_change = |it: &&&Entry| match it.deed {
-        Deed::Created | Deed::Deleted { .. } | Deed::Removed => false,
-        Deed::Status | Deed::Relabelled | Deed::Started => it.why.notable || matches!(it.actor, Actor::Step(_)),
-        _ => first(Deed::is_deletion).is_none_or(|deletion| it.id < deletion.id),
+    let first = |test: fn(WriteKind) -> bool| history.iter().find(|it| test(it.kind));
+    let is_change = |it: &&&Entry| match it.kind {
+        WriteKind::Created | WriteKind::Deleted { .. } | WriteKind::Removed => false,
+        WriteKind::Status | WriteKind::Relabelled | WriteKind::Started => {
+            it.why.notable || matches!(it.actor, Actor::Step(_))
+        }
+        _ => first(WriteKind::is_deletion).is_none_or(|deletion| it.id < deletion.id),
     };
     let mut changes: Vec<Link> = history.iter().filter(is_change).map(|it| link(simulation, it)).collect();
     if changes.len() > MOST_CHANGES {
         let skipped = changes.drain(MOST_CHANGES / 2..changes.len() - MOST_CHANGES / 2).count();
         changes.insert(MOST_CHANGES / 2, state(format!("… {skipped} more changes")));
     }
-    let created = first(|deed| deed == Deed::Created)
+    let created = first(|kind| kind == WriteKind::Created)
         .map_or(vec![state("it was there at the start".into())], |it| chain(simulation, it));
-    let deleted = first(Deed::is_deletion).into_iter().flat_map(|it| chain(simulation, it));
-    let gone = first(|deed| deed == Deed::Removed).map(|it| link(simulation, it));
+    let deleted = first(WriteKind::is_deletion).into_iter().flat_map(|it| chain(simulation, it));
+    let gone = first(|kind| kind == WriteKind::Removed).map(|it| link(simulation, it));
     let sections = [
         ("Why it was created", created),
         ("What happened to it", changes),
@@ -190,7 +194,7 @@ pub(super) fn still_here(simulation: &Simulation, id: Id) -> Vec<String> {
 /// Why an object exists, in a clause.
 pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
     let store = simulation.cluster.store();
-    let owner = object.meta.controller().or(object.meta.owners.first().filter(|_| object.is_deployer_pod()));
+    let owner = object.meta.controller().or(object.meta.owner_references.first().filter(|_| object.is_deployer_pod()));
     let Some(reference) = owner.filter(|_| !object.meta.is_deleting()) else {
         return match &object.meta.finalizers[..] {
             _ if !object.meta.is_deleting() => "nothing controls it, so it stays until it is deleted".into(),
@@ -208,11 +212,8 @@ pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
         return format!("its owner {name} {fate}");
     };
     let top = workload_of(simulation.cluster.server(), object.id)
-        .filter(|it| it.limits().is_some() || it.is_recreated() || it.class() == Kind::StatefulSet);
-    let version =
-        top.map(
-            |top| if crate::clients::is_current(store, top, object) { "the current version" } else { "an old version" },
-        );
+        .filter(|it| it.limits().is_some() || it.is_recreated() || it.built_in_kind() == Kind::StatefulSet);
+    let version = top.map(|top| if is_current(store, top, object) { "the current version" } else { "an old version" });
     let (owner_name, version) = (owner.short_path(), version.map(|it| format!("{it}: ")).unwrap_or_default());
     match (object.replicas(), owner.replicas(), object.pod()) {
         (.., Some(pod)) if pod.is_finished() => format!("it has ended, and is kept until {owner_name} goes"),
@@ -222,8 +223,10 @@ pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
         }
         (Some(own), ..) => format!("{version}{owner_name} keeps it at {own}"),
         (None, Some(wanted), _) => format!("{version}{owner_name} wants {wanted}"),
-        _ if owner.class() == Kind::DaemonSet => format!("{version}{owner_name} wants a pod on each of its nodes"),
-        _ if owner.class() == Kind::Job => format!("{owner_name} has not finished"),
+        _ if owner.built_in_kind() == Kind::DaemonSet => {
+            format!("{version}{owner_name} wants a pod on each of its nodes")
+        }
+        _ if owner.built_in_kind() == Kind::Job => format!("{owner_name} has not finished"),
         _ => format!("{owner_name} made it"),
     }
 }
@@ -241,26 +244,26 @@ fn in_vain(simulation: &Simulation, workload: &Object, run: &Run) -> Option<Link
     let made_pods = later.iter().any(|it| {
         it.step() == Some(run.step)
             && it.object != workload.id
-            && it.deed != Deed::Status
-            && it.deed != Deed::Relabelled
+            && it.kind != WriteKind::Status
+            && it.kind != WriteKind::Relabelled
             && server.lineage(it.object).any(|above| above.id == workload.id)
     });
     let own = later
         .iter()
         .take_while(|it| it.time == run.started)
         .find(|it| it.actor == Actor::Step(run.step) && it.object == workload.id);
-    let cause = match own.map(|it| it.deed) {
+    let cause = match own.map(|it| it.kind) {
         _ if made_pods => return None,
         _ if run.task.exit.is_some_and(|code| code != 0) => {
             format!("failed: {}", run.task.stderr.lines().last().unwrap_or_default())
         }
-        Some(Deed::Created | Deed::Scaled) => return None,
-        Some(Deed::Retemplated) => match workload.class() {
+        Some(WriteKind::Created | WriteKind::Scaled) => return None,
+        Some(WriteKind::Retemplated) => match workload.built_in_kind() {
             _ if workload.is_paused() => "changed the template while it was paused".into(),
             Kind::ReplicaSet | Kind::ReplicationController => {
                 "changed the template, which this kind uses only for pods that it has yet to make".into()
             }
-            Kind::DeploymentConfig if !workload.config()?.spec.has_config_trigger() => {
+            Kind::DeploymentConfig if !workload.deployment_config()?.spec.has_config_trigger() => {
                 "changed the template, and it has no ConfigChange trigger".into()
             }
             _ => return None,

@@ -1,5 +1,7 @@
 //! The kinds that the server knows: their names on the command line, and the API versions that serve them.
 
+use crate::words::nearest;
+
 /// The kinds that play a part in a rollout. Everything else is stored as it came.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -13,11 +15,11 @@ pub enum Kind {
     Job,
     ControllerRevision,
     Node,
-    Claim,
-    Volume,
-    Quota,
-    Budget,
-    Autoscaler,
+    PersistentVolumeClaim,
+    PersistentVolume,
+    ResourceQuota,
+    PodDisruptionBudget,
+    HorizontalPodAutoscaler,
     ImageStream,
     Other,
 }
@@ -38,6 +40,11 @@ impl Kind {
 
     pub fn named(name: &str) -> Self {
         by_kind(name).map_or(Self::Other, |entry| entry.kind)
+    }
+
+    /// The kind of a manifest. A namesake in somebody else's group is not the built-in kind.
+    pub fn of(api_version: &str, kind: &str) -> Self {
+        if is_foreign(kind, api_version) { Self::Other } else { Self::named(kind) }
     }
 
     pub fn is_workload(self) -> bool {
@@ -88,11 +95,17 @@ pub static CATALOG: &[Entry] = &[
     entry(Kind::Job, "Job", "batch/v1", "jobs", ""),
     entry(Kind::ControllerRevision, "ControllerRevision", "apps/v1", "controllerrevisions", ""),
     global(entry(Kind::Node, "Node", "v1", "nodes", "no")),
-    entry(Kind::Claim, "PersistentVolumeClaim", "v1", "persistentvolumeclaims", "pvc"),
-    global(entry(Kind::Volume, "PersistentVolume", "v1", "persistentvolumes", "pv")),
-    entry(Kind::Quota, "ResourceQuota", "v1", "resourcequotas", "quota"),
-    entry(Kind::Budget, "PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", "pdb"),
-    entry(Kind::Autoscaler, "HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers", "hpa"),
+    entry(Kind::PersistentVolumeClaim, "PersistentVolumeClaim", "v1", "persistentvolumeclaims", "pvc"),
+    global(entry(Kind::PersistentVolume, "PersistentVolume", "v1", "persistentvolumes", "pv")),
+    entry(Kind::ResourceQuota, "ResourceQuota", "v1", "resourcequotas", "quota"),
+    entry(Kind::PodDisruptionBudget, "PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", "pdb"),
+    entry(
+        Kind::HorizontalPodAutoscaler,
+        "HorizontalPodAutoscaler",
+        "autoscaling/v2",
+        "horizontalpodautoscalers",
+        "hpa",
+    ),
     entry(Kind::ImageStream, "ImageStream", "image.openshift.io/v1", "imagestreams", "is"),
     inert("Service", "v1", "services", "svc"),
     inert("Endpoints", "v1", "endpoints", "ep"),
@@ -158,7 +171,7 @@ pub fn with_group(word: &str, api_version: &str) -> String {
 
 /// Whether a server has an API version for a kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
+pub enum VersionSupport {
     Current,
     /// Last served by the release before this minor version.
     RetiredIn(u32),
@@ -168,36 +181,38 @@ pub enum Service {
 }
 
 pub fn is_foreign(kind: &str, api_version: &str) -> bool {
-    service(kind, api_version) == Service::Foreign
+    version_support(kind, api_version) == VersionSupport::Foreign
 }
 
-pub fn service(kind: &str, api_version: &str) -> Service {
+pub fn version_support(kind: &str, api_version: &str) -> VersionSupport {
     let group = |api_version: &str| api_version.rsplit_once('/').map_or(String::new(), |(group, _)| group.into());
     let Some(entry) = by_kind(kind) else {
         // A custom resource's group has a dot, so without one a kind that resembles a known one is a misspelling.
         let is_built_in = !group(api_version).contains('.') || api_version == "apps.openshift.io/v1";
-        let is_misspelt = is_built_in && super::fields::nearest(kind, CATALOG.iter().map(|it| it.name)).is_some();
-        return if is_misspelt { Service::Never } else { Service::Current };
+        let is_misspelt = is_built_in && nearest(kind, CATALOG.iter().map(|it| it.name)).is_some();
+        return if is_misspelt { VersionSupport::Never } else { VersionSupport::Current };
     };
     match (kind, api_version) {
-        _ if api_version == entry.api_version => Service::Current,
-        ("HorizontalPodAutoscaler", "autoscaling/v1") | ("Event", "events.k8s.io/v1") => Service::Current,
+        _ if api_version == entry.api_version => VersionSupport::Current,
+        ("HorizontalPodAutoscaler", "autoscaling/v1") | ("Event", "events.k8s.io/v1") => VersionSupport::Current,
         ("Deployment" | "ReplicaSet" | "DaemonSet" | "NetworkPolicy", "extensions/v1beta1")
         | ("Deployment" | "StatefulSet" | "ControllerRevision", "apps/v1beta1")
         | ("Deployment" | "ReplicaSet" | "DaemonSet" | "StatefulSet" | "ControllerRevision", "apps/v1beta2") => {
-            Service::RetiredIn(16)
+            VersionSupport::RetiredIn(16)
         }
-        ("HorizontalPodAutoscaler", "extensions/v1beta1") => Service::RetiredIn(6),
-        ("PodDisruptionBudget", "policy/v1beta1") | ("CronJob", "batch/v1beta1") => Service::RetiredIn(25),
-        ("HorizontalPodAutoscaler", "autoscaling/v2beta1") => Service::RetiredIn(25),
-        ("HorizontalPodAutoscaler", "autoscaling/v2beta2") => Service::RetiredIn(26),
-        ("Ingress", "extensions/v1beta1") => Service::RetiredIn(22),
+        ("HorizontalPodAutoscaler", "extensions/v1beta1") => VersionSupport::RetiredIn(6),
+        ("PodDisruptionBudget", "policy/v1beta1") | ("CronJob", "batch/v1beta1") => VersionSupport::RetiredIn(25),
+        ("HorizontalPodAutoscaler", "autoscaling/v2beta1") => VersionSupport::RetiredIn(25),
+        ("HorizontalPodAutoscaler", "autoscaling/v2beta2") => VersionSupport::RetiredIn(26),
+        ("Ingress", "extensions/v1beta1") => VersionSupport::RetiredIn(22),
         // OpenShift 3 served its kinds without a group.
-        (_, "v1") if entry.api_version.contains("openshift.io") => Service::RetiredIn(13),
+        (_, "v1") if entry.api_version.contains("openshift.io") => VersionSupport::RetiredIn(13),
         _ if entry.kind == Kind::Other && api_version == format!("{}beta1", entry.api_version) => {
-            Service::RetiredIn(22)
+            VersionSupport::RetiredIn(22)
         }
-        _ if group(api_version).contains('.') && group(api_version) != group(entry.api_version) => Service::Foreign,
-        _ => Service::Never,
+        _ if group(api_version).contains('.') && group(api_version) != group(entry.api_version) => {
+            VersionSupport::Foreign
+        }
+        _ => VersionSupport::Never,
     }
 }

@@ -96,3 +96,8 @@ impl fmt::Display for ApiError {
 }
 
 impl std::error::Error for ApiError {}
+
+/// Treats a write to an object that has gone as done.
+pub fn unless_gone<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    result.map(Some).or_else(|error| if error.is_not_found() { Ok(None) } else { Err(error) })
+}

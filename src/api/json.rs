@@ -37,14 +37,12 @@ pub fn hide_secret(json: &mut Value) {
 }
 
 impl Object {
-    /// Reads an object as the server would: nulls dropped, defaults filled in, converted to the current API version.
-    pub(crate) fn decode(mut json: Value) -> Result<Self, ApiError> {
-        strip_nulls(&mut json);
+    /// Reads JSON whose nulls are dropped and whose defaults are filled in.
+    pub(crate) fn from_json(mut json: Value) -> Result<Self, ApiError> {
         let word = |value: &Value| Text::from(value.as_str().unwrap_or_default());
         let (kind, api_version, name) =
             (word(&json["kind"]), word(&json["apiVersion"]), word(&json["metadata"]["name"]));
-        let class = if catalog::is_foreign(&kind, &api_version) { Kind::Other } else { Kind::named(&kind) };
-        defaults::apply(class, &api_version, &mut json);
+        let class = Kind::of(&api_version, &kind);
         if let Some(selector) = json.pointer_mut("/spec/selector").filter(|_| has_flat_selector(class)) {
             *selector = json!({"matchLabels": selector.take()});
         }
@@ -101,15 +99,15 @@ impl Object {
             Body::Job(body) => write(body),
             Body::ControllerRevision(body) => write(body),
             Body::Node(body) => write(body),
-            Body::Claim(body) => write(body),
-            Body::Volume(body) => write(body),
-            Body::Quota(body) => write(body),
-            Body::Budget(body) => write(body),
-            Body::Autoscaler(body) => write(body),
+            Body::PersistentVolumeClaim(body) => write(body),
+            Body::PersistentVolume(body) => write(body),
+            Body::ResourceQuota(body) => write(body),
+            Body::PodDisruptionBudget(body) => write(body),
+            Body::HorizontalPodAutoscaler(body) => write(body),
             Body::ImageStream(body) => write(body),
             Body::Other(other) => Value::Object(other.fields.clone()),
         };
-        let kind = self.class();
+        let kind = self.built_in_kind();
         if let Some(Value::Object(status)) = json.get_mut("status").filter(|_| kind != Kind::Other) {
             status.retain(|field, value| !is_blank(value) && (*value != 0 || always_written(kind, field)));
         }
@@ -147,15 +145,7 @@ fn read_body(kind: Kind, meta: &Meta, mut fields: Map<String, Value>) -> Result<
     let json = Value::Object(fields);
     Ok(match kind {
         Kind::ReplicaSet => Body::ReplicaSet(read(json, "")?),
-        Kind::ReplicationController => {
-            let mut set: ReplicaSet = read(json, "")?;
-            let encoded =
-                meta.annotations.get(ENCODED_CONFIG).and_then(|text| serde_json::from_str::<Value>(text).ok());
-            let config =
-                encoded.filter(|json| json["kind"] == "DeploymentConfig").and_then(|json| Object::decode(json).ok());
-            set.spec_mut().config = config.and_then(|config| Some(config.config()?.spec.clone()));
-            Body::ReplicationController(set)
-        }
+        Kind::ReplicationController => Body::ReplicationController(read(json, "")?),
         Kind::Deployment => Body::Deployment(read(json, "")?),
         Kind::DeploymentConfig => Body::DeploymentConfig(read(json, "")?),
         Kind::StatefulSet => Body::StatefulSet(read(json, "")?),
@@ -163,11 +153,11 @@ fn read_body(kind: Kind, meta: &Meta, mut fields: Map<String, Value>) -> Result<
         Kind::Job => Body::Job(read(json, "")?),
         Kind::ControllerRevision => Body::ControllerRevision(read(json, "")?),
         Kind::Node => Body::Node(read(json, "")?),
-        Kind::Claim => Body::Claim(read(json, "")?),
-        Kind::Volume => Body::Volume(read(json, "")?),
-        Kind::Quota => Body::Quota(read(json, "")?),
-        Kind::Budget => Body::Budget(read(json, "")?),
-        Kind::Autoscaler => Body::Autoscaler(read(json, "")?),
+        Kind::PersistentVolumeClaim => Body::PersistentVolumeClaim(read(json, "")?),
+        Kind::PersistentVolume => Body::PersistentVolume(read(json, "")?),
+        Kind::ResourceQuota => Body::ResourceQuota(read(json, "")?),
+        Kind::PodDisruptionBudget => Body::PodDisruptionBudget(read(json, "")?),
+        Kind::HorizontalPodAutoscaler => Body::HorizontalPodAutoscaler(read(json, "")?),
         Kind::ImageStream | Kind::Pod | Kind::Other => Body::ImageStream(read(json, "")?),
     })
 }

@@ -47,7 +47,7 @@ impl<'de> Deserialize<'de> for Uid {
         Ok(match u128::from_str_radix(&text.replace('-', ""), 16) {
             _ if text.is_empty() => Self::default(),
             Ok(bits) if text.len() == 36 => Self((bits >> 64) as u64, bits as u64),
-            _ => Self(super::template::fnv(text.as_bytes()), 1),
+            _ => Self(super::fnv(text.as_bytes()), 1),
         })
     }
 }
@@ -83,14 +83,11 @@ pub struct Meta {
     #[serde(rename = "creationTimestamp")]
     pub created: Time,
     /// For a pod, the time of the request plus the grace period.
-    #[serde(rename = "deletionTimestamp")]
-    pub deleted: Option<Time>,
-    #[serde(rename = "deletionGracePeriodSeconds")]
-    pub grace: Option<u32>,
+    pub deletion_timestamp: Option<Time>,
+    pub deletion_grace_period_seconds: Option<u32>,
     pub labels: Labels,
     pub annotations: Labels,
-    #[serde(rename = "ownerReferences")]
-    pub owners: List<OwnerRef>,
+    pub owner_references: List<OwnerRef>,
     pub finalizers: List<Text>,
 }
 
@@ -100,7 +97,7 @@ impl Meta {
     }
 
     pub fn controller(&self) -> Option<&OwnerRef> {
-        self.owners.iter().find(|owner| owner.controller)
+        self.owner_references.iter().find(|owner| owner.controller)
     }
 
     pub fn controller_id(&self) -> Option<Id> {
@@ -108,12 +105,12 @@ impl Meta {
     }
 
     pub fn is_deleting(&self) -> bool {
-        self.deleted.is_some()
+        self.deletion_timestamp.is_some()
     }
 
     /// When the deletion was asked for.
     pub fn deletion_requested(&self) -> Option<Time> {
-        Some(self.deleted? - super::seconds(self.grace.unwrap_or(0).into()))
+        Some(self.deletion_timestamp? - super::seconds(self.deletion_grace_period_seconds.unwrap_or(0).into()))
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {
@@ -128,6 +125,6 @@ impl Meta {
     }
 
     pub fn retain_owners(&mut self, keep: impl Fn(&OwnerRef) -> bool) {
-        self.owners = self.owners.iter().filter(|owner| keep(owner)).cloned().collect();
+        self.owner_references = self.owner_references.iter().filter(|owner| keep(owner)).cloned().collect();
     }
 }

@@ -1,52 +1,43 @@
-//! Kubernetes objects: their types, the server's defaults and validation, and reading and writing them.
+//! The types of Kubernetes objects, by API group, and their JSON.
 
 pub mod annotation;
+mod apps;
+mod autoscaling;
+mod batch;
 pub mod catalog;
 mod condition;
-mod defaults;
+mod core;
 mod error;
-pub mod fields;
-pub mod folder;
 mod json;
 mod labels;
 mod list;
-pub mod manifest;
 mod meta;
-mod neighbours;
 mod object;
 mod openshift;
-mod parameters;
-pub mod patch;
-mod pod;
-mod pod_given;
-mod pod_spec;
+mod policy;
 mod quantity;
 mod reading;
-pub mod source;
-pub mod template;
+mod resource;
 mod time;
-pub mod validation;
-mod words;
-mod workloads;
-pub mod yaml;
 
+pub use self::core::*;
+
+pub use apps::*;
+pub use autoscaling::*;
+pub use batch::*;
 pub use catalog::Kind;
 pub use condition::{Condition, Conditions, Truth};
-pub use error::{ApiError, FieldError};
+pub use error::{ApiError, FieldError, unless_gone};
 pub use json::{hide_secret, strip_nulls};
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use list::List;
 pub use meta::{Id, Meta, OwnerRef, Uid};
-pub use neighbours::*;
-pub use object::{Body, Object, Resource};
+pub use object::{Body, Object};
 pub use openshift::*;
-pub use parameters::process_templates;
-pub use pod::{Containers, Phase, Pod, PodStatus};
-pub use pod_spec::*;
+pub use policy::*;
 pub use quantity::{Quantity, Resources};
+pub use resource::{Resource, Rest, is_zero};
 pub use time::{Time, human_age, human_duration, parse_duration, seconds};
-pub use words::count;
-pub use workloads::*;
 
 /// A string that is cheap to copy.
 pub type Text = smol_str::SmolStr;

@@ -6,23 +6,6 @@ use serde_json::{Map, Value};
 
 use super::*;
 
-/// A spec, shared between versions of an object until it changes, and a status.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(
-    default,
-    bound(deserialize = "Spec: Default + serde::Deserialize<'de>, Status: Default + serde::Deserialize<'de>")
-)]
-pub struct Resource<Spec: Eq, Status> {
-    pub spec: Arc<Spec>,
-    pub status: Status,
-}
-
-impl<Spec: Clone + Eq, Status> Resource<Spec, Status> {
-    pub fn spec_mut(&mut self) -> &mut Spec {
-        Arc::make_mut(&mut self.spec)
-    }
-}
-
 /// An object of a kind that is only stored, or that belongs to a user's controller.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Untyped {
@@ -45,11 +28,11 @@ pub enum Body {
     Job(Job),
     ControllerRevision(ControllerRevision),
     Node(Node),
-    Claim(Claim),
-    Volume(Volume),
-    Quota(Quota),
-    Budget(Budget),
-    Autoscaler(Autoscaler),
+    PersistentVolumeClaim(PersistentVolumeClaim),
+    PersistentVolume(PersistentVolume),
+    ResourceQuota(ResourceQuota),
+    PodDisruptionBudget(PodDisruptionBudget),
+    HorizontalPodAutoscaler(HorizontalPodAutoscaler),
     ImageStream(ImageStream),
     Other(Arc<Untyped>),
 }
@@ -89,17 +72,17 @@ impl Object {
         pod, edit_pod: Pod = Pod;
         replica_set, edit_replica_set: ReplicaSet = ReplicaSet | ReplicationController;
         deployment, edit_deployment: Deployment = Deployment;
-        config, edit_config: DeploymentConfig = DeploymentConfig;
+        deployment_config, edit_deployment_config: DeploymentConfig = DeploymentConfig;
         stateful_set, edit_stateful_set: StatefulSet = StatefulSet;
         daemon_set, edit_daemon_set: DaemonSet = DaemonSet;
         job, edit_job: Job = Job;
         revision, edit_revision: ControllerRevision = ControllerRevision;
         node, edit_node: Node = Node;
-        claim, edit_claim: Claim = Claim;
-        volume, edit_volume: Volume = Volume;
-        quota, edit_quota: Quota = Quota;
-        budget, edit_budget: Budget = Budget;
-        autoscaler, edit_autoscaler: Autoscaler = Autoscaler;
+        claim, edit_claim: PersistentVolumeClaim = PersistentVolumeClaim;
+        volume, edit_volume: PersistentVolume = PersistentVolume;
+        quota, edit_quota: ResourceQuota = ResourceQuota;
+        budget, edit_budget: PodDisruptionBudget = PodDisruptionBudget;
+        autoscaler, edit_autoscaler: HorizontalPodAutoscaler = HorizontalPodAutoscaler;
         image_stream, edit_image_stream: ImageStream = ImageStream;
     }
 
@@ -107,7 +90,7 @@ impl Object {
         Self { id: Id::default(), meta, body }
     }
 
-    pub(crate) fn class(&self) -> Kind {
+    pub(crate) fn built_in_kind(&self) -> Kind {
         match self.body {
             Body::Pod(_) => Kind::Pod,
             Body::ReplicaSet(_) => Kind::ReplicaSet,
@@ -119,11 +102,11 @@ impl Object {
             Body::Job(_) => Kind::Job,
             Body::ControllerRevision(_) => Kind::ControllerRevision,
             Body::Node(_) => Kind::Node,
-            Body::Claim(_) => Kind::Claim,
-            Body::Volume(_) => Kind::Volume,
-            Body::Quota(_) => Kind::Quota,
-            Body::Budget(_) => Kind::Budget,
-            Body::Autoscaler(_) => Kind::Autoscaler,
+            Body::PersistentVolumeClaim(_) => Kind::PersistentVolumeClaim,
+            Body::PersistentVolume(_) => Kind::PersistentVolume,
+            Body::ResourceQuota(_) => Kind::ResourceQuota,
+            Body::PodDisruptionBudget(_) => Kind::PodDisruptionBudget,
+            Body::HorizontalPodAutoscaler(_) => Kind::HorizontalPodAutoscaler,
             Body::ImageStream(_) => Kind::ImageStream,
             Body::Other(_) => Kind::Other,
         }
@@ -133,7 +116,7 @@ impl Object {
     pub fn kind(&self) -> &str {
         match &self.body {
             Body::Other(other) => &other.kind,
-            _ => self.class().entry().name,
+            _ => self.built_in_kind().entry().name,
         }
     }
 
@@ -145,7 +128,7 @@ impl Object {
     pub(crate) fn api_version(&self) -> &str {
         match &self.body {
             Body::Other(other) => &other.api_version,
-            _ => self.class().entry().api_version,
+            _ => self.built_in_kind().entry().api_version,
         }
     }
 
@@ -164,9 +147,9 @@ impl Object {
 
     /// As the timeline names it: `deployment/web`, `rs/web-5d4b`.
     pub(crate) fn short_path(&self) -> String {
-        match self.class() {
+        match self.built_in_kind() {
             kind @ (Kind::ReplicaSet | Kind::ReplicationController | Kind::DeploymentConfig)
-            | kind @ (Kind::Claim | Kind::Budget | Kind::Autoscaler) => {
+            | kind @ (Kind::PersistentVolumeClaim | Kind::PodDisruptionBudget | Kind::HorizontalPodAutoscaler) => {
                 format!("{}/{}", kind.entry().short, self.meta.name)
             }
             _ => self.path(),
@@ -210,7 +193,7 @@ impl Object {
     pub(crate) fn set_replicas(&mut self, replicas: i64) {
         self.edit_replica_set(|set| set.spec_mut().replicas = replicas);
         self.edit_deployment(|deployment| deployment.spec_mut().replicas = replicas);
-        self.edit_config(|config| config.spec_mut().replicas = replicas);
+        self.edit_deployment_config(|config| config.spec_mut().replicas = replicas);
         self.edit_stateful_set(|set| set.spec_mut().replicas = replicas);
     }
 
@@ -263,7 +246,7 @@ impl Object {
             Body::StatefulSet(set) => set.spec.selector.as_ref(),
             Body::DaemonSet(set) => set.spec.selector.as_ref(),
             Body::Job(job) => job.spec.selector.as_ref(),
-            Body::Budget(budget) => budget.spec.selector.as_ref(),
+            Body::PodDisruptionBudget(budget) => budget.spec.selector.as_ref(),
             _ => None,
         }
     }
@@ -297,7 +280,7 @@ impl Object {
     }
 
     pub(crate) fn is_paused(&self) -> bool {
-        self.deployment().is_some_and(|it| it.spec.paused) || self.config().is_some_and(|it| it.spec.paused)
+        self.deployment().is_some_and(|it| it.spec.paused) || self.deployment_config().is_some_and(|it| it.spec.paused)
     }
 
     pub(crate) fn conditions(&self) -> Option<&Conditions> {
@@ -307,8 +290,8 @@ impl Object {
             Body::DeploymentConfig(config) => Some(&config.status.conditions),
             Body::Job(job) => Some(&job.status.conditions),
             Body::Node(node) => Some(&node.status.conditions),
-            Body::Budget(budget) => Some(&budget.status.conditions),
-            Body::Autoscaler(autoscaler) => Some(&autoscaler.status.conditions),
+            Body::PodDisruptionBudget(budget) => Some(&budget.status.conditions),
+            Body::HorizontalPodAutoscaler(autoscaler) => Some(&autoscaler.status.conditions),
             _ => None,
         }
     }
@@ -325,11 +308,11 @@ impl Object {
             (DaemonSet(a), DaemonSet(b)) => a.spec != b.spec,
             (Job(a), Job(b)) => a.spec != b.spec,
             (Node(a), Node(b)) => a.spec != b.spec,
-            (Claim(a), Claim(b)) => a.spec != b.spec,
-            (Volume(a), Volume(b)) => a.spec != b.spec,
-            (Quota(a), Quota(b)) => a.spec != b.spec,
-            (Budget(a), Budget(b)) => a.spec != b.spec,
-            (Autoscaler(a), Autoscaler(b)) => a.spec != b.spec,
+            (PersistentVolumeClaim(a), PersistentVolumeClaim(b)) => a.spec != b.spec,
+            (PersistentVolume(a), PersistentVolume(b)) => a.spec != b.spec,
+            (ResourceQuota(a), ResourceQuota(b)) => a.spec != b.spec,
+            (PodDisruptionBudget(a), PodDisruptionBudget(b)) => a.spec != b.spec,
+            (HorizontalPodAutoscaler(a), HorizontalPodAutoscaler(b)) => a.spec != b.spec,
             (Other(_), Other(_)) => self.untyped("spec") != other.untyped("spec"),
             (a, b) => a != b,
         }

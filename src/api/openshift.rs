@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Conditions, Labels, Object, Resource, Rest, Selector, Template, Text, annotation, is_zero, workloads::api_types,
+    Conditions, Labels, Object, Resource, Rest, Selector, Template, Text, annotation, is_zero, resource::api_types,
 };
 use crate::math::{Amount, Bounds};
 

@@ -12,17 +12,15 @@ mod trial;
 mod vary;
 
 use rayon::prelude::*;
-pub use search::Search;
-pub use shrink::Counterexample;
 use tally::Tally;
-pub use trial::PANIC;
 use trial::Trial;
 use vary::Ground;
 
-use crate::{
-    api::source::Error,
-    scenario::{Scenario, file::FaultKind},
-};
+use crate::{manifest::Error, scenario::file::FaultKind, simulation::Scenario};
+
+pub use search::Search;
+pub use shrink::Counterexample;
+pub use trial::PANIC;
 
 /// Many runs of one scenario, each under another schedule.
 ///

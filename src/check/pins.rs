@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use super::trial::Trial;
 use crate::{
-    engine::Choice,
-    scenario::{
-        Scenario, Simulation,
-        file::{File, Pin},
-    },
+    runtime::Choice,
+    scenario::file::{File, Pin},
+    simulation::{Scenario, Simulation},
 };
 
 /// Counts the moments with a choice within each instant, as a pin's `turn` does.
@@ -49,5 +47,5 @@ pub fn unshuffled(scenario: &Scenario) -> Option<File> {
         true
     };
     Trial::start(&in_order).ok()?.go_on(follow).ok()?;
-    Some(File { pin, ..in_order.plan.file.clone() })
+    Some(File { pin, ..in_order.compiled.file.clone() })
 }

@@ -4,8 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     api::Kind,
-    engine::{Actor, Deed, Entry},
-    scenario::{Simulation, file::Pin},
+    apiserver::{Actor, Entry, WriteKind},
+    scenario::file::Pin,
+    simulation::Simulation,
 };
 
 /// When a race is run.
@@ -55,9 +56,9 @@ impl Stretch {
             if self.way.first.is_empty() {
                 self.way.first = decision(simulation, entry).unwrap_or_default();
             }
-            if server.known(entry.object).is_some_and(|it| it.class() == Kind::Pod) {
-                self.way.pods_created += usize::from(entry.deed == Deed::Created);
-                self.way.pods_deleted += usize::from(entry.deed.is_deletion());
+            if server.known(entry.object).is_some_and(|it| it.built_in_kind() == Kind::Pod) {
+                self.way.pods_created += usize::from(entry.kind == WriteKind::Created);
+                self.way.pods_deleted += usize::from(entry.kind.is_deletion());
             }
         }
         if simulation.cluster.is_settled() && !self.way.first.is_empty() {
@@ -79,13 +80,14 @@ impl Stretch {
 fn decision(simulation: &Simulation, entry: &Entry) -> Option<String> {
     let (server, actor) = (simulation.cluster.server(), simulation.actor_of(entry));
     let object = server.known(entry.object)?;
-    let owner = object.meta.controller_id().and_then(|id| server.known(id)).filter(|_| object.class() == Kind::Pod);
+    let owner =
+        object.meta.controller_id().and_then(|id| server.known(id)).filter(|_| object.built_in_kind() == Kind::Pod);
     let subject = || owner.map_or_else(|| object.short_path(), |owner| format!("a pod of {}", owner.short_path()));
-    Some(match entry.deed {
-        Deed::Created => format!("{actor} creates {}", subject()),
-        Deed::Deleted { .. } => format!("{actor} deletes {}", subject()),
-        Deed::Adopted => format!("{actor} adopts {}", subject()),
-        Deed::Scaled => format!("{actor} scales {} {} → {}", subject(), entry.replicas.0, entry.replicas.1),
+    Some(match entry.kind {
+        WriteKind::Created => format!("{actor} creates {}", subject()),
+        WriteKind::Deleted { .. } => format!("{actor} deletes {}", subject()),
+        WriteKind::Adopted => format!("{actor} adopts {}", subject()),
+        WriteKind::Scaled => format!("{actor} scales {} {} → {}", subject(), entry.replicas.0, entry.replicas.1),
         _ => return None,
     })
 }

@@ -17,9 +17,11 @@ use super::{
     trial::Trial,
 };
 use crate::{
-    api::{Object, source::Error},
-    engine::Choice,
-    scenario::{Scenario, Simulation, file::Pin},
+    api::Object,
+    manifest::Error,
+    runtime::Choice,
+    scenario::file::Pin,
+    simulation::{Scenario, Simulation},
 };
 
 /// What one pass may spend, in pieces of work and in objects copied. It is not a time, so that the result is the
@@ -81,7 +83,7 @@ impl Search {
 pub(super) fn search(calm: &Scenario, bound: Option<u32>) -> Result<Search, Error> {
     let scenario = calm.edited(|file| (file.cluster.order, file.pin) = (None, Vec::new()))?;
     let as_written = widest(&scenario, bound)?;
-    if scenario.plan.file.latency.is_empty() || as_written.counterexample.is_some() {
+    if scenario.compiled.file.latency.is_empty() || as_written.counterexample.is_some() {
         return Ok(as_written);
     }
     // A latency decides races before they are run, and no cluster can be relied on to be that slow.
@@ -204,7 +206,7 @@ impl<'a> Pass<'a> {
         let Branch { simulation, pins, mut turns, mut stretch, mut memory } = branch;
         let (mut trial, mut choices) = (Trial::from(simulation), Vec::new());
         let may_depart = self.bound.is_none_or(|bound| pins.len() < bound as usize);
-        let remembers = self.scenario.plan.folder.own.controllers.iter().any(|own| own.has_memory);
+        let remembers = self.scenario.extensions.controllers.iter().any(|own| own.has_memory);
         let mut seen = trial.simulation.as_ref().map_or(0, |it| it.cluster.server().journal().len());
         trial.go_on(|simulation| {
             stretch.read(simulation, &pins, &mut self.found.races);
@@ -243,7 +245,7 @@ impl<'a> Pass<'a> {
         let (simulation, mut hasher) = (&branch.simulation, DefaultHasher::new());
         simulation.cluster.fingerprint(&mut hasher, &mut |object| self.content(object));
         simulation.monitor.iter().for_each(|monitor| monitor.fingerprint(&mut hasher));
-        for it in simulation.gauges.all() {
+        for it in simulation.metrics.all() {
             let downtime = it.downtime(simulation.cluster.now());
             (it.created, it.deleted, it.max_pods, it.min_available, downtime, it.established.is_some())
                 .hash(&mut hasher);
@@ -266,7 +268,7 @@ impl<'a> Pass<'a> {
 
     /// Adds the latest writes to `memory`, and the `next` piece of work if it is a delivery or a user's reconcile.
     fn remember(&mut self, memory: u64, simulation: &Simulation, seen: &mut usize, next: Option<&Choice>) -> u64 {
-        let (server, own) = (simulation.cluster.server(), &simulation.plan.folder.own.controllers);
+        let (server, own) = (simulation.cluster.server(), &simulation.extensions.controllers);
         let mix = |memory: u64, news: &dyn Fn(&mut DefaultHasher)| {
             let mut hasher = DefaultHasher::new();
             memory.hash(&mut hasher);

@@ -8,13 +8,12 @@ use super::{
     trial::{Breach, PANIC, Trial, catching},
 };
 use crate::{
-    api::source::Error,
+    manifest::Error,
     scenario::{
-        End, Failure, Scenario, Simulation,
         file::{File, Order},
-        invariants::{self, Invariant},
-        own::Mood,
+        invariant::{Invariant, InvariantSet, PropertyKind},
     },
+    simulation::{End, Failure, Scenario, Simulation},
 };
 
 /// A failure, shrunk. It displays as a short story: what it takes, what then happens and why, and what is broken.
@@ -44,7 +43,7 @@ impl Counterexample {
 
     /// How many steps, faults, latencies and pins are left in it.
     pub fn size(&self) -> usize {
-        let file = &self.scenario.plan.file;
+        let file = &self.scenario.compiled.file;
         file.step.len() + file.fault.len() + file.latency.len() + file.pin.len()
     }
 }
@@ -68,18 +67,18 @@ pub fn shrink(scenario: &Scenario, seed: Option<u64>) -> Result<Counterexample, 
         ));
     };
     let is_built_in = breach.property == PANIC || Invariant::EACH.iter().any(|it| it.name() == breach.property);
-    let closure = scenario.plan.folder.own.properties.iter().find(|it| it.name == breach.property);
+    let closure = scenario.extensions.properties.iter().find(|it| it.name == breach.property);
     let reach = match () {
-        () if closure.is_some_and(|it| it.mood == Mood::Eventually) => Reach::Schedule,
+        () if closure.is_some_and(|it| it.kind == PropertyKind::Eventually) => Reach::Schedule,
         () if is_built_in && closure.is_none() => Reach::Everything,
         () if breach.manner.is_empty() => Reach::Steps,
         () => Reach::Schedule,
     };
     let mut shrinker = Shrinker { best: scenario.clone(), breach, reach, needs_schedule: false, spent: 0 };
-    shrinker.needs_schedule = reach == Reach::Steps && shrinker.fails(unscheduled(&scenario.plan.file)).is_none();
+    shrinker.needs_schedule = reach == Reach::Steps && shrinker.fails(unscheduled(&scenario.compiled.file)).is_none();
     shrinker.drop_other_properties();
     shrinker.simplify();
-    if shrinker.best.plan.file.cluster.order == Some(Order::Shuffled)
+    if shrinker.best.compiled.file.cluster.order == Some(Order::Shuffled)
         && pins::unshuffled(&shrinker.best).is_some_and(|file| shrinker.offer(file))
     {
         shrinker.simplify();
@@ -103,12 +102,12 @@ impl Shrinker {
     fn simplify(&mut self) {
         let mut has_shrunk = true;
         while std::mem::take(&mut has_shrunk) {
-            let (mut edits, mut next) = (simpler::edits(&self.best.plan.file, self.reach), 0);
+            let (mut edits, mut next) = (simpler::edits(&self.best.compiled.file, self.reach), 0);
             while let Some(edit) = edits.get(next).filter(|_| self.spent < BUDGET) {
-                let mut file = self.best.plan.file.clone();
+                let mut file = self.best.compiled.file.clone();
                 edit(&mut file);
-                if file != self.best.plan.file && self.offer(file) {
-                    (edits, has_shrunk) = (simpler::edits(&self.best.plan.file, self.reach), true);
+                if file != self.best.compiled.file && self.offer(file) {
+                    (edits, has_shrunk) = (simpler::edits(&self.best.compiled.file, self.reach), true);
                 } else {
                     next += 1;
                 }
@@ -118,11 +117,11 @@ impl Shrinker {
 
     /// Keeps a file if it fails in the same way. An edit moves every later draw, so a few other seeds get a try too.
     fn offer(&mut self, file: File) -> bool {
-        let best = &self.best.plan.file;
+        let best = &self.best.compiled.file;
         if self.needs_schedule && file.step != best.step && self.fails(unscheduled(&file)).is_some() {
             return false;
         }
-        let may_redraw = has_chance(&file) && file.pin.is_empty() && file.seed == self.best.plan.file.seed;
+        let may_redraw = has_chance(&file) && file.pin.is_empty() && file.seed == self.best.compiled.file.seed;
         let others = (1..=6).filter(|_| may_redraw);
         let found =
             [file.seed].into_iter().chain(others.map(Some)).find_map(|seed| self.fails(File { seed, ..file.clone() }));
@@ -132,7 +131,7 @@ impl Shrinker {
     fn fails(&mut self, file: File) -> Option<Scenario> {
         // To compile and to start cost about as much as this much work.
         self.spent += 500 + file.files.values().map(|text| text.len() as u64).sum::<u64>() / 10;
-        let scenario = Scenario::compile(file, None, self.best.plan.folder.clone()).ok()?;
+        let scenario = self.best.recompile(file, None, self.best.compiled.inputs.clone()).ok()?;
         let mut trial = Trial::start(&scenario).ok()?;
         let ran = trial.go_on(|_| true);
         self.spent += trial.work + trial.simulation.map_or(0, |it| it.cluster.server().journal().len() as u64);
@@ -143,9 +142,9 @@ impl Shrinker {
     fn drop_other_properties(&mut self) {
         let (mut scenario, broken) = (self.best.clone(), &self.breach.property);
         if broken != PANIC {
-            Arc::make_mut(&mut scenario.plan).folder.own.properties.retain(|it| it.name == *broken);
+            Arc::make_mut(&mut scenario.extensions).properties.retain(|it| it.name == *broken);
         }
-        let mut texts = self.best.plan.expectations.iter().map(|it| it.text());
+        let mut texts = self.best.compiled.expectations.iter().map(|it| it.text());
         let edit = |file: &mut File| file.expect.retain(|it| texts.next() == Some(broken) || it.invariant.is_some());
         self.best = scenario.edited(edit).unwrap_or(scenario);
     }
@@ -163,7 +162,7 @@ impl Shrinker {
             if ran.as_ref().is_some_and(|it| it.end == Some(End::Restless) && it.failures.iter().any(is_another)) {
                 return;
             }
-            if invariants::Set::named(property).is_ok() {
+            if InvariantSet::named(property).is_ok() {
                 file.expect.iter_mut().for_each(|it| it.invariant = Some(property.clone()));
             } else if file.expect.len() > 1 {
                 file.expect.retain(|it| it.invariant.is_none());

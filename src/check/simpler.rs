@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    engine::Span,
+    apiserver::Span,
     scenario::file::{Fault, FaultKind, File, Length, Workload, Written},
 };
 

@@ -17,13 +17,11 @@ use proptest::{collection::vec, option, prelude::*, sample::select};
 use serde_json::{Value, json};
 
 use crate::{
-    controllers::environment::Wait,
-    engine::Span,
+    apiserver::Span,
+    environment::Wait,
     math::Amount,
-    scenario::{
-        Builder, Rollout, Scenario, Workload,
-        file::{Image, Written},
-    },
+    scenario::file::{Image, Written},
+    simulation::{Builder, Rollout, Scenario, Workload},
 };
 
 fn amount() -> impl Strategy<Value = Amount> {

@@ -4,8 +4,14 @@ use std::collections::BTreeMap;
 
 use super::trial::{PANIC, Trial};
 use crate::{
-    api::{Text, source::Error},
-    scenario::{Outcome, Scenario, Simulation, file::When, invariants::Invariant, own::Mood},
+    api::Text,
+    manifest::Error,
+    scenario::{
+        file::When,
+        invariant::{Invariant, PropertyKind},
+    },
+    simulation::{Scenario, Simulation},
+    workloads::Outcome,
 };
 
 #[derive(Clone)]
@@ -24,7 +30,7 @@ pub struct Tally {
 #[serde(rename_all = "camelCase")]
 pub struct Property {
     pub name: String,
-    pub when: Mood,
+    pub when: PropertyKind,
     /// The runs that put it to the test, or that reached it.
     pub runs: u64,
     pub failing_seeds: Vec<u64>,
@@ -74,11 +80,13 @@ impl Spread {
 
 impl Tally {
     pub fn new(scenario: &Scenario) -> Self {
-        let built_in = Invariant::EACH.iter().map(|it| (it.name(), it.mood()));
-        let closures = scenario.plan.folder.own.properties.iter().map(|it| (it.name.as_str(), it.mood));
-        let expected = scenario.plan.expectations.iter().filter(|it| it.when == When::Always);
-        let all =
-            built_in.chain(closures).chain(expected.map(|it| (it.text(), Mood::Always))).chain([(PANIC, Mood::Always)]);
+        let built_in = Invariant::EACH.iter().map(|it| (it.name(), it.kind()));
+        let closures = scenario.extensions.properties.iter().map(|it| (it.name.as_str(), it.kind));
+        let expected = scenario.compiled.expectations.iter().filter(|it| it.when == When::Always);
+        let all = built_in
+            .chain(closures)
+            .chain(expected.map(|it| (it.text(), PropertyKind::Always)))
+            .chain([(PANIC, PropertyKind::Always)]);
         let properties =
             all.map(|(name, when)| Property { name: name.into(), when, runs: 0, failing_seeds: Vec::new() });
         Self { runs: 0, failed: 0, properties: properties.collect(), workloads: BTreeMap::new(), error: None }
@@ -96,17 +104,17 @@ impl Tally {
         for (index, property) in self.properties.iter_mut().enumerate() {
             let is_met = match (Invariant::EACH.get(index), monitor) {
                 (Some(&invariant), _) => monitor.is_some_and(|it| it.met().has(invariant)),
-                (None, Some(monitor)) if property.when == Mood::Sometimes => {
+                (None, Some(monitor)) if property.when == PropertyKind::Sometimes => {
                     monitor.decided()[index - Invariant::EACH.len()]
                 }
-                (None, _) => is_whole && property.when != Mood::Sometimes,
+                (None, _) => is_whole && property.when != PropertyKind::Sometimes,
             };
             property.runs += u64::from(is_met);
         }
         let later = trial.simulation.iter().flat_map(|it| &it.failures).filter_map(|it| it.property());
         let broken: Vec<&str> = trial.breach.iter().map(|it| it.property.as_str()).chain(later).collect();
         for property in &mut self.properties {
-            let is_broken = property.when != Mood::Sometimes && broken.contains(&property.name.as_str());
+            let is_broken = property.when != PropertyKind::Sometimes && broken.contains(&property.name.as_str());
             property.failing_seeds.extend(is_broken.then_some(seed));
         }
         self.failed += u64::from(!broken.is_empty());
@@ -115,18 +123,18 @@ impl Tally {
 
     fn measure(&mut self, seed: u64, simulation: &Simulation) {
         let durations = crate::analysis::durations(simulation);
-        for (workload, gauge) in simulation.workloads() {
+        for (workload, metrics) in simulation.workloads() {
             // The run is at rest, so it is its own future.
             let outcome = simulation.outcome_in(simulation, workload.id);
             let point = |figure: i64| Range { least: (figure, seed), most: (figure, seed) };
-            let counted = |figure: i64| gauge.established.map(|_| point(figure));
+            let counted = |figure: i64| metrics.established.map(|_| point(figure));
             let duration = durations.get(&workload.id).filter(|_| outcome == Outcome::Complete);
             let spread = Spread {
                 path: workload.short_path(),
                 outcomes: [(outcome.to_string(), 1)].into(),
-                downtime: counted(gauge.downtime(simulation.end_time()).as_millis() as i64),
-                min_available: counted(gauge.min_available),
-                max_pods: counted(gauge.max_pods),
+                downtime: counted(metrics.downtime(simulation.end_time()).as_millis() as i64),
+                min_available: counted(metrics.min_available),
+                max_pods: counted(metrics.max_pods),
                 duration: duration.map(|it| point(it.as_millis() as i64)),
             };
             let key = [workload.meta.namespace.clone(), workload.kind().into(), workload.meta.name.clone()];

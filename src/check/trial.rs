@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    api::source::Error,
-    scenario::{End, Scenario, Simulation},
+    manifest::Error,
+    simulation::{End, Scenario, Simulation},
 };
 
 /// The name under which a panic is reported.

@@ -4,14 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use super::trial::Trial;
 use crate::{
-    api::{Kind, source::Error},
-    controllers::environment::Placement,
-    engine::{Actor, Chooser, Purpose, Span},
+    api::Kind,
+    apiserver::{Actor, Chooser, Purpose, Span},
+    environment::Placement,
+    manifest::Error,
     scenario::{
-        Folder, Scenario, Simulation,
+        ScenarioInputs,
         file::{Expect, Fault, FaultKind, File, Order, VERSION, When, Written},
-        invariants,
+        invariant,
     },
+    simulation::{Scenario, Simulation},
 };
 
 /// A scenario made ready for a sweep, with what its plain run shows about where to aim.
@@ -42,7 +44,7 @@ fn open_ended(file: &mut File) {
         file.load.retain(|load| load.at.get() < until);
     }
     file.expect.retain(|expect| expect.when.0 == When::Always && expect.invariant.is_none());
-    file.expect.push(Expect { invariant: Some(invariants::ALL.into()), ..Expect::default() });
+    file.expect.push(Expect { invariant: Some(invariant::ALL.into()), ..Expect::default() });
     file.version = Some(VERSION);
 }
 
@@ -52,14 +54,14 @@ impl Ground {
         Trial::start(scenario)?;
         let mut file = scenario.self_contained();
         open_ended(&mut file);
-        let calm = Scenario::compile(file, None, Folder { path: None, ..scenario.plan.folder.clone() })?;
+        let calm = scenario.recompile(file, None, ScenarioInputs { path: None, ..scenario.compiled.inputs.clone() })?;
         let mut ground = Self { calm, cast: Vec::new(), moments: vec![Duration::ZERO], has_several_nodes: false };
         Trial::of(&ground.calm)?.simulation.iter().for_each(|simulation| ground.study(simulation));
         Ok(ground)
     }
 
     fn study(&mut self, simulation: &Simulation) {
-        let (cluster, own) = (&simulation.cluster, &simulation.plan.folder.own.controllers);
+        let (cluster, own) = (&simulation.cluster, &simulation.extensions.controllers);
         let writes = cluster.server().journal().all();
         let mut writers = [false; 256];
         for entry in writes {
@@ -91,7 +93,7 @@ impl Ground {
         let seed = seed.wrapping_add(self.calm.seed);
         // Nothing here is read when a scenario is compiled, but for the placement.
         let (mut scenario, mut dice) = (self.calm.with_seed(seed), Dice(Chooser::new(!seed)));
-        let plan = Arc::make_mut(&mut scenario.plan);
+        let plan = Arc::make_mut(&mut scenario.compiled);
         let file = &mut plan.file;
         file.seed = Some(seed);
         if dice.below(3) > 0 {

@@ -9,16 +9,17 @@ use super::{
     progress,
 };
 use crate::{
-    api::source::Error,
     check::Counterexample,
+    manifest::Error,
     report::{
         check, check_json,
         style::{self, Tone},
     },
     scenario::{
-        Scenario, Setting,
+        Setting,
         file::{FaultKind, with_suggestion},
     },
+    simulation::Scenario,
 };
 
 /// Hunt for a schedule or a fault that breaks a promise.

@@ -8,11 +8,13 @@ use super::{
     progress,
 };
 use crate::{
-    analysis::{Severity, diagnose},
-    api::{Time, source::Error},
+    analysis::diagnose,
+    api::Time,
     clients::Command,
+    findings::Severity,
+    manifest::Error,
     report::{diagnosis, style},
-    scenario::Folder,
+    scenario::ScenarioInputs,
 };
 
 /// Tell what is going on in a `kubectl get -o yaml` dump, and what ends it.
@@ -38,7 +40,8 @@ pub struct Diagnose {
 impl Diagnose {
     pub fn run(self, streams: &mut Streams) -> Outcome {
         let parse = |line: &String| {
-            Command::parse(line, &Folder::beside(Path::new(""))).map_err(|error| Error::new(format!("--try: {error}")))
+            Command::parse(line, &ScenarioInputs::beside(Path::new("")))
+                .map_err(|error| Error::new(format!("--try: {error}")))
         };
         let commands = self.commands.iter().map(parse).collect::<Result<_, _>>()?;
         let manifests = inputs::read(&self.files, &[])?;

@@ -2,12 +2,9 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use crate::api::{
-    Text,
-    folder::Pick,
-    manifest::{self, Manifest},
-    process_templates,
-    source::{Error, Source},
+use crate::{
+    api::Text,
+    manifest::{self, Error, Manifest, Pick, Source, process_templates},
 };
 
 /// Every object in them, with OpenShift Templates processed. It is an error if there is none.

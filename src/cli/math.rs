@@ -4,13 +4,14 @@ use std::ops::RangeInclusive;
 
 use super::output::{Exit, Outcome, Streams};
 use crate::{
-    api::{ApiError, source::Error},
+    api::ApiError,
+    manifest::Error,
     math::{Amount, waves::Roller},
     report::{
         math::{self, Limits, Working},
         style::json,
     },
-    scenario::MAX_PODS,
+    workloads::MAX_PODS,
 };
 
 /// A range's table takes time in proportion to the sum of its numbers.

@@ -7,7 +7,7 @@ use std::{
     process::ExitCode,
 };
 
-use crate::{api::source::Error, report::style::Tone};
+use crate::{manifest::Error, report::style::Tone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use super::output::write_file;
 use crate::{
-    api::source::Error,
+    manifest::Error,
     report::{
         page,
         plot::{self, Format},
         replay::Replay,
     },
-    scenario::Scenario,
+    simulation::Scenario,
 };
 
 #[derive(clap::Args)]

@@ -8,9 +8,11 @@ use super::{
     progress,
 };
 use crate::{
-    analysis::{Code, Severity, Summary, plan},
-    api::{Text, source::Error},
+    analysis::{Summary, plan},
+    api::Text,
     clients::How,
+    findings::{Code, Severity},
+    manifest::Error,
     report::{
         self, style,
         versus::{self, Versus},

@@ -4,7 +4,7 @@ use std::{fmt::Write, io::IsTerminal, time::Duration};
 
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
 
-use crate::scenario::Simulation;
+use crate::simulation::Simulation;
 
 /// Work that is over sooner shows nothing.
 const PATIENCE: Duration = Duration::from_millis(500);

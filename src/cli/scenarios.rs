@@ -2,7 +2,7 @@
 
 use super::output::{Exit, Outcome, Streams};
 use crate::{
-    api::source::Source,
+    manifest::Source,
     report::style::table,
     scenario::{built_in_text, built_ins, file::File},
 };

@@ -8,13 +8,14 @@ use super::{
 };
 use crate::{
     analysis::Summary,
-    api::source::Error,
+    manifest::Error,
     report::{
         style, summary, text, timeline,
         versus::{self, Versus},
         watch,
     },
-    scenario::{Scenario, Setting, Simulation},
+    scenario::Setting,
+    simulation::{Scenario, Simulation},
 };
 
 /// Which scenario to run, and how.

@@ -1,11 +1,15 @@
 //! What a running command has at hand, and the phrases that all verbs share.
 
-use std::{fmt::Display, fmt::Write, sync::Arc, time::Duration};
+use std::{
+    fmt::{Display, Write},
+    sync::Arc,
+    time::Duration,
+};
 
-use super::{Task, Tools, task::Waiter};
+use super::{Task, Tools, action::Waiter};
 use crate::{
     api::{ApiError, Kind, Object, Time, catalog},
-    engine::{Client, View},
+    apiserver::{Client, Store},
 };
 
 /// An error exactly as the tool prints it.
@@ -49,7 +53,7 @@ impl Call<'_, '_> {
         self.client.now()
     }
 
-    pub fn store(&self) -> &View {
+    pub fn store(&self) -> &Store {
         self.client.store()
     }
 

@@ -5,52 +5,24 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::{
-    Task, Tools, apply,
-    call::{Call, Outcome},
-    delete, describe, drain, generate, get, helm,
+    Task, Tools,
+    action::Action,
+    helm,
+    kubectl::{apply, delete, describe, drain, generate, get, label, patch, rollout, rollout_status, set, taint, wait},
     line::Line,
-    marks, openshift, patch, rollout, rollout_status, set, wait,
+    oc,
 };
 use crate::{
-    api::{
-        Text,
-        fields::nearest,
-        folder::Pick,
-        manifest::Manifest,
-        source::{Error, Source},
-    },
-    engine::Client,
+    api::Text,
+    apiserver::Client,
+    manifest::{Error, Files, Manifest},
+    words::nearest,
 };
-
-/// Where the files that a command names come from.
-pub trait Files {
-    /// The file at `path`; or for a folder the files picked, sorted, each with its path within it ("" for a plain file).
-    fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error>;
-
-    /// The objects in a file that has been read.
-    fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
-        crate::api::manifest::parse(source)
-    }
-}
-
-/// One verb with its flags.
-pub(super) trait Action: Send + Sync {
-    /// Reads its files, and checks whatever needs no cluster.
-    fn prepare(&mut self, _files: &dyn Files) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn manifests(&self) -> &[Manifest] {
-        &[]
-    }
-
-    fn run(&self, call: &mut Call) -> Outcome;
-}
 
 type Verb = (&'static str, fn(&Line, &str, &dyn Files) -> Result<Arc<dyn Action>, Error>);
 
 const KUBECTL: &[Verb] = &[
-    ("annotate", verb::<marks::Annotate>),
+    ("annotate", verb::<label::Annotate>),
     ("apply", verb::<apply::Apply>),
     ("autoscale", verb::<generate::Autoscale>),
     ("cordon", verb::<drain::Cordon<true>>),
@@ -67,7 +39,7 @@ const KUBECTL: &[Verb] = &[
     ("drain", verb::<drain::Drain>),
     ("expose", verb::<generate::Expose>),
     ("get", verb::<get::Get>),
-    ("label", verb::<marks::Label>),
+    ("label", verb::<label::Label>),
     ("patch", verb::<patch::Patch>),
     ("replace", verb::<apply::Replace>),
     ("rollout history", verb::<rollout::History>),
@@ -81,18 +53,18 @@ const KUBECTL: &[Verb] = &[
     ("set env", verb::<set::Env>),
     ("set image", verb::<set::Image>),
     ("set resources", verb::<set::Needs>),
-    ("taint", verb::<marks::Taints>),
+    ("taint", verb::<taint::Taints>),
     ("uncordon", verb::<drain::Cordon<false>>),
     ("wait", verb::<wait::WaitFor>),
 ];
 
 /// What oc has on top of kubectl's verbs.
 const OC: &[Verb] = &[
-    ("rollback", verb::<openshift::Rollback>),
-    ("rollout cancel", verb::<openshift::Cancel>),
-    ("rollout latest", verb::<openshift::Latest>),
-    ("rollout retry", verb::<openshift::Retry>),
-    ("tag", verb::<openshift::Tag>),
+    ("rollback", verb::<oc::Rollback>),
+    ("rollout cancel", verb::<oc::Cancel>),
+    ("rollout latest", verb::<oc::Latest>),
+    ("rollout retry", verb::<oc::Retry>),
+    ("tag", verb::<oc::Tag>),
 ];
 
 const HELM: &[Verb] = &[

@@ -7,11 +7,10 @@ use clap::{
     error::{ContextKind, ErrorKind},
 };
 
-use crate::api::{
-    Text, catalog,
-    fields::{nearest, suggestion},
-    parse_duration,
-    source::Error,
+use crate::{
+    api::{Text, catalog, parse_duration},
+    manifest::Error,
+    words::{nearest, suggestion},
 };
 
 /// Flags that would change the answer and are not simulated, each with what to do instead.

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::call::{Call, Failure, failure};
-use crate::api::{
-    ApiError, FieldError, Object,
-    catalog::{self, Service},
-    fields,
+use crate::apiserver::decode;
+use crate::{
+    api::{
+        ApiError, FieldError, Object,
+        catalog::{self, VersionSupport},
+    },
+    apiserver::fields,
     manifest::Manifest,
 };
 
@@ -45,10 +48,10 @@ impl Call<'_, '_> {
     /// Refuses an API version that is not served, and a field that does not exist.
     pub fn vet(&mut self, manifest: &Manifest) -> Result<(), ApiError> {
         let (kind, api_version) = (manifest.kind(), manifest.api_version());
-        match (catalog::service(kind, api_version), self.tools.kubernetes) {
-            (Service::Current | Service::Foreign, _) => {}
-            (Service::RetiredIn(retired), Some(minor)) if minor < retired => {}
-            (Service::RetiredIn(retired), None) => self.note_on(
+        match (catalog::version_support(kind, api_version), self.tools.kubernetes) {
+            (VersionSupport::Current | VersionSupport::Foreign, _) => {}
+            (VersionSupport::RetiredIn(retired), Some(minor)) if minor < retired => {}
+            (VersionSupport::RetiredIn(retired), None) => self.note_on(
                 manifest,
                 "apiVersion",
                 &format!("{api_version} {kind} is not served from Kubernetes 1.{retired} on; it is accepted here, with its own defaults"),
@@ -98,12 +101,12 @@ impl Call<'_, '_> {
     }
 
     pub fn create(&mut self, json: Value) -> Written {
-        self.client.create(Object::decode(json)?)
+        self.client.create(decode(json)?)
     }
 
     /// Puts `json` in the place of a live object.
     pub fn overwrite(&mut self, live: &Object, json: Value) -> Written {
-        self.client.replace(live.id, Object::decode(json)?)
+        self.client.replace(live.id, decode(json)?)
     }
 }
 

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::{
-    call::{Call, Failure},
-    command::Action,
+    action::{Action, Progress, Waiter},
+    call::Call,
     helm::Releases,
 };
 use crate::{
-    api::{ApiError, Id, Text, Time, manifest::Manifest},
-    engine::Client,
+    api::{ApiError, Id, Text, Time},
+    apiserver::Client,
+    manifest::Manifest,
 };
 
 /// What the tools remember from one command to the next.
@@ -43,50 +44,6 @@ impl Tools {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Progress {
-    Waiting,
-    Done,
-}
-
-/// The part of a command that waits for the cluster.
-pub(super) trait Waiter: Duplicate + Send + Sync {
-    fn poll(&mut self, call: &mut Call) -> Result<Progress, Failure>;
-
-    fn alarm(&self) -> Option<Time>;
-
-    fn waits_for(&self) -> Option<String>;
-
-    fn watches(&self, _id: Id) -> bool {
-        false
-    }
-
-    fn is_periodic(&self) -> bool {
-        false
-    }
-
-    fn blocked_by_budget(&self) -> Option<(Id, Id)> {
-        None
-    }
-}
-
-/// `Clone` for a boxed [`Waiter`], so that a whole run can be forked.
-pub(super) trait Duplicate {
-    fn duplicate(&self) -> Box<dyn Waiter>;
-}
-
-impl<W: Waiter + Clone + 'static> Duplicate for W {
-    fn duplicate(&self) -> Box<dyn Waiter> {
-        Box::new(self.clone())
-    }
-}
-
-impl Clone for Box<dyn Waiter> {
-    fn clone(&self) -> Self {
-        self.as_ref().duplicate()
     }
 }
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::{
-    api::{ApiError, Kind, Object},
-    engine::{Change, Context, Queue, why},
+    api::{ApiError, Kind, Object, unless_gone},
+    apiserver::why,
+    runtime::{Change, Context, Queue},
 };
 
 /// The objects of one kind that `owner` controls, after adoptions and releases.
@@ -19,9 +20,9 @@ pub fn claim_where(
     kind: Kind,
     matches: impl Fn(&Object) -> bool,
 ) -> Result<Vec<Arc<Object>>, ApiError> {
-    let view = cx.view();
+    let store = cx.store();
     let mut claimed = Vec::new();
-    for object in view.controlled(owner.id, kind) {
+    for object in store.controlled(owner.id, kind) {
         if matches(object) {
             claimed.push(object.clone());
         } else if !owner.meta.is_deleting() {
@@ -30,7 +31,7 @@ pub fn claim_where(
             unless_gone(cx.patch(object.id, why, |it| it.meta.retain_owners(|it| it.uid != owner.meta.uid)))?;
         }
     }
-    for orphan in view.orphans(kind).filter(|it| !it.meta.is_deleting() && !owner.meta.is_deleting() && matches(it)) {
+    for orphan in store.orphans(kind).filter(|it| !it.meta.is_deleting() && !owner.meta.is_deleting() && matches(it)) {
         // The cache may be behind, so the server is asked whether the owner is still there to adopt.
         let store = cx.server().store();
         let taken = store.get(orphan.id).and_then(|it| it.meta.controller()).is_some_and(|it| it.uid != owner.meta.uid);
@@ -40,8 +41,8 @@ pub fn claim_where(
         blame_later_change(cx, owner, orphan);
         let adopted =
             cx.patch(orphan.id, why!("it has no controller, and matches the selector of {}", owner.id), |it| {
-                let others = it.meta.owners.iter().filter(|other| other.uid != owner.meta.uid).cloned();
-                it.meta.owners = others.chain([owner.as_controller()]).collect();
+                let others = it.meta.owner_references.iter().filter(|other| other.uid != owner.meta.uid).cloned();
+                it.meta.owner_references = others.chain([owner.as_controller()]).collect();
             });
         claimed.extend(unless_gone(adopted)?);
     }
@@ -53,13 +54,8 @@ fn blame_later_change(cx: &mut Context, owner: &Object, dependent: &Object) {
     cx.blame(if cx.has_newer_goal(dependent.id, owner.id) { dependent.id } else { owner.id });
 }
 
-/// Treats a write to an object that has gone as done.
-pub fn unless_gone<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
-    result.map(Some).or_else(|error| if error.is_not_found() { Ok(None) } else { Err(error) })
-}
-
 /// If the change is to an object with no controller, the objects of a kind that might adopt it.
-pub fn suitors<'a>(
+pub fn possible_adopters<'a>(
     change: &'a Change,
     queue: &Queue<'a>,
     kind: Kind,
@@ -67,6 +63,6 @@ pub fn suitors<'a>(
     let object = change.object;
     let open = object.meta.controller().is_none()
         && !change.removed
-        && (change.alters(|it| &it.meta.labels) || change.alters(|it| &it.meta.owners));
-    open.then(|| queue.view.all(kind).filter(|owner| owner.selects(object))).into_iter().flatten()
+        && (change.alters(|it| &it.meta.labels) || change.alters(|it| &it.meta.owner_references));
+    open.then(|| queue.store.all(kind).filter(|owner| owner.selects(object))).into_iter().flatten()
 }

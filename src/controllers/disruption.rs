@@ -8,11 +8,14 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::headings::{Heading, headings_for, headings_of};
 use crate::{
-    api::{ApiError, Budget, BudgetStatus, Condition, Id, Kind, Object, Text, Time, Uid},
-    engine::{Change, Context, Controller, IdSet, Queue, View, why},
+    api::{ApiError, BudgetStatus, Condition, Id, Kind, Object, PodDisruptionBudget, Text, Time, Uid},
+    apiserver::{IdSet, Store, why},
     math::{Amount, Rounding},
+    runtime::{
+        Change, Context, Controller, Queue,
+        label_index::{LabelKey, label_keys_for, label_keys_of},
+    },
 };
 
 /// How long a granted eviction counts against a budget while its pod shows no sign of it.
@@ -23,7 +26,7 @@ const ALLOWED: &str = "DisruptionAllowed";
 pub struct Disruptions {
     members: FxHashMap<Id, Members>,
     /// The budgets that may select a pod with a label.
-    listed: FxHashMap<Heading, IdSet>,
+    listed: FxHashMap<LabelKey, IdSet>,
 }
 
 /// The pods that a budget selects, kept as they change so that no sync has to walk them.
@@ -34,9 +37,9 @@ struct Members {
 }
 
 impl Members {
-    fn of(budget: &Object, view: &View) -> Self {
+    fn of(budget: &Object, store: &Store) -> Self {
         let mut members = Self::default();
-        view.all(Kind::Pod).filter(|pod| budget.selects(pod)).for_each(|pod| members.add(pod));
+        store.all(Kind::Pod).filter(|pod| budget.selects(pod)).for_each(|pod| members.add(pod));
         members
     }
 
@@ -74,32 +77,32 @@ impl Controller for Disruptions {
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         let object = change.object;
-        if object.class() == Kind::Pod {
+        if object.built_in_kind() == Kind::Pod {
             return self.observe_pod(change, queue);
         }
         if change.alters(Object::selector) {
-            let headings = |budget: &Object| budget.selector().map(headings_for).unwrap_or_default();
+            let label_keys = |budget: &Object| budget.selector().map(label_keys_for).unwrap_or_default();
             change
                 .before
                 .into_iter()
-                .flat_map(headings)
+                .flat_map(label_keys)
                 .for_each(|it| self.listed.entry(it).or_default().remove(object.id));
             self.members.remove(&object.id);
             if change.removed {
                 return;
             }
-            headings(object).into_iter().for_each(|it| self.listed.entry(it).or_default().insert(object.id));
-            self.members.insert(object.id, Members::of(object, queue.view));
+            label_keys(object).into_iter().for_each(|it| self.listed.entry(it).or_default().insert(object.id));
+            self.members.insert(object.id, Members::of(object, queue.store));
         }
         queue.wake(object.id);
     }
 
     /// Upstream: `trySync`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let view = cx.view();
-        let Some((object, budget)) = view.get(key).and_then(|it| Some((it, it.budget()?))) else { return Ok(()) };
+        let store = cx.store();
+        let Some((object, budget)) = store.get(key).and_then(|it| Some((it, it.budget()?))) else { return Ok(()) };
         let Some(pods) = self.members.get(&key) else { return Ok(()) };
-        debug_assert_eq!(*pods, Members::of(object, view));
+        debug_assert_eq!(*pods, Members::of(object, store));
         if pods.len() == 0 {
             cx.event(key, "NoPods", why!("No matching pods found"));
         }
@@ -118,11 +121,11 @@ impl Controller for Disruptions {
 
 impl Disruptions {
     fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
-        let (view, now) = (queue.view, Some(change.object).filter(|_| !change.removed));
+        let (store, now) = (queue.store, Some(change.object).filter(|_| !change.removed));
         let relabelled = change.before.filter(|it| it.meta.labels != change.object.meta.labels);
-        let headings = relabelled.into_iter().chain([change.object]).flat_map(headings_of);
-        let budgets: IdSet = headings.filter_map(|it| self.listed.get(&it)).flat_map(IdSet::iter).collect();
-        for budget in budgets.iter().filter_map(|id| view.get(id)) {
+        let label_keys = relabelled.into_iter().chain([change.object]).flat_map(label_keys_of);
+        let budgets: IdSet = label_keys.filter_map(|it| self.listed.get(&it)).flat_map(IdSet::iter).collect();
+        for budget in budgets.iter().filter_map(|id| store.get(id)) {
             let [was, is] = [change.before, now].map(|pod| pod.filter(|pod| budget.selects(pod)));
             if was.or(is).is_some() {
                 let members = self.members.entry(budget.id).or_default();
@@ -135,7 +138,7 @@ impl Disruptions {
 }
 
 /// How many pods are expected, and how many must be healthy. Percentages round up (upstream: `getExpectedPodCount`).
-fn demands(cx: &mut Context, id: Id, budget: &Budget, pods: &Members) -> Result<(i64, i64), String> {
+fn demands(cx: &mut Context, id: Id, budget: &PodDisruptionBudget, pods: &Members) -> Result<(i64, i64), String> {
     let limit = match (budget.spec.max_unavailable, budget.spec.min_available) {
         (None, Some(Amount::Count(count))) => return Ok((pods.len() as i64, count)),
         (None, None) => return Ok((0, 0)),
@@ -147,11 +150,11 @@ fn demands(cx: &mut Context, id: Id, budget: &Budget, pods: &Members) -> Result<
 }
 
 /// The replicas that the pods' controllers ask for, so surge does not raise it (upstream: `getExpectedScale`).
-fn expected_scale(cx: &mut Context, id: Id, budget: &Budget, pods: &Members) -> Result<i64, String> {
+fn expected_scale(cx: &mut Context, id: Id, budget: &PodDisruptionBudget, pods: &Members) -> Result<i64, String> {
     let (mut scales, mut unmanaged) = (BTreeMap::new(), false);
     let one_of_each: IdSet = pods.by_controller.values().filter_map(|siblings| siblings.iter().next()).collect();
-    for pod in one_of_each.iter().filter_map(|id| cx.view().get(id)) {
-        match (pod.meta.controller(), scaled_by(cx.view(), pod)) {
+    for pod in one_of_each.iter().filter_map(|id| cx.store().get(id)) {
+        match (pod.meta.controller(), scaled_by(cx.store(), pod)) {
             (None, _) => unmanaged = true,
             (_, Some(workload)) => {
                 let unscalable = || format!("{} does not implement the scale subresource", workload.resource());
@@ -172,15 +175,15 @@ fn expected_scale(cx: &mut Context, id: Id, budget: &Budget, pods: &Members) -> 
 }
 
 /// A pod's controller, or the Deployment behind that.
-fn scaled_by<'a>(view: &'a View, pod: &Object) -> Option<&'a Arc<Object>> {
-    let controller = view.controller_of(pod)?;
-    Some(view.controller_of(controller).filter(|it| it.class() == Kind::Deployment).unwrap_or(controller))
+fn scaled_by<'a>(store: &'a Store, pod: &Object) -> Option<&'a Arc<Object>> {
+    let controller = store.controller_of(pod)?;
+    Some(store.controller_of(controller).filter(|it| it.built_in_kind() == Kind::Deployment).unwrap_or(controller))
 }
 
 fn allowance(
     cx: &mut Context,
     object: &Object,
-    budget: &Budget,
+    budget: &PodDisruptionBudget,
     pods: &Members,
     expected_pods: i64,
     desired_healthy: i64,
@@ -209,10 +212,14 @@ fn allowance(
 }
 
 /// The pods whose eviction was granted, and that are not yet seen to be going (upstream: `buildDisruptedPodMap`).
-fn still_disrupted<'a>(cx: &mut Context<'a>, object: &Object, budget: &Budget) -> Vec<(&'a Arc<Object>, Time)> {
+fn still_disrupted<'a>(
+    cx: &mut Context<'a>,
+    object: &Object,
+    budget: &PodDisruptionBudget,
+) -> Vec<(&'a Arc<Object>, Time)> {
     let mut disrupted = Vec::new();
     for (name, &granted) in &budget.status.disrupted_pods {
-        let pod = cx.view().find("Pod", &object.meta.namespace, name);
+        let pod = cx.store().find("Pod", &object.meta.namespace, name);
         let Some(pod) = pod.filter(|it| !it.meta.is_deleting() && object.selects(it)) else { continue };
         if cx.now() < granted + DELETION_TIMEOUT {
             disrupted.push((pod, granted));
@@ -225,7 +232,7 @@ fn still_disrupted<'a>(cx: &mut Context<'a>, object: &Object, budget: &Budget) -
 }
 
 /// A budget that cannot be worked out allows nothing.
-fn fail_safe(cx: &mut Context, id: Id, budget: &Budget, error: &str) -> BudgetStatus {
+fn fail_safe(cx: &mut Context, id: Id, budget: &PodDisruptionBudget, error: &str) -> BudgetStatus {
     cx.warn(id, "CalculateExpectedPodCountFailed", why!("Failed to calculate the number of expected pods: {}", error));
     cx.waits(why!("it allows no eviction, since {}", error));
     let mut status = BudgetStatus { disruptions_allowed: 0, ..budget.status.clone() };

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     api::{Id, Time},
-    engine::Change,
+    runtime::Change,
 };
 
 /// Upstream: `UIDTrackingControllerExpectations`.

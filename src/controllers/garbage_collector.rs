@@ -1,12 +1,13 @@
 //! The garbage collector. Deleting an owner deletes nothing else: this does, afterwards.
 
-use super::claiming::unless_gone;
 use crate::{
     api::{
         ApiError, Id, Object, OwnerRef,
         annotation::{FOREGROUND, ORPHAN},
+        unless_gone,
     },
-    engine::{Change, Context, Controller, Deletion, Propagation, Queue, why},
+    apiserver::{Deletion, Propagation, why},
+    runtime::{Change, Context, Controller, Queue},
 };
 
 #[derive(Clone)]
@@ -26,17 +27,19 @@ impl Controller for GarbageCollector {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        let (object, view) = (change.object, queue.view);
+        let (object, store) = (change.object, queue.store);
         let newly = |finalizer| is_held_by(object, finalizer) && change.alters(|it| is_held_by(it, finalizer));
         if change.removed || newly(FOREGROUND) {
-            view.dependents(object.id).for_each(|dependent| queue.wake(dependent.id));
+            store.dependents(object.id).for_each(|dependent| queue.wake(dependent.id));
         }
         if newly(FOREGROUND) || newly(ORPHAN) {
             queue.wake(object.id);
         }
-        if change.removed || change.before.is_none_or(|before| before.meta.owners != object.meta.owners) {
-            for owner in change.before.into_iter().chain([object]).flat_map(|it| it.meta.owners.iter()) {
-                match owner.id.and_then(|id| view.get(id)) {
+        if change.removed
+            || change.before.is_none_or(|before| before.meta.owner_references != object.meta.owner_references)
+        {
+            for owner in change.before.into_iter().chain([object]).flat_map(|it| it.meta.owner_references.iter()) {
+                match owner.id.and_then(|id| store.get(id)) {
                     Some(owner) if is_held_by(owner, FOREGROUND) => {
                         [object.id, owner.id].into_iter().for_each(|id| queue.wake(id))
                     }
@@ -48,7 +51,7 @@ impl Controller for GarbageCollector {
     }
 
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        match cx.view().get(key) {
+        match cx.store().get(key) {
             Some(owner) if is_held_by(owner, ORPHAN) => orphan_dependents(cx, owner),
             Some(owner) if is_held_by(owner, FOREGROUND) => finish_foreground(cx, owner),
             Some(object) if !object.meta.is_deleting() => collect(cx, key),
@@ -58,7 +61,7 @@ impl Controller for GarbageCollector {
 }
 
 fn orphan_dependents(cx: &mut Context, owner: &Object) -> Result<(), ApiError> {
-    for dependent in cx.view().dependents(owner.id) {
+    for dependent in cx.store().dependents(owner.id) {
         let why =
             why!("{} was deleted with --cascade=orphan, which removes the reference to it and nothing else", owner.id);
         unless_gone(cx.patch(dependent.id, why, |it| it.meta.retain_owners(|it| it.uid != owner.meta.uid)))?;
@@ -71,7 +74,9 @@ fn orphan_dependents(cx: &mut Context, owner: &Object) -> Result<(), ApiError> {
 
 fn finish_foreground(cx: &mut Context, owner: &Object) -> Result<(), ApiError> {
     let blocks = |it: &OwnerRef| it.uid == owner.meta.uid && it.block_owner_deletion;
-    if let Some(blocker) = cx.view().dependents(owner.id).find(|dependent| dependent.meta.owners.iter().any(blocks)) {
+    if let Some(blocker) =
+        cx.store().dependents(owner.id).find(|dependent| dependent.meta.owner_references.iter().any(blocks))
+    {
         cx.waits(why!("it is being deleted in the foreground, so it stays until {} has gone", blocker.id));
         return Ok(());
     }
@@ -85,7 +90,7 @@ fn collect(cx: &mut Context, id: Id) -> Result<(), ApiError> {
     let Some(object) = server.store().get(id).cloned() else { return Ok(()) };
     let stored = |owner: &OwnerRef| server.store().get(owner.id?);
     let lives = |owner: &&OwnerRef| stored(owner).map_or(server.is_unseen(owner.uid), |it| !is_held_by(it, FOREGROUND));
-    let (living, lost): (Vec<&OwnerRef>, Vec<&OwnerRef>) = object.meta.owners.iter().partition(lives);
+    let (living, lost): (Vec<&OwnerRef>, Vec<&OwnerRef>) = object.meta.owner_references.iter().partition(lives);
     let Some(&first) = lost.first() else { return Ok(()) };
     let waiting = lost.iter().any(|owner| stored(owner).is_some());
     let why = match first.id {
@@ -95,7 +100,7 @@ fn collect(cx: &mut Context, id: Id) -> Result<(), ApiError> {
     };
     first.id.into_iter().for_each(|owner| cx.blame(owner));
     let written = if living.is_empty() {
-        let propagation = (waiting && cx.view().dependents(id).next().is_some()).then_some(Propagation::Foreground);
+        let propagation = (waiting && cx.store().dependents(id).next().is_some()).then_some(Propagation::Foreground);
         cx.remove(id, Deletion { propagation, grace: None }, why)
     } else {
         cx.patch(id, why, |it| it.meta.retain_owners(|owner| living.contains(&owner)))

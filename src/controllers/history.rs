@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::claiming::{claim, unless_gone};
+use super::claiming::claim;
 use crate::{
     api::{
         ApiError, Body, ControllerRevision, Kind, Meta, Object, RevisionData, RevisionSpec, Template, Text,
-        annotation::REVISION_HASH, text,
+        annotation::REVISION_HASH, text, unless_gone,
     },
-    engine::{Context, Deletion, why},
+    apiserver::{Deletion, why},
+    runtime::Context,
 };
 
 pub struct History {
@@ -93,7 +94,7 @@ fn store(
     revision: i64,
     mut known_hash: Option<Text>,
 ) -> Result<Arc<Object>, ApiError> {
-    let label = if owner.class() == Kind::DaemonSet { REVISION_HASH } else { "controller.kubernetes.io/hash" };
+    let label = if owner.built_in_kind() == Kind::DaemonSet { REVISION_HASH } else { "controller.kubernetes.io/hash" };
     let mut collisions = 0;
     let (name, hash) = loop {
         let hash = known_hash.take().unwrap_or_else(|| template.hash(collisions));
@@ -108,7 +109,7 @@ fn store(
     let meta = Meta {
         labels: template.metadata.labels.with(label, hash),
         annotations: owner.meta.annotations.clone(),
-        owners: vec![owner.as_controller()].into(),
+        owner_references: vec![owner.as_controller()].into(),
         ..Meta::named(&owner.meta.namespace, name)
     };
     let data = Arc::new(RevisionData { spec: RevisionSpec { template: template.clone() } });

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::claiming::unless_gone;
 use crate::{
     api::{
         ApiError, Body, Effect, Id, Kind, NOT_READY, Node, Object, Phase, Pod, PodSpec, Taint, Text, Time, Truth,
-        UNREACHABLE, UNSCHEDULABLE, seconds,
+        UNREACHABLE, UNSCHEDULABLE, seconds, unless_gone,
     },
-    engine::{Change, Context, Controller, Deletion, Named, Queue, why},
+    apiserver::{Deletion, Named, why},
+    runtime::{Change, Context, Controller, Queue},
 };
 
 /// How long a node may be silent (`--node-monitor-grace-period`).
@@ -64,7 +64,7 @@ impl Controller for NodeLifecycle {
     }
 
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(object) = cx.view().get(key) else { return Ok(()) };
+        let Some(object) = cx.store().get(key) else { return Ok(()) };
         match &object.body {
             Body::Node(node) => sync_node(cx, object, node),
             Body::Pod(pod) => match self.standing(cx, &pod.node) {
@@ -88,7 +88,7 @@ impl NodeLifecycle {
         };
         self.nodes.insert(object.meta.name.clone(), standing);
         if standing != Standing::Calm {
-            queue.view.pods_on(object.name()).for_each(|(pod, _)| queue.wake(pod.id));
+            queue.store.pods_on(object.name()).for_each(|(pod, _)| queue.wake(pod.id));
         }
         queue.wake(object.id);
     }
@@ -96,7 +96,7 @@ impl NodeLifecycle {
     /// A node that is not in memory may have been deleted before a restart.
     fn standing(&mut self, cx: &Context, name: &Text) -> Standing {
         *self.nodes.entry(name.clone()).or_insert_with(|| {
-            let has_been = || cx.server().ever().any(|it| it.class() == Kind::Node && it.meta.name == *name);
+            let has_been = || cx.server().ever().any(|it| it.built_in_kind() == Kind::Node && it.meta.name == *name);
             let deleted = cx.server().store().find("Node", "", name).is_none() && has_been();
             if deleted { Standing::Deleted(cx.now()) } else { Standing::Calm }
         })
@@ -146,7 +146,7 @@ fn sync_node(cx: &mut Context, object: &Object, node: &Node) -> Result<(), ApiEr
 /// Upstream: `MarkPodsNotReady`.
 fn mark_pods_unready(cx: &mut Context, node: &Object) -> Result<(), ApiError> {
     let now = cx.now().stored();
-    for (object, _) in cx.view().pods_on(node.name()).filter(|(_, pod)| pod.status.ready) {
+    for (object, _) in cx.store().pods_on(node.name()).filter(|(_, pod)| pod.status.ready) {
         unless_gone(cx.patch(object.id, why!("{} is not ready", node.id), |it| {
             it.edit_pod(|pod| pod.status.set_ready(false, now));
         }))?;
@@ -157,7 +157,7 @@ fn mark_pods_unready(cx: &mut Context, node: &Object) -> Result<(), ApiError> {
 
 /// Deletes a pod once it no longer tolerates a NoExecute taint. No budget is asked (upstream: `processPodOnNode`).
 fn evict(cx: &mut Context, object: &Object, pod: &Pod, noticed: Time) -> Result<(), ApiError> {
-    let Some(node) = cx.view().find("Node", "", &pod.node) else { return Ok(()) };
+    let Some(node) = cx.store().find("Node", "", &pod.node) else { return Ok(()) };
     if object.meta.is_deleting() {
         return Ok(());
     }

@@ -1,10 +1,11 @@
 //! Making and deleting the pods of a template, with the events that go with it (upstream: `RealPodControl`).
 
-use super::{claiming::unless_gone, expectations::Expectations};
+use super::expectations::Expectations;
 use crate::{
-    api::{ApiError, Body, Id, Kind, Meta, Object, Pod, Template, seconds, text},
-    engine::{Change, Context, Deletion, Named, Queue, Why, why},
+    api::{ApiError, Body, Id, Kind, Meta, Object, Pod, Template, seconds, text, unless_gone},
+    apiserver::{Deletion, Named, Why, why},
     math::rolling::slow_start,
+    runtime::{Change, Context, Queue},
 };
 
 /// A pod of `owner`, yet to be named.
@@ -13,7 +14,7 @@ pub fn from_template(owner: &Object, template: &Template) -> Object {
         generate_name: text!("{}-", owner.meta.name),
         labels: template.metadata.labels.clone(),
         annotations: template.metadata.annotations.clone(),
-        owners: vec![owner.as_controller()].into(),
+        owner_references: vec![owner.as_controller()].into(),
         ..Meta::named(&owner.meta.namespace, "")
     };
     Object::new(meta, Body::Pod(Pod::new(template.spec.clone())))
@@ -68,8 +69,8 @@ pub fn wake_when_available(change: &Change, queue: &mut Queue, kind: Kind) {
     let is_ready = |object: &Object| object.pod().is_some_and(|pod| pod.status.ready);
     if is_ready(change.object)
         && change.before.is_some_and(|before| !is_ready(before))
-        && let Some(owner) = queue.view.controller_of(change.object)
-        && owner.class() == kind
+        && let Some(owner) = queue.store.controller_of(change.object)
+        && owner.built_in_kind() == kind
         && owner.min_ready_seconds() > 0
     {
         queue.wake_after(owner.id, seconds(owner.min_ready_seconds() + 1));

@@ -2,7 +2,8 @@
 
 use crate::{
     api::{ApiError, Id, Kind, QuotaStatus},
-    engine::{Change, Context, Controller, Queue, why},
+    apiserver::why,
+    runtime::{Change, Context, Controller, Queue},
 };
 
 #[derive(Clone)]
@@ -19,13 +20,14 @@ impl Controller for ResourceQuotas {
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         if change.alters(|it| (it.quota(), it.pod().map(|pod| pod.is_finished()))) {
-            let quotas = queue.view.all(Kind::Quota).filter(|it| it.meta.namespace == change.object.meta.namespace);
+            let quotas =
+                queue.store.all(Kind::ResourceQuota).filter(|it| it.meta.namespace == change.object.meta.namespace);
             quotas.for_each(|quota| queue.wake(quota.id));
         }
     }
 
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some((object, quota)) = cx.view().get(key).and_then(|it| Some((it, it.quota()?))) else { return Ok(()) };
+        let Some((object, quota)) = cx.store().get(key).and_then(|it| Some((it, it.quota()?))) else { return Ok(()) };
         let Some(used) = cx.server().quota_used(key).cloned() else { return Ok(()) };
         let status = QuotaStatus { hard: quota.spec.hard.clone(), used };
         if status != quota.status {

@@ -8,20 +8,19 @@ use std::{
     time::Duration,
 };
 
-use super::{claiming::unless_gone, environment::Environment};
 use crate::{
-    api::{AccessMode, ApiError, Body, Id, Kind, Object, Pod, PodSpec, Text, Time, annotation::CLAIM_PROTECTION, text},
-    engine::{Change, Context, Controller, Queue, View, why},
+    api::{
+        AccessMode, ApiError, Body, Id, Kind, Object, Pod, PodSpec, Text, Time, annotation::CLAIM_PROTECTION, text,
+        unless_gone,
+    },
+    apiserver::{Store, why},
+    environment::Environment,
+    runtime::{Change, Context, Controller, Queue},
 };
 
 /// How long a dead node is given to unmount a volume that no pod wants there any more.
 const FORCE_DETACH: Duration = Duration::from_secs(360);
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
-
-/// Whether a pod must wait for `status.attached` before its containers start.
-pub fn needs_attachment(spec: &PodSpec) -> bool {
-    spec.claims().next().is_some() || spec.inline_disks().next().is_some()
-}
 
 /// Upstream: the attach/detach controller's `reconciler`, and the PVC protection controller.
 #[derive(Clone)]
@@ -65,15 +64,15 @@ impl Controller for Volumes {
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         match &change.object.body {
-            Body::Pod(pod) if pod.is_scheduled() && needs_attachment(&pod.spec) => self.observe_pod(change, pod, queue),
-            Body::Claim(_) if change.object.meta.is_deleting() => queue.wake(change.object.id),
+            Body::Pod(pod) if pod.is_scheduled() && pod.spec.needs_attachment() => self.observe_pod(change, pod, queue),
+            Body::PersistentVolumeClaim(_) if change.object.meta.is_deleting() => queue.wake(change.object.id),
             Body::Node(_) => self.usage.values().flat_map(|usage| &usage.waiting).for_each(|&pod| queue.wake(pod)),
             _ => {}
         }
     }
 
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(object) = cx.view().get(key) else { return Ok(()) };
+        let Some(object) = cx.store().get(key) else { return Ok(()) };
         match object.pod() {
             Some(pod) if object.is_active_pod() && !pod.status.attached => self.attach_all(cx, object, pod),
             Some(_) => Ok(()),
@@ -94,7 +93,7 @@ impl Volumes {
             return queue.wake(object.id);
         }
         for volume in volumes(object, pod) {
-            let claim = volume.claim(queue.view).filter(|claim| change.removed && claim.meta.is_deleting());
+            let claim = volume.claim(queue.store).filter(|claim| change.removed && claim.meta.is_deleting());
             claim.into_iter().for_each(|claim| queue.wake(claim.id));
             let usage = self.usage.entry(volume).or_default();
             usage.waiting.remove(&object.id);
@@ -125,7 +124,7 @@ impl Volumes {
             it.edit_pod(|pod| (pod.status.attached, pod.status.given) = (true, None));
         }))?;
         for volume in volumes(object, pod) {
-            let message = why!("AttachVolume.Attach succeeded for volume \"{}\"", &volume.name(cx.view()));
+            let message = why!("AttachVolume.Attach succeeded for volume \"{}\"", &volume.name(cx.store()));
             cx.event(object.id, "SuccessfulAttachVolume", message);
         }
         Ok(())
@@ -133,7 +132,7 @@ impl Volumes {
 
     /// When a volume is on the pod's node, unless another node still has it.
     fn attach(&mut self, cx: &mut Context, object: &Object, pod: &Pod, volume: &Volume) -> Option<Time> {
-        let (now, environment, exclusive) = (cx.now(), &self.environment, volume.is_exclusive(cx.view(), &pod.spec));
+        let (now, environment, exclusive) = (cx.now(), &self.environment, volume.is_exclusive(cx.store(), &pod.spec));
         let usage = self.usage.entry(volume.clone()).or_default();
         let mut lingers =
             |node: &Text, it: &mut Attachment| !it.pods.is_empty() || it.detached_at(cx, node, environment) > now;
@@ -168,7 +167,7 @@ impl Volumes {
 impl Attachment {
     /// When a volume that no pod wants there is free of its node.
     fn detached_at(&mut self, cx: &mut Context, node: &str, environment: &Environment) -> Time {
-        let node = cx.view().find("Node", "", node).and_then(|it| it.node());
+        let node = cx.store().find("Node", "", node).and_then(|it| it.node());
         let lets_go = node.is_some_and(|it| it.is_ready() || it.spec.taints.iter().any(|it| it.key == OUT_OF_SERVICE));
         let unmounted = if lets_go { self.unwanted_since } else { self.unwanted_since + FORCE_DETACH };
         unmounted + *self.detach_in.get_or_insert_with(|| cx.draw(environment.detach_in))
@@ -176,9 +175,9 @@ impl Attachment {
 }
 
 impl Volume {
-    fn claim<'a>(&self, view: &'a View) -> Option<&'a Arc<Object>> {
+    fn claim<'a>(&self, store: &'a Store) -> Option<&'a Arc<Object>> {
         let Self::Claim { namespace, name } = self else { return None };
-        view.find("PersistentVolumeClaim", namespace, name)
+        store.find("PersistentVolumeClaim", namespace, name)
     }
 
     fn path(&self) -> Text {
@@ -189,9 +188,9 @@ impl Volume {
     }
 
     /// As events name it: a claim goes by its PersistentVolume.
-    fn name(&self, view: &View) -> Text {
+    fn name(&self, store: &Store) -> Text {
         let (Self::Claim { name, .. } | Self::Disk(name)) = self;
-        match self.claim(view).and_then(|it| Some((it.meta.uid, &it.claim()?.spec.volume_name))) {
+        match self.claim(store).and_then(|it| Some((it.meta.uid, &it.claim()?.spec.volume_name))) {
             Some((uid, bound)) if bound.is_empty() => text!("pvc-{uid}"),
             Some((_, bound)) => bound.clone(),
             None => name.clone(),
@@ -199,12 +198,12 @@ impl Volume {
     }
 
     /// The access modes that count are those of the PersistentVolume, if there is one.
-    fn is_exclusive(&self, view: &View, spec: &PodSpec) -> bool {
+    fn is_exclusive(&self, store: &Store, spec: &PodSpec) -> bool {
         if let Self::Disk(name) = self {
             return spec.inline_disks().any(|(disk, shared)| disk == name && !shared);
         }
-        let Some(claim) = self.claim(view).and_then(|it| it.claim()) else { return false };
-        match view.find("PersistentVolume", "", &claim.spec.volume_name).and_then(|it| it.volume()) {
+        let Some(claim) = self.claim(store).and_then(|it| it.claim()) else { return false };
+        match store.find("PersistentVolume", "", &claim.spec.volume_name).and_then(|it| it.volume()) {
             Some(volume) => {
                 let shared = |mode| volume.spec.access_modes.contains(&mode);
                 !shared(AccessMode::ReadWriteMany) && !shared(AccessMode::ReadOnlyMany)
@@ -222,13 +221,13 @@ fn volumes(object: &Object, pod: &Pod) -> BTreeSet<Volume> {
 }
 
 fn warn_of_multi_attach(cx: &mut Context, pod: Id, volume: &Volume, rival: &Attachment) {
-    let view = cx.view();
-    let users: Vec<&str> = rival.pods.iter().filter_map(|&id| view.get(id)).map(|it| it.name()).collect();
+    let store = cx.store();
+    let users: Vec<&str> = rival.pods.iter().filter_map(|&id| store.get(id)).map(|it| it.name()).collect();
     let ending = match users[..] {
         [] => "exclusively attached to one node and can't be attached to another".into(),
         _ => format!("used by pod(s) {}", users.join(", ")),
     };
-    let message = why!("Multi-Attach error for volume \"{}\" Volume is already {}", &volume.name(view), ending);
+    let message = why!("Multi-Attach error for volume \"{}\" Volume is already {}", &volume.name(store), ending);
     cx.warn(pod, "FailedAttachVolume", message);
 }
 
@@ -238,7 +237,7 @@ fn lift_protection(cx: &mut Context, claim: &Object) -> Result<(), ApiError> {
         return Ok(());
     }
     let uses = |pod: &Pod| pod.is_scheduled() && pod.spec.claims().any(|name| name == claim.name());
-    let mut pods = cx.view().all(Kind::Pod).filter(|it| it.meta.namespace == claim.meta.namespace);
+    let mut pods = cx.store().all(Kind::Pod).filter(|it| it.meta.namespace == claim.meta.namespace);
     if let Some(user) = pods.find(|it| it.pod().is_some_and(uses)) {
         cx.waits(why!("it is deleted, and stays for as long as {} uses it", user.id));
         return Ok(());

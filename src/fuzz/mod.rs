@@ -8,16 +8,18 @@ mod tests;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub use mutate::mutate;
-
 use crate::{
     analysis::{Summary, diagnose, plan, why},
-    api::{Quantity, Selector, Time, human_duration, manifest, parse_duration, process_templates, source::Source},
+    api::{Quantity, Selector, Time, human_duration, parse_duration},
     clients::{Command, How},
+    manifest::{self, Source, process_templates},
     math::Amount,
     report,
-    scenario::{Folder, Scenario, Setting, Simulation},
+    scenario::{ScenarioInputs, Setting},
+    simulation::{Scenario, Simulation},
 };
+
+pub use mutate::mutate;
 
 /// The function for a name in `fuzz/run`.
 pub fn target(name: &str) -> fn(&str) {
@@ -36,7 +38,7 @@ pub fn target(name: &str) -> fn(&str) {
 fn asks_for_many(text: &str) -> bool {
     const COUNTS: [&str; 8] = ["eplicas", "count", "arallelism", "ompletions", "umber", "active", "--m", "nodes"];
     let is_many =
-        |word: &str| word.parse().is_ok_and(|number: u64| (100..=crate::scenario::MAX_PODS as u64).contains(&number));
+        |word: &str| word.parse().is_ok_and(|number: u64| (100..=crate::workloads::MAX_PODS as u64).contains(&number));
     let mut counting = text.lines().filter(|line| COUNTS.iter().any(|word| line.contains(word)));
     counting.any(|line| line.split(|it: char| !it.is_ascii_digit()).any(is_many))
 }
@@ -60,7 +62,7 @@ fn command(text: &str) {
     static CLUSTER: OnceLock<Mutex<Simulation>> = OnceLock::new();
     let start = || Mutex::new(Scenario::from_toml(include_str!("cluster.toml")).unwrap().start().unwrap());
     let mut simulation = CLUSTER.get_or_init(start).lock().unwrap().clone();
-    let commands = text.lines().take(4).filter_map(|line| Command::parse(line, &Folder::default()).ok());
+    let commands = text.lines().take(4).filter_map(|line| Command::parse(line, &ScenarioInputs::default()).ok());
     for (second, command) in (0..).zip(commands) {
         simulation.add_step(std::time::Duration::from_secs(second), command);
     }
@@ -96,7 +98,7 @@ fn patch(text: &str) {
 
 fn scenario(text: &str) {
     if !asks_for_many(text) {
-        let scenario = Scenario::read(Source::new("fuzz.toml", text), Folder::default());
+        let scenario = Scenario::read(Source::new("fuzz.toml", text), ScenarioInputs::default());
         scenario.and_then(|it| it.start()).into_iter().for_each(play);
     }
 }

@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use super::{
-    style::{Tone, count, table, unpainted},
+    style::{Tone, table, unpainted},
     text, timeline,
 };
 use crate::{
@@ -16,9 +16,9 @@ use crate::{
     },
     scenario::{
         file::{Fault, FaultKind, Order, Pin},
-        invariants::Invariant,
-        own::Mood,
+        invariant::{Invariant, PropertyKind},
     },
+    words::count,
 };
 
 /// A sweep, without its counterexample.
@@ -134,8 +134,8 @@ fn properties(tally: &Tally, of_runs: bool) -> String {
     let is_shown = |it: &&Property| it.name != crate::check::PANIC || !it.failing_seeds.is_empty();
     let row = |it: &Property| {
         let result = match (it.failing_seeds.as_slice(), it.when) {
-            ([], Mood::Sometimes) if of_runs => format!("reached in {}", it.runs),
-            ([], Mood::Sometimes) => "reached".into(),
+            ([], PropertyKind::Sometimes) if of_runs => format!("reached in {}", it.runs),
+            ([], PropertyKind::Sometimes) => "reached".into(),
             ([], _) if of_runs => format!("held in {}", it.runs),
             ([], _) => "held".into(),
             (seeds @ [first, ..], _) if of_runs => format!("BROKEN in {}, first with seed {first}", seeds.len()),
@@ -146,8 +146,11 @@ fn properties(tally: &Tally, of_runs: bool) -> String {
     let (mut met, unmet): (Vec<_>, Vec<_>) = tally.properties.iter().filter(is_shown).partition(|it| it.is_met());
     met.sort_by_key(|it| it.when);
     let list = |label: &str, sometimes: bool| {
-        let names: Vec<&str> =
-            unmet.iter().filter(|it| (it.when == Mood::Sometimes) == sometimes).map(|it| it.name.as_str()).collect();
+        let names: Vec<&str> = unmet
+            .iter()
+            .filter(|it| (it.when == PropertyKind::Sometimes) == sometimes)
+            .map(|it| it.name.as_str())
+            .collect();
         if names.is_empty() { String::new() } else { Tone::Dim.paint(format!("{label}: {}", names.join(", "))) + "\n" }
     };
     table(&met.into_iter().map(row).collect::<Vec<_>>())
@@ -158,7 +161,7 @@ fn properties(tally: &Tally, of_runs: bool) -> String {
 /// What it takes, the end of the timeline, and what is broken.
 pub fn story(found: &Counterexample) -> String {
     const LONGEST: usize = 30;
-    let file = &found.scenario.plan.file;
+    let file = &found.scenario.compiled.file;
     let at = |time: Duration, what: String| vec![format!("  at {}", human_duration(time)), what];
     let always = |what: String| vec!["  throughout".into(), what];
     let mut rows: Vec<_> =
@@ -166,7 +169,7 @@ pub fn story(found: &Counterexample) -> String {
     rows.extend(
         (file.cluster.order == Some(Order::Shuffled)).then(|| always("work is done in a shuffled order".into())),
     );
-    let steps = found.scenario.plan.steps.iter().map(|step| (step.at, step.command.line().to_string()));
+    let steps = found.scenario.compiled.steps.iter().map(|step| (step.at, step.command.line().to_string()));
     let faults = file.fault.iter().map(|it| (it.at.get(), fault(it)));
     let mut timed: Vec<_> = faults.chain(steps).chain(file.pin.iter().map(|it| (it.at.get(), pin(it)))).collect();
     timed.sort_by_key(|it| it.0);
@@ -185,7 +188,7 @@ pub fn story(found: &Counterexample) -> String {
         text += &(text::timeline(simulation, &lines[skipped..], true) + "\n");
     }
     text += &(Tone::Red.paint(&found.breach.message) + "\n");
-    let is_own = found.scenario().plan.folder.own.properties.iter().any(|it| it.name == found.property());
+    let is_own = found.scenario().extensions.properties.iter().any(|it| it.name == found.property());
     let invariant = Invariant::EACH.iter().find(|it| it.name() == found.property() && !is_own);
     text + &invariant.map(|it| format!("It promises that {}.\n", it.promise())).unwrap_or_default()
 }

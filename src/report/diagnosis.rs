@@ -1,10 +1,14 @@
 //! The answer of `diagnose` as text.
 
 use super::{
-    style::{Tone, count, table},
+    style::{Tone, table},
     summary, text, timeline,
 };
-use crate::analysis::{Branch, Code, Diagnosis};
+use crate::{
+    analysis::{Branch, Diagnosis},
+    findings::Code,
+    words::count,
+};
 
 pub fn text(diagnosis: &Diagnosis) -> String {
     let Diagnosis { summary, now, tree, left_alone, rehearsal, trial, .. } = diagnosis;
@@ -23,7 +27,7 @@ pub fn text(diagnosis: &Diagnosis) -> String {
             format!("  - {} is {}, with {} of {} available\n", it.path, it.outcome, it.available, it.replicas)
         };
         let touched = |it: &&crate::analysis::Figures| {
-            summary.workloads.len() <= 5 || trial.gauges.get(it.id).is_some_and(|it| it.created + it.deleted > 0)
+            summary.workloads.len() <= 5 || trial.metrics.get(it.id).is_some_and(|it| it.created + it.deleted > 0)
         };
         let states: String = rehearsal.workloads.iter().filter(touched).map(state).collect();
         let left = rehearsal.findings.iter().map(|it| format!("  - {}: {}\n", summary::tag(it), it.message));

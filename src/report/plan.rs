@@ -3,12 +3,14 @@
 use std::fmt::Write;
 
 use super::{
-    style::{count, printable, table},
+    style::{printable, table},
     summary,
 };
 use crate::{
-    analysis::{Figures, Finding, Severity, Summary},
-    scenario::Outcome,
+    analysis::{Figures, Summary},
+    findings::{Finding, Severity},
+    words::count,
+    workloads::Outcome,
 };
 
 pub fn header() -> Vec<String> {

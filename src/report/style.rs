@@ -2,8 +2,6 @@
 
 use std::{borrow::Cow, fmt};
 
-pub use crate::api::count;
-
 /// The styles, as ANSI codes. The command line strips them unless it writes to a terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {

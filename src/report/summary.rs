@@ -2,10 +2,12 @@
 
 use std::{fmt::Write, time::Duration};
 
-use super::style::{Tone, count, table};
+use super::style::{Tone, table};
 use crate::{
-    analysis::{Certainty, Figures, Finding, Severity, Summary, Unserved},
+    analysis::{Figures, Summary, Unserved},
     api::human_duration,
+    findings::{Certainty, Finding, Severity},
+    words::count,
 };
 
 /// The figures first and the gravest finding last, where a terminal leaves the eye.

@@ -3,12 +3,13 @@
 use std::fmt::Write;
 
 use super::{
-    style::{Tone, count},
+    style::Tone,
     timeline::{Line, Mark},
 };
 use crate::{
     api::{Kind, Object, human_duration},
-    scenario::{Gauge, Simulation},
+    simulation::{Simulation, WorkloadMetrics},
+    words::count,
 };
 
 /// A longer timeline keeps its beginning and its end.
@@ -23,13 +24,14 @@ pub fn headings(simulation: &Simulation) -> String {
 }
 
 /// The settings at the start, if they are known, and at the end if they have changed.
-fn heading(simulation: &Simulation, workload: &Object, gauge: &Gauge) -> Option<String> {
+fn heading(simulation: &Simulation, workload: &Object, metrics: &WorkloadMetrics) -> Option<String> {
     let (name, last) = (workload.short_path(), settings(workload)?);
-    let first = simulation.plan.start.find(workload).filter(|it| it.class() != Kind::DaemonSet).and_then(settings);
-    let was_scaled = gauge.samples.iter().any(|it| it.counts.wanted > 0 && it.counts.wanted != gauge.now.wanted);
+    let first =
+        simulation.compiled.start.find(workload).filter(|it| it.built_in_kind() != Kind::DaemonSet).and_then(settings);
+    let was_scaled = metrics.samples.iter().any(|it| it.counts.wanted > 0 && it.counts.wanted != metrics.now.wanted);
     let text = match first {
         Some(first) if first != last => format!("{first}\n{:>1$}  {last}", "in the end", name.chars().count()),
-        None if was_scaled && gauge.now.wanted > 0 => format!("in the end {last}"),
+        None if was_scaled && metrics.now.wanted > 0 => format!("in the end {last}"),
         _ => last,
     };
     Some(format!("{}  {text}\n", Tone::Bold.paint(name)))
@@ -39,7 +41,7 @@ fn settings(workload: &Object) -> Option<String> {
     let Some(bounds) = workload.bounds() else {
         return workload.is_recreated().then(|| format!("replicas {}, Recreate", workload.replicas().unwrap_or(0)));
     };
-    let size = if workload.class() == Kind::DaemonSet {
+    let size = if workload.built_in_kind() == Kind::DaemonSet {
         count(bounds.replicas, "node")
     } else {
         format!("replicas {}", bounds.replicas)

@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use super::style::count;
 use crate::{
     api::{Id, Kind, Object, Time},
-    engine::{Actor, Deed, Entry, Server},
-    scenario::{Counts, Run, Simulation, workload_of},
+    apiserver::{Actor, ApiServer, Entry, WriteKind},
+    simulation::{Run, Simulation},
+    words::count,
+    workloads::{Counts, workload_of},
 };
 
 /// What sort of thing a line tells.
@@ -65,7 +66,7 @@ impl Cursor {
         let server = simulation.cluster.server();
         Self {
             writes: server.journal().len(),
-            events: server.occurrences().len(),
+            events: server.recorded_events().len(),
             faults: simulation.fault_log.len(),
             started: simulation.runs.len(),
             ended: simulation.ended.len(),
@@ -146,7 +147,7 @@ fn exit(run: &Run) -> String {
 
 fn fault_lines(simulation: &Simulation) -> impl Iterator<Item = Line> {
     simulation.fault_log.iter().map(|edge| {
-        let fault = &simulation.plan.file.fault[edge.fault];
+        let fault = &simulation.compiled.file.fault[edge.fault];
         let reason = format!("fault `{}` {}", fault.kind.name(), if edge.began { "begins" } else { "ends" });
         let subject = fault.controller.clone().filter(|name| name != "*").unwrap_or("every controller".into());
         Line { reason, ..plain(edge.time, edge.writes, Mark::Trouble, subject) }
@@ -154,11 +155,11 @@ fn fault_lines(simulation: &Simulation) -> impl Iterator<Item = Line> {
 }
 
 /// Refusals change nothing, so only their events tell of them. The first of each sort is enough.
-fn warning_lines(server: &Server, from: usize) -> impl Iterator<Item = Line> {
+fn warning_lines(server: &ApiServer, from: usize) -> impl Iterator<Item = Line> {
     let mut seen = FxHashSet::default();
     let told_otherwise = ["FailedScheduling", "BackOff", "Unhealthy"];
     let warnings = server
-        .occurrences()
+        .recorded_events()
         .iter()
         .enumerate()
         .filter(move |(_, it)| it.warning && !told_otherwise.contains(&it.reason));
@@ -173,26 +174,26 @@ fn warning_lines(server: &Server, from: usize) -> impl Iterator<Item = Line> {
     })
 }
 
-fn is_told(server: &Server, entry: &Entry, object: &Object) -> bool {
+fn is_told(server: &ApiServer, entry: &Entry, object: &Object) -> bool {
     let is_pod = object.pod().is_some();
     let ever = |test: fn(&Entry) -> bool| server.journal().chain(entry.previous, |it| it.previous).take(20).any(test);
-    match entry.deed {
+    match entry.kind {
         _ if entry.why.notable => true,
-        _ if matches!(entry.actor, Actor::Step(_)) => is_pod && entry.deed.is_deletion(),
-        _ if object.class() == Kind::ControllerRevision => false,
-        Deed::Unschedulable => !ever(|it| it.deed == Deed::Unschedulable),
-        Deed::Bound => ever(|it| it.deed == Deed::Unschedulable),
-        Deed::Ready => !object.is_deployer_pod(),
-        Deed::Finished => !ever(|it| it.deed.is_deletion()),
-        Deed::Started | Deed::Relabelled | Deed::Status => false,
+        _ if matches!(entry.actor, Actor::Step(_)) => is_pod && entry.kind.is_deletion(),
+        _ if object.built_in_kind() == Kind::ControllerRevision => false,
+        WriteKind::Unschedulable => !ever(|it| it.kind == WriteKind::Unschedulable),
+        WriteKind::Bound => ever(|it| it.kind == WriteKind::Unschedulable),
+        WriteKind::Ready => !object.is_deployer_pod(),
+        WriteKind::Finished => !ever(|it| it.kind.is_deletion()),
+        WriteKind::Started | WriteKind::Relabelled | WriteKind::Status => false,
         _ => true,
     }
 }
 
-fn are_alike(server: &Server, a: &Entry, b: &Entry) -> bool {
+fn are_alike(server: &ApiServer, a: &Entry, b: &Entry) -> bool {
     let family =
         |entry: &Entry| server.known(entry.object).filter(|it| it.pod().is_some()).map(|it| it.meta.controller_id());
-    (a.time, a.deed, a.actor) == (b.time, b.deed, b.actor) && family(a).is_some() && family(a) == family(b)
+    (a.time, a.kind, a.actor) == (b.time, b.kind, b.actor) && family(a).is_some() && family(a) == family(b)
 }
 
 fn line_of(simulation: &Simulation, group: &[&Entry]) -> Option<Line> {
@@ -207,20 +208,20 @@ fn line_of(simulation: &Simulation, group: &[&Entry]) -> Option<Line> {
         _ => object.short_path(),
     };
     let state = |state: &str| format!("{subject} {state}");
-    let (mark, subject) = match first.deed {
-        Deed::Created if object.replicas().is_some() => (Mark::Created, format!("{subject} at {to}")),
-        Deed::Created => (Mark::Created, subject),
-        Deed::Scaled => (if to > from { Mark::Up } else { Mark::Down }, format!("{subject} {from} → {to}")),
-        Deed::Deleted { .. } => (Mark::Deleted, subject),
-        Deed::Removed => (Mark::Gone, state("gone")),
-        Deed::Ready => (Mark::Ready, state("ready")),
-        Deed::Unready => (Mark::Trouble, state("not ready")),
-        Deed::Unschedulable => (Mark::Trouble, state("pending")),
-        Deed::Finished if object.pod_status_column() == "Completed" => (Mark::Ready, state("completed")),
-        Deed::Finished => (Mark::Trouble, state("failed")),
-        Deed::Adopted => (Mark::Changed, state("adopted")),
-        Deed::Released => (Mark::Changed, state("released")),
-        Deed::Bound => (Mark::Changed, state("scheduled")),
+    let (mark, subject) = match first.kind {
+        WriteKind::Created if object.replicas().is_some() => (Mark::Created, format!("{subject} at {to}")),
+        WriteKind::Created => (Mark::Created, subject),
+        WriteKind::Scaled => (if to > from { Mark::Up } else { Mark::Down }, format!("{subject} {from} → {to}")),
+        WriteKind::Deleted { .. } => (Mark::Deleted, subject),
+        WriteKind::Removed => (Mark::Gone, state("gone")),
+        WriteKind::Ready => (Mark::Ready, state("ready")),
+        WriteKind::Unready => (Mark::Trouble, state("not ready")),
+        WriteKind::Unschedulable => (Mark::Trouble, state("pending")),
+        WriteKind::Finished if object.pod_status_column() == "Completed" => (Mark::Ready, state("completed")),
+        WriteKind::Finished => (Mark::Trouble, state("failed")),
+        WriteKind::Adopted => (Mark::Changed, state("adopted")),
+        WriteKind::Released => (Mark::Changed, state("released")),
+        WriteKind::Bound => (Mark::Changed, state("scheduled")),
         _ if first.why.notable => (Mark::Trouble, subject),
         _ => (Mark::Changed, subject),
     };
@@ -229,8 +230,8 @@ fn line_of(simulation: &Simulation, group: &[&Entry]) -> Option<Line> {
         (Actor::Step(step), why) => format!("{why} by step {step}"),
         (_, why) => why,
     };
-    let top = workload_of(server, object.id).or_else(|| workload_of(server, object.meta.owners.first()?.id?));
-    let workload = top.and_then(|top| Some((top.id, simulation.gauges.get(top.id)?.counts_after(last.id.number()))));
+    let top = workload_of(server, object.id).or_else(|| workload_of(server, object.meta.owner_references.first()?.id?));
+    let workload = top.and_then(|top| Some((top.id, simulation.metrics.get(top.id)?.counts_after(last.id.number()))));
     Some(Line {
         reason,
         workload,

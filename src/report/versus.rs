@@ -10,7 +10,8 @@ use super::{
     summary::{self, paragraphs},
 };
 use crate::{
-    analysis::{Figures, Finding, Summary},
+    analysis::{Figures, Summary},
+    findings::Finding,
     scenario::Setting,
 };
 

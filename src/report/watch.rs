@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::style::printable;
 use crate::{
     api::Time,
-    engine::{Actor, Correlator, Deed, Entry},
-    scenario::{Expectation, Simulation},
+    apiserver::{Actor, Correlator, Entry, WriteKind},
+    scenario::Expectation,
+    simulation::Simulation,
 };
 
 #[derive(Serialize)]
@@ -32,7 +33,7 @@ pub fn stream(simulation: &mut Simulation, out: &mut dyn Write) -> io::Result<()
         let cause = json!({"actor": "start", "text": "there at the start", "step": null});
         emit(start, "ADDED", json!({"object": object.to_json(), "cause": cause}))?;
     }
-    let may_forget = !simulation.plan.expectations.iter().any(Expectation::needs_history);
+    let may_forget = !simulation.compiled.expectations.iter().any(Expectation::needs_history);
     let (mut correlator, mut events_shown, mut commands_shown) = (Correlator::default(), 0, 0);
     simulation.cluster.tap.get_or_insert_default();
     loop {
@@ -42,18 +43,20 @@ pub fn stream(simulation: &mut Simulation, out: &mut dyn Write) -> io::Result<()
         for (write, entry) in writes.iter().filter_map(|write| Some((write, server.journal().get(write.entry)?))) {
             let kind = if write.removed {
                 "DELETED"
-            } else if entry.deed == Deed::Created {
+            } else if entry.kind == WriteKind::Created {
                 "ADDED"
             } else {
                 "MODIFIED"
             };
             emit(entry.time, kind, json!({"object": write.object.to_json(), "cause": cause(simulation, entry)}))?;
         }
-        for occurrence in &server.occurrences()[std::mem::replace(&mut events_shown, server.occurrences().len())..] {
+        for recorded in
+            &server.recorded_events()[std::mem::replace(&mut events_shown, server.recorded_events().len())..]
+        {
             let mut events = Vec::new();
-            correlator.record(server, occurrence, |event| events.push(event.clone()));
+            correlator.record(server, recorded, |event| events.push(event.clone()));
             for (event, about) in events.iter().filter_map(|event| Some((event, server.known(event.object)?))) {
-                let cause = json!({"actor": event.source, "text": event.message, "step": occurrence.step});
+                let cause = json!({"actor": event.source, "text": event.message, "step": recorded.step});
                 emit(
                     event.last,
                     if event.count == 1 { "ADDED" } else { "MODIFIED" },

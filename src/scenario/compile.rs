@@ -1,24 +1,21 @@
 //! From a scenario file to something that can be run. Every file is read, and every line parsed, here.
 
-use std::{cell::RefCell, fmt, sync::Arc, time::Duration};
+use std::{cell::RefCell, collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
-    Folder, Plan, Scenario, Step,
+    ScenarioInputs, error_in,
     expect::{Expectation, Reference},
     fault,
     file::{self, File, VERSION, Written},
-    files::Shelf,
+    files::ScenarioFiles,
+    mistake::Mistake,
     start::Start,
 };
 use crate::{
-    api::{
-        Time,
-        folder::Pick,
-        manifest::Manifest,
-        source::{Error, Source},
-    },
-    clients::{Command, Files},
-    controllers::environment::{Behaviour, Environment, ImageRule, Load, NodePin, Pattern},
+    api::Time,
+    clients::Command,
+    environment::{Behaviour, Environment, ImageRule, Load, NodePin, Pattern},
+    manifest::{Error, Files, Manifest, Pick, Source},
 };
 
 /// The most times that the steps of one scenario may run in all.
@@ -27,68 +24,58 @@ const MAX_RUNS: u64 = 100_000;
 pub(super) struct Compiler<'a> {
     pub file: &'a File,
     pub source: Option<&'a Arc<Source>>,
-    pub folder: &'a Folder,
-    pub shelf: Shelf<'a>,
+    pub inputs: &'a ScenarioInputs,
+    pub files: ScenarioFiles<'a>,
     /// Which of the folder's settings have found an object to change.
     used: RefCell<Vec<bool>>,
 }
 
-impl Scenario {
-    pub(crate) fn compile(file: File, source: Option<Arc<Source>>, folder: Folder) -> Result<Self, Error> {
+/// A scenario with every file read and every line parsed, ready to be run many times.
+#[derive(Clone)]
+pub struct CompiledScenario {
+    pub file: File,
+    /// The text that it was read from, if any, for the lines in messages.
+    pub source: Option<Arc<Source>>,
+    pub inputs: ScenarioInputs,
+    /// The files that were read from the folder.
+    pub borrowed: BTreeMap<String, Arc<Source>>,
+    pub environment: Arc<Environment>,
+    pub start: Start,
+    pub steps: Vec<Step>,
+    pub expectations: Vec<Expectation>,
+    pub until: Option<Duration>,
+}
+
+impl CompiledScenario {
+    pub fn new(file: File, source: Option<Arc<Source>>, inputs: ScenarioInputs) -> Result<Self, Error> {
         if let Some(source) = source.as_ref().filter(|_| file.version.is_some_and(|version| version != VERSION)) {
             return Err(file::too_new(source));
         }
-        let shelf = Shelf::new(&file.files, source.as_deref(), &folder);
-        let used = RefCell::new(vec![false; folder.settings.len()]);
-        let compiler = Compiler { file: &file, source: source.as_ref(), folder: &folder, shelf, used };
+        let files = ScenarioFiles::new(&file.files, source.as_deref(), &inputs);
+        let used = RefCell::new(vec![false; inputs.settings.len()]);
+        let compiler = Compiler { file: &file, source: source.as_ref(), inputs: &inputs, files, used };
         let (planned, listed) = (compiler.planned()?, compiler.steps()?);
         let start = Start::compile(&compiler, planned.as_ref().map_or(&[], |it| it.command.manifests()))?;
         let steps = planned.into_iter().chain(listed).collect();
         if let Some(unused) = compiler.used.borrow().iter().position(|used| !used) {
-            return Err(folder.settings[unused].error("no manifest or short-form workload here has such a setting"));
+            return Err(inputs.settings[unused].error("no manifest or short-form workload here has such a setting"));
         }
         let environment = Arc::new(compiler.environment(&start)?);
         let expectations = compiler.each("expect", &file.expect, |expect| Expectation::compile(expect, &file))?;
         compiler.each("fault", &file.fault, fault::check)?;
-        let (seed, until) = (file.seed.unwrap_or(0), file.until.map(Written::get));
-        let borrowed = compiler.shelf.borrowed.take();
-        let plan = Plan { file, source, folder, borrowed, environment, start, steps, expectations, until };
-        Ok(Self { plan: Arc::new(plan), seed })
-    }
-}
-
-/// The key at fault, and what is wrong with it.
-pub(super) type Mistake = (&'static str, String);
-
-/// The bytes of one key of one entry of a list, or failing that of the entry or the table.
-fn locate(source: &Source, table: &str, index: usize, key: &str) -> Option<std::ops::Range<usize>> {
-    let document = toml::de::DeTable::parse(&source.text).ok()?;
-    let whole = document.get_ref().get(table)?;
-    let entry = whole.get_ref().get(index).unwrap_or(whole);
-    Some(entry.get_ref().get(key).unwrap_or(entry).span())
-}
-
-/// An error about one key of one entry of a list.
-pub(super) fn error_in(
-    source: Option<&Arc<Source>>,
-    table: &str,
-    index: usize,
-    key: &str,
-    message: impl fmt::Display,
-) -> Error {
-    match source.and_then(|source| Some((source, locate(source, table, index, key)?))) {
-        Some((source, span)) => source.error_at(span, message),
-        None => Error::new(format!("{table} {}: {message}", index + 1)),
+        let until = file.until.map(Written::get);
+        let borrowed = compiler.files.borrowed.take();
+        Ok(Self { file, source, inputs, borrowed, environment, start, steps, expectations, until })
     }
 }
 
 impl Files for Compiler<'_> {
     fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error> {
-        self.shelf.read(path, pick)
+        self.files.read(path, pick)
     }
 
     fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
-        let mut manifests = crate::api::manifest::parse(source)?;
+        let mut manifests = crate::manifest::parse(source)?;
         manifests.iter_mut().try_for_each(|manifest| self.adjust(manifest))?;
         Ok(manifests)
     }
@@ -108,14 +95,14 @@ impl Compiler<'_> {
 
     /// Applies `--set` to a manifest.
     pub fn adjust(&self, manifest: &mut Manifest) -> Result<(), Error> {
-        for (setting, used) in self.folder.settings.iter().zip(self.used.borrow_mut().iter_mut()) {
+        for (setting, used) in self.inputs.settings.iter().zip(self.used.borrow_mut().iter_mut()) {
             *used |= setting.apply_to(manifest)?;
         }
         Ok(())
     }
 
     fn planned(&self) -> Result<Option<Step>, Error> {
-        let Some(planned) = &self.folder.planned else { return Ok(None) };
+        let Some(planned) = &self.inputs.planned else { return Ok(None) };
         let mut manifests = planned.manifests.clone();
         manifests.iter_mut().try_for_each(|manifest| self.adjust(manifest))?;
         let step = |command| Step { at: Duration::ZERO, command, fails: false, every: Duration::ZERO, count: 1 };
@@ -153,7 +140,7 @@ impl Compiler<'_> {
         let file = self.file;
         let pattern =
             |key, text: Option<&str>| text.unwrap_or("*").parse::<Pattern>().map_err(|problem| (key, problem));
-        let mut images = start.dump.habits.clone();
+        let mut images = start.dump.image_rules.clone();
         images.extend(self.each("image", &file.image, |image| {
             let behaviour = Behaviour {
                 starts_in: image.starts_in.map(|it| it.0),
@@ -189,13 +176,24 @@ impl Compiler<'_> {
         Ok(Environment {
             images,
             start: start.time,
-            tasks_run_for: self.folder.tasks_run_for,
+            tasks_run_for: self.inputs.tasks_run_for,
             placement: cluster.placement.unwrap_or_default(),
-            unlucky: self.folder.planned.is_some() || start.dump.now.is_some(),
+            unlucky: self.inputs.planned.is_some() || start.dump.now.is_some(),
             pins,
             attach_in: cluster.attach_in.unwrap_or_default().0,
             detach_in: cluster.detach_in.unwrap_or_default().0,
             loads,
         })
     }
+}
+
+#[derive(Clone)]
+pub struct Step {
+    pub at: Duration,
+    pub command: Command,
+    /// It is expected to exit with an error.
+    pub fails: bool,
+    pub every: Duration,
+    /// How many times it runs.
+    pub count: u32,
 }

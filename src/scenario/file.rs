@@ -5,18 +5,16 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use super::written::{Length, Minor, When, Written};
 use crate::{
-    api::{
-        Quantity,
-        fields::not_among,
-        is_zero,
-        source::{Error, Source},
-    },
-    controllers::environment::{Placement, Stuck, Wait},
-    engine::Span,
+    api::{Quantity, is_zero},
+    apiserver::Span,
+    environment::{Placement, Stuck, Wait},
+    manifest::{Error, Source},
     math::Amount,
+    words::not_among,
 };
+
+pub use super::written::{Length, Minor, When, Written};
 
 /// The newest version of the format.
 pub const VERSION: u32 = 1;

@@ -7,23 +7,15 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::Value;
-
-use super::{Scenario, Setting, file::File};
+use super::Setting;
 use crate::{
-    api::{
-        folder::Pick,
-        hide_secret,
-        manifest::Manifest,
-        source::{Error, Source},
-        yaml,
-    },
-    clients::{Files, How},
+    clients::How,
+    manifest::{Error, Files, Manifest, Pick, Source},
 };
 
 /// What a scenario brings with it from outside its own text.
 #[derive(Clone, Default)]
-pub struct Folder {
+pub struct ScenarioInputs {
     /// Where other files are. A built-in scenario has no such place.
     pub path: Option<PathBuf>,
     /// For `plan`: what is applied at the start.
@@ -36,7 +28,6 @@ pub struct Folder {
     pub settings: Vec<Setting>,
     /// How long the pods of Jobs run, where no rule says. By default for ever.
     pub tasks_run_for: Option<std::time::Duration>,
-    pub own: super::own::Own,
 }
 
 #[derive(Clone)]
@@ -49,54 +40,22 @@ pub struct Planned {
     pub nodes: Option<usize>,
 }
 
-impl Files for Folder {
+impl Files for ScenarioInputs {
     fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error> {
-        Shelf::new(&BTreeMap::new(), None, self).read(path, pick)
+        ScenarioFiles::new(&BTreeMap::new(), None, self).read(path, pick)
     }
 }
 
-impl Folder {
+impl ScenarioInputs {
     pub fn beside(scenario: &Path) -> Self {
         Self { path: Some(scenario.parent().unwrap_or(Path::new("")).into()), ..Self::default() }
     }
 }
 
-impl Scenario {
-    /// Its file, with the files that it reads from its folder written into it. The values of their Secrets stay behind.
-    pub(crate) fn self_contained(&self) -> File {
-        let mut file = self.file_with_seed();
-        for (name, source) in &self.plan.borrowed {
-            let mut documents = yaml::documents(&source.text).unwrap_or_default();
-            let text = match documents.iter_mut().map(hide_secrets).sum() {
-                0 => source.text.clone(),
-                _ => documents.iter().map(yaml::write).collect::<Vec<_>>().join("---\n"),
-            };
-            file.files.insert(name.clone(), text);
-        }
-        file
-    }
-}
-
-/// Looks into lists and templates too, and returns how many it has found.
-fn hide_secrets(json: &mut Value) -> usize {
-    match json {
-        Value::Object(fields) if fields.get("kind").is_some_and(|kind| kind == "Secret") => {
-            hide_secret(json);
-            1
-        }
-        Value::Object(fields) if fields.get("kind").is_some_and(|kind| kind == "SecretList") => {
-            fields.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().map(hide_secret).count()
-        }
-        Value::Object(fields) => fields.values_mut().map(hide_secrets).sum(),
-        Value::Array(items) => items.iter_mut().map(hide_secrets).sum(),
-        _ => 0,
-    }
-}
-
 /// A scenario's own files in front of its folder.
-pub struct Shelf<'a> {
+pub struct ScenarioFiles<'a> {
     inline: BTreeMap<String, Arc<Source>>,
-    folder: &'a Folder,
+    inputs: &'a ScenarioInputs,
     /// What has been read from the folder, by the name that it would have in `[files]`.
     pub borrowed: RefCell<BTreeMap<String, Arc<Source>>>,
 }
@@ -105,8 +64,8 @@ fn tidy(path: &str) -> String {
     path.split('/').filter(|part| !part.is_empty() && *part != ".").collect::<Vec<_>>().join("/")
 }
 
-impl<'a> Shelf<'a> {
-    pub fn new(files: &BTreeMap<String, String>, scenario: Option<&Source>, folder: &'a Folder) -> Self {
+impl<'a> ScenarioFiles<'a> {
+    pub fn new(files: &BTreeMap<String, String>, scenario: Option<&Source>, inputs: &'a ScenarioInputs) -> Self {
         let source = |(name, text): (&String, &String)| {
             let mut source = Source::new(name, text.replace("\r\n", "\n"));
             let place = |scenario: &Source| {
@@ -115,7 +74,7 @@ impl<'a> Shelf<'a> {
             source.within = scenario.and_then(place);
             (tidy(name), Arc::new(source))
         };
-        Self { inline: files.iter().map(source).collect(), folder, borrowed: RefCell::default() }
+        Self { inline: files.iter().map(source).collect(), inputs, borrowed: RefCell::default() }
     }
 
     fn borrow(&self, name: String, source: &Arc<Source>, pick: Pick) {
@@ -127,7 +86,7 @@ impl<'a> Shelf<'a> {
     }
 }
 
-impl Files for Shelf<'_> {
+impl Files for ScenarioFiles<'_> {
     fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error> {
         let wanted = tidy(path);
         if let Some(source) = self.inline.get(&wanted) {
@@ -139,7 +98,7 @@ impl Files for Shelf<'_> {
             .iter()
             .filter_map(|(name, source)| Some((name.strip_prefix(&prefix)?.to_string(), source.clone())));
         let inside: Vec<_> = inside.filter(|(name, _)| pick.takes(name)).collect();
-        match &self.folder.path {
+        match &self.inputs.path {
             _ if !inside.is_empty() => Ok(inside),
             _ if path == "-" => Err(Error::new("a step has no standard input: put the text in [files] and name that")),
             Some(folder) => {

@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::{compile::Mistake, file};
-use crate::api::{annotation::*, *};
+use super::{file, mistake::Mistake};
+use crate::{
+    api::{annotation::*, *},
+    apiserver::validation,
+};
 
 /// The most nodes that a scenario may have: ten times what Kubernetes supports.
 pub const MAX_NODES: usize = 50_000;
@@ -55,7 +58,8 @@ pub fn only_node() -> Object {
 /// Each has room for everything, passes every node selector, and is a zone of its own. The `dumped` DaemonSets keep to
 /// the nodes that they are on.
 pub fn assumed(objects: &[&Object], wanted: Option<usize>, dumped: impl Fn(&Object) -> bool) -> Vec<Object> {
-    let known: BTreeSet<&str> = objects.iter().filter(|it| it.class() == Kind::Node).map(|it| it.name()).collect();
+    let known: BTreeSet<&str> =
+        objects.iter().filter(|it| it.built_in_kind() == Kind::Node).map(|it| it.name()).collect();
     let mut daemons: BTreeMap<Text, Vec<&str>> = BTreeMap::new();
     for (object, pod) in objects.iter().filter_map(|it| Some((it, it.pod()?))) {
         let node = Some(&pod.node).filter(|it| !it.is_empty()).or(pod.spec.only_node());
@@ -75,7 +79,7 @@ pub fn assumed(objects: &[&Object], wanted: Option<usize>, dumped: impl Fn(&Obje
     let keys: BTreeSet<&str> =
         objects.iter().filter_map(|it| it.pod_spec()).flat_map(|it| it.topology_keys()).collect();
     let sets: Vec<&str> =
-        objects.iter().filter(|it| it.class() == Kind::DaemonSet && dumped(it)).map(|it| it.name()).collect();
+        objects.iter().filter(|it| it.built_in_kind() == Kind::DaemonSet && dumped(it)).map(|it| it.name()).collect();
     let one = |(name, present): (Text, Vec<&str>)| {
         let zone = &name[..name.floor_char_boundary(63)].trim_end_matches(['-', '.']);
         let labels = keys.iter().map(|&key| (key, *zone)).chain([(ANY_LABELS, "true")]).collect();

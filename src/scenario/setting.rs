@@ -5,11 +5,15 @@ use std::{fmt, str::FromStr};
 use serde_json::{Value, json};
 
 use super::{
-    Scenario,
     file::{File, with_suggestion},
     start::no_such_field,
 };
-use crate::api::{Kind, Object, catalog, fields, manifest::Manifest, source::Error, yaml};
+use crate::{
+    api::{Kind, Object, catalog},
+    apiserver::fields,
+    manifest::{Error, Manifest, yaml},
+    words::nearest,
+};
 
 /// One change. Its path is a key of the scenario (`until`, `image.web:2.ready_in`), or a setting of workloads
 /// (`maxSurge`, `spec.minReadySeconds`), which may be limited to one object (`deployment/web.replicas`).
@@ -59,8 +63,7 @@ impl FromStr for Setting {
         if setting.target().is_some() || TOP_KEYS.contains(&first) {
             return Ok(setting);
         }
-        let hint =
-            fields::nearest(first, SHORT.into_iter().chain(TOP_KEYS)).map(|meant| format!(": did you mean `{meant}`?"));
+        let hint = nearest(first, SHORT.into_iter().chain(TOP_KEYS)).map(|meant| format!(": did you mean `{meant}`?"));
         let list = || {
             format!(
                 ". Give one of {}, a field such as spec.paused, or a key of the scenario such as image.web:2.ready_in",
@@ -108,7 +111,8 @@ impl Setting {
     /// The merge patch that makes these settings in a live object.
     pub fn as_patch(settings: &[Self], object: &Object) -> Value {
         let (live, mut patch) = (object.encode(), Value::Null);
-        let fields = settings.iter().filter_map(|it| it.patch_for(object.class(), it.target()?.1, &live)).flatten();
+        let fields =
+            settings.iter().filter_map(|it| it.patch_for(object.built_in_kind(), it.target()?.1, &live)).flatten();
         for (path, value) in
             fields.filter(|(path, value)| live.pointer(&format!("/{}", path.replace('.', "/"))) != Some(value))
         {
@@ -204,7 +208,7 @@ impl Setting {
     }
 
     /// Changes a key of the file. An entry of a list is named by its `name` or its number, or left out to mean all.
-    fn apply_to_file(&self, file: &File) -> Result<File, Error> {
+    pub fn apply_to_file(&self, file: &File) -> Result<File, Error> {
         let attempt = |value: Value| {
             let mut json = json!(file);
             let (top, rest) = self.path.split_once(['.', '[']).unwrap_or((&self.path, ""));
@@ -243,24 +247,5 @@ fn descend<'a>(json: &'a mut Value, step: &str) -> Option<&'a mut Value> {
         Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
         Value::Object(_) | Value::Null => Some(&mut json[step]),
         _ => None,
-    }
-}
-
-impl Scenario {
-    /// The same scenario with some settings changed.
-    pub(crate) fn with_settings(&self, settings: &[Setting]) -> Result<Self, Error> {
-        if settings.is_empty() {
-            return Ok(self.clone());
-        }
-        let (mut file, mut folder) = (self.plan.file.clone(), self.plan.folder.clone());
-        for setting in settings {
-            if setting.is_for_objects() {
-                folder.settings.push(setting.clone())
-            } else {
-                file = setting.apply_to_file(&file)?
-            }
-        }
-        let seed = if file.seed == self.plan.file.seed { self.seed } else { file.seed.unwrap_or(0) };
-        Ok(Self::compile(file, self.plan.source.clone(), folder)?.with_seed(seed))
     }
 }

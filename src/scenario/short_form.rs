@@ -6,10 +6,9 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::file::{self, File, Strategy};
-use crate::api::{
-    manifest::Manifest,
-    source::{Origin, Source},
-    strip_nulls,
+use crate::{
+    api::strip_nulls,
+    manifest::{Manifest, Origin, Source},
 };
 
 pub fn manifests(file: &File, source: Option<&Arc<Source>>) -> Vec<Manifest> {

@@ -1,51 +1,39 @@
 //! The starting state: nodes, workloads that are already running, and dumps.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::{
-    Plan,
-    compile::{Compiler, error_in},
-    dump::Dump,
-    nodes, short_form,
-};
+use super::{compile::Compiler, error_in, nodes, short_form};
 use crate::{
-    api::{
-        annotation::LAST_APPLIED,
-        folder::Pick,
-        manifest::{self, Manifest},
-        source::{Error, Source},
-        *,
-    },
-    clients::{Files, How, Tools},
-    engine::{Actor, Cluster},
+    api::{annotation::LAST_APPLIED, *},
+    apiserver::{decode, fields, validation},
+    manifest::{self, Error, Files, Manifest, Pick, Source, process_templates},
+    snapshot::Dump,
+    workloads::check_size,
 };
-
-/// How long before the start the running workloads were created.
-pub const WARM_UP: Duration = Duration::from_secs(86_400);
 
 #[derive(Clone, Default)]
 pub struct Start {
     pub time: Time,
-    nodes: Vec<Object>,
+    pub nodes: Vec<Object>,
     /// Created a day early, so that they are running and available at the start.
-    running: Vec<(Object, Manifest)>,
+    pub running: Vec<(Object, Manifest)>,
     pub dump: Dump,
     /// The places of the workloads among the running objects, and after them the dumped.
     places: FxHashMap<(Kind, Text, Text), usize>,
-    notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 impl Start {
     /// `planned` is what a plan will apply, which the assumed nodes must suit too.
     pub(super) fn compile(compiler: &Compiler, planned: &[Manifest]) -> Result<Self, Error> {
         let file = compiler.file;
-        let mut manifests = compiler.folder.manifests.clone();
+        let mut manifests = compiler.inputs.manifests.clone();
         for path in &file.start.files {
             let sources = compiler
-                .shelf
+                .files
                 .read(path, Pick::Manifests)
                 .map_err(|error| error_in(compiler.source, "start", 0, "files", error))?;
             for (_, source) in sources {
@@ -60,11 +48,11 @@ impl Start {
             dumps
         });
         let is_dumped =
-            |it: &Manifest| compiler.folder.all_dumped || dumps.iter().any(|dump| Arc::ptr_eq(dump, &it.origin.source));
+            |it: &Manifest| compiler.inputs.all_dumped || dumps.iter().any(|dump| Arc::ptr_eq(dump, &it.origin.source));
         let (mut dumped, mut written): (Vec<_>, Vec<_>) = manifests.into_iter().partition(is_dumped);
         written.extend(short_form::manifests(file, compiler.source));
         let is_fixed = |it: &Manifest| {
-            compiler.folder.planned.as_ref().is_some_and(|plan| plan.has_old && Kind::named(it.kind()).is_workload())
+            compiler.inputs.planned.as_ref().is_some_and(|plan| plan.has_old && Kind::named(it.kind()).is_workload())
         };
         dumped
             .iter_mut()
@@ -86,10 +74,11 @@ impl Start {
         })?;
         written.into_iter().try_for_each(|manifest| start.add_running(manifest))?;
         start.reconcile_sources();
-        start.add_assumed_nodes(compiler.folder.planned.as_ref(), planned);
+        start.add_assumed_nodes(compiler.inputs.planned.as_ref(), planned);
         // Nodes, claims and quotas must be there before the pods that need them.
         start.running.sort_by_key(|(object, _)| object.pod_spec().is_some());
-        let workloads = start.objects().skip(start.nodes.len()).enumerate().filter(|(_, it)| it.class().is_workload());
+        let workloads =
+            start.objects().skip(start.nodes.len()).enumerate().filter(|(_, it)| it.built_in_kind().is_workload());
         start.places = workloads.map(|(place, it)| (name_of(it), place)).collect();
         Ok(start)
     }
@@ -109,13 +98,13 @@ impl Start {
     }
 
     pub fn has_node(&self, name: &str) -> bool {
-        self.objects().any(|object| object.class() == Kind::Node && object.name() == name)
+        self.objects().any(|object| object.built_in_kind() == Kind::Node && object.name() == name)
     }
 
     /// A scenario that lists no node has one. A dump or a plan has those that it implies, and enough more.
     fn add_assumed_nodes(&mut self, plan: Option<&super::Planned>, planned: &[Manifest]) {
         if plan.is_none() && self.dump.now.is_none() {
-            let has_any = self.objects().any(|it| it.class() == Kind::Node);
+            let has_any = self.objects().any(|it| it.built_in_kind() == Kind::Node);
             return self.nodes.extend((!has_any).then(nodes::only_node));
         }
         let planned: Vec<Object> =
@@ -152,8 +141,8 @@ impl Start {
 
     fn add_running(&mut self, manifest: Manifest) -> Result<(), Error> {
         let mut object = admit(&manifest)?;
-        super::limits::check_size(&object).map_err(|limit| manifest.origin.error("spec.replicas", limit))?;
-        if object.class() != Kind::Node {
+        check_size(&object).map_err(|limit| manifest.origin.error("spec.replicas", limit))?;
+        if object.built_in_kind() != Kind::Node {
             object.meta.annotations.set(LAST_APPLIED, manifest.json.to_string());
         }
         self.running.push((object, manifest));
@@ -162,7 +151,7 @@ impl Start {
 }
 
 fn name_of(object: &Object) -> (Kind, Text, Text) {
-    (object.class(), object.meta.namespace.clone(), object.meta.name.clone())
+    (object.built_in_kind(), object.meta.namespace.clone(), object.meta.name.clone())
 }
 
 /// A note for each unknown field that resembles a known one, at its first place.
@@ -184,75 +173,18 @@ pub fn admit(manifest: &Manifest) -> Result<Object, Error> {
     let refused =
         |error: ApiError| manifest.origin.error(error.fields().first().map_or("", |fault| &fault.field), &error);
     let (kind, version) = (manifest.kind(), manifest.api_version());
-    if catalog::service(kind, version) == catalog::Service::Never {
+    if catalog::version_support(kind, version) == catalog::VersionSupport::Never {
         return Err(manifest.origin.error("kind", format!("no matches for kind {kind:?} in version {version:?}")));
     }
     if let Some(unknown) = fields::unknown(&manifest.json).into_iter().find(|it| !it.tolerated) {
         return Err(manifest.origin.error(&unknown.path, no_such_field(manifest, &unknown)));
     }
-    let mut object = Object::decode(Value::clone(&manifest.json)).map_err(refused)?;
+    let mut object = decode(Value::clone(&manifest.json)).map_err(refused)?;
     if object.meta.namespace.is_empty() && catalog::by_kind(object.kind()).is_none_or(|entry| entry.namespaced) {
         object.meta.namespace = "default".into();
     }
-    if object.class() != Kind::Job {
+    if object.built_in_kind() != Kind::Job {
         validation::validate(&object, None).map_err(refused)?;
     }
     Ok(object)
-}
-
-/// Fills a new cluster, whose clock stands [`WARM_UP`] before the start, and brings it to the start.
-pub fn populate(plan: &Plan, cluster: &mut Cluster, tools: &mut Tools) -> Result<(), Error> {
-    let start = &plan.start;
-    tools.notes.extend(start.notes.iter().cloned());
-    if let Some(planned) = plan.folder.planned.as_ref().filter(|it| it.how == How::Helm) {
-        // A dump does not hold the chart that it came from, so the new one stands in.
-        let old = start
-            .running
-            .iter()
-            .filter(|(it, _)| it.class() != Kind::Node && !it.is_assumed())
-            .map(|(_, it)| it.clone());
-        tools.assume_release(
-            if start.dump.now.is_some() { planned.manifests.clone() } else { old.collect() },
-            start.time,
-        );
-    }
-    // These two would not stand still for a day.
-    let is_restless = |object: &Object| matches!(object.class(), Kind::Job | Kind::Autoscaler);
-    let mut create = |cluster: &mut Cluster, restless: bool| {
-        for (object, manifest) in start.running.iter().filter(|(object, _)| is_restless(object) == restless) {
-            let created = cluster.with_client(Actor::Start, |client| client.create(object.clone()));
-            tools.origins.insert(created.map_err(|error| manifest.origin.error("", error))?.id, manifest.clone());
-        }
-        Ok::<(), Error>(())
-    };
-    for (index, node) in start.nodes.iter().enumerate() {
-        let created = cluster.with_client(Actor::Start, |client| client.create(node.clone()));
-        created.map_err(|error| error_in(plan.source.as_ref(), "node", index, "name", error))?;
-    }
-    let restore = |cluster: &mut Cluster, object: &Object| {
-        cluster.with_client(Actor::Start, |client| client.restore(object.clone()).id)
-    };
-    let (nodes, others): (Vec<_>, Vec<_>) =
-        start.dump.objects.iter().partition(|(object, _)| object.class() == Kind::Node);
-    nodes.into_iter().for_each(|(node, _)| _ = restore(cluster, node));
-    create(cluster, false)?;
-    let mut limits = super::limits::Limits::default();
-    // A user's controller may poll all day, or never settle. The run itself is the place to find that out.
-    let (own, mut instants) = (&plan.folder.own, 0);
-    let most_effort = super::own::most_effort(start.running.iter().filter_map(|(object, _)| object.replicas()).sum());
-    while cluster.now() < start.time {
-        while own.effort(cluster) < most_effort && cluster.work() {
-            limits.check(cluster).map_err(Error::new)?;
-        }
-        instants += usize::from(!own.controllers.is_empty());
-        if instants < 200 && cluster.is_settled() { cluster.advance(start.time) } else { cluster.leap(start.time) }
-    }
-    create(cluster, true)?;
-    for (object, manifest) in others {
-        let id = restore(cluster, object);
-        tools.origins.extend(manifest.clone().map(|manifest| (id, manifest)));
-    }
-    cluster.fill_caches();
-    cluster.begin();
-    Ok(())
 }

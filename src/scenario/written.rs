@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::{
     api::{human_duration, parse_duration},
-    controllers::environment::Wait,
+    environment::Wait,
 };
 
 /// A value that is written as text, or as a number where that is natural.

@@ -7,15 +7,18 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    Certainty, Code, Figures, Finding, Scene, Severity, Summary, advice, figures,
-    finding::Reason,
-    scene, story,
+    Figures, Summary, advice, figures,
     tree::{self, Branch},
 };
 use crate::{
-    api::{Kind, Object, Time, annotation::REVISION, count, manifest::Manifest, source::Error},
+    api::{Kind, Object, Time, annotation::REVISION},
     clients::Command,
-    scenario::{Folder, Outcome, Scenario, Simulation, file::File},
+    findings::{Certainty, Code, Finding, Reason, RuleContext, Severity, story},
+    manifest::{Error, Manifest},
+    scenario::{ScenarioInputs, file::File},
+    simulation::{Run, Scenario, Simulation},
+    words::count,
+    workloads::{Outcome, pods_of},
 };
 
 #[derive(Serialize)]
@@ -58,41 +61,39 @@ pub fn diagnose(manifests: Vec<Manifest>, now: Option<Time>, commands: Vec<Comma
     let mut file = File::default();
     file.start.now = now.map(|now| now.to_string());
     let simulation =
-        Scenario::compile(file, None, Folder { manifests, all_dumped: true, ..Folder::default() })?.start()?;
-    let scene = Scene::of(&simulation);
-    scene.future().within_limits()?;
-    let mut summary = Summary { ending: Vec::new(), ..Summary::untried(&scene) };
+        Scenario::compile(file, None, ScenarioInputs { manifests, all_dumped: true, ..ScenarioInputs::default() })?
+            .start()?;
+    let cx = RuleContext::of(&simulation);
+    cx.future().within_limits()?;
+    let mut summary = Summary { ending: Vec::new(), ..Summary::untried(&cx) };
     let stuck: BTreeMap<_, _> =
         summary.findings.extract_if(.., |it| it.code == Code::Stuck).map(|it| (it.subject, it)).collect();
-    let unproven = |id| scene.store().get(id).is_none_or(|it| !simulation.plan.start.dump.shows_trouble(it.meta.uid));
+    let unproven = |id| cx.store().get(id).is_none_or(|it| !simulation.compiled.start.dump.shows_trouble(it.meta.uid));
     for figures in summary.workloads.iter_mut().filter(|it| it.outcome == Outcome::Stuck && unproven(it.id)) {
         figures.outcome = Outcome::Progressing;
     }
-    for workload in summary
-        .workloads
-        .iter()
-        .filter(|it| it.outcome == Outcome::Progressing)
-        .filter_map(|it| scene.store().get(it.id))
+    for workload in
+        summary.workloads.iter().filter(|it| it.outcome == Outcome::Progressing).filter_map(|it| cx.store().get(it.id))
     {
-        summary.findings.push(progressing(&scene, workload, stuck.get(&workload.id)));
+        summary.findings.push(progressing(&cx, workload, stuck.get(&workload.id)));
     }
     let is_failed = |id| simulation.standing(id) == Some(Outcome::Failed);
     for mut finding in stuck.into_values().filter(|it| !unproven(it.subject) || is_failed(it.subject)) {
-        qualify(&scene, &mut finding);
-        summary.findings.extend(outage(&scene, &finding));
+        qualify(&cx, &mut finding);
+        summary.findings.extend(outage(&cx, &finding));
         summary.findings.push(finding);
     }
-    summary.findings.extend(signs::find(&scene));
+    summary.findings.extend(signs::find(&cx));
     summary.findings.sort_by_key(|it| (it.severity, it.code));
-    advice::try_all(&scene, &mut summary.findings);
+    advice::try_all(&cx, &mut summary.findings);
     summary.assumptions.extend(assumptions(&simulation, is_live));
     let trial = (!commands.is_empty()).then(|| advice::rehearse(&simulation, commands));
     trial.as_ref().map_or(Ok(()), Simulation::within_limits)?;
-    let rehearsal = trial.as_ref().map(|trial| rehearsal(&scene, trial, &mut summary));
+    let rehearsal = trial.as_ref().map(|trial| rehearsal(&cx, trial, &mut summary));
     Ok(Diagnosis {
         now: simulation.start(),
-        tree: tree::of(&scene),
-        left_alone: left_alone(&scene, &summary),
+        tree: tree::of(&cx),
+        left_alone: left_alone(&cx, &summary),
         notes: trial.as_ref().unwrap_or(&simulation).tools.notes.clone(),
         summary,
         rehearsal,
@@ -101,14 +102,14 @@ pub fn diagnose(manifests: Vec<Manifest>, now: Option<Time>, commands: Vec<Comma
 }
 
 /// A workload on its way. It may be `foreseen` to get stuck, although nothing in the dump shows that yet.
-fn progressing(scene: &Scene, workload: &Object, foreseen: Option<&Finding>) -> Finding {
-    let (counts, it) = (scene.now.counts_of(workload), workload.short_path());
-    let state = match workload.class() {
+fn progressing(cx: &RuleContext, workload: &Object, foreseen: Option<&Finding>) -> Finding {
+    let (counts, it) = (cx.now.counts_of(workload), workload.short_path());
+    let state = match workload.built_in_kind() {
         Kind::Job => format!("{it} has not finished"),
         _ => format!("{it} is on its way, with {} of {} available", counts.available, counts.wanted),
     };
-    let shown = scene.now.plan.start.dump.shows_trouble(workload.meta.uid);
-    let verdict = match scene.future().standing(workload.id) {
+    let shown = cx.now.compiled.start.dump.shows_trouble(workload.meta.uid);
+    let verdict = match cx.future().standing(workload.id) {
         _ if foreseen.is_some() => "the dump does not yet show it to be stuck",
         _ if !shown => "nothing in the dump shows trouble",
         Some(Outcome::Failed) => "it will fail if its pods go on as they do",
@@ -117,19 +118,20 @@ fn progressing(scene: &Scene, workload: &Object, foreseen: Option<&Finding>) -> 
     let mut finding = Finding::new(Code::Progressing, workload, format!("{state}, and {verdict}"));
     if let Some(foreseen) = foreseen {
         (finding.severity, finding.certainty) = (Severity::Warning, Certainty::Likely);
-        (finding.why, finding.field) = (vec![format!("it may get stuck: {}", foreseen.gist)], foreseen.field.clone());
+        (finding.why, finding.field) =
+            (vec![format!("it may get stuck: {}", foreseen.short_message)], foreseen.field.clone());
     }
-    let watch = workload.limits().is_some() || workload.is_recreated() || workload.class() == Kind::StatefulSet;
+    let watch = workload.limits().is_some() || workload.is_recreated() || workload.built_in_kind() == Kind::StatefulSet;
     finding.check.extend(watch.then(|| story::command("rollout status", workload, &[])));
-    finding.check.push(describe_pods(scene, workload));
+    finding.check.push(describe_pods(cx, workload));
     finding
 }
 
 /// The command that shows the events of a workload's unready pod, or failing that of all its pods.
-fn describe_pods(scene: &Scene, subject: &Object) -> String {
+fn describe_pods(cx: &RuleContext, subject: &Object) -> String {
     let is_unready =
         |it: &Object| it.is_active_pod() && !it.is_assumed() && it.pod().is_some_and(|pod| !pod.status.ready);
-    match (scene::pods(scene.store(), subject.id).find(|it| is_unready(it)), subject.selector()) {
+    match (pods_of(cx.store(), subject.id).find(|it| is_unready(it)), subject.selector()) {
         (None, Some(selector)) => {
             story::line("describe", "pods", &subject.meta.namespace, &["-l", &selector.to_string()])
         }
@@ -138,14 +140,14 @@ fn describe_pods(scene: &Scene, subject: &Object) -> String {
 }
 
 /// Says what a dump leaves open about a `stuck` finding, and how to settle it.
-fn qualify(scene: &Scene, finding: &mut Finding) {
-    let Some(subject) = scene.store().get(finding.subject) else { return };
+fn qualify(cx: &RuleContext, finding: &mut Finding) {
+    let Some(subject) = cx.store().get(finding.subject) else { return };
     let spec = subject.pod_spec();
     let claims = spec.into_iter().flat_map(|it| it.claims());
     let unseen = claims
-        .filter_map(|name| scene.store().find("PersistentVolumeClaim", &subject.meta.namespace, name))
+        .filter_map(|name| cx.store().find("PersistentVolumeClaim", &subject.meta.namespace, name))
         .filter(|it| it.is_assumed());
-    let unready = scene::pods(scene.store(), subject.id).filter(|it| it.pod().is_some_and(|pod| !pod.status.ready));
+    let unready = pods_of(cx.store(), subject.id).filter(|it| it.pod().is_some_and(|pod| !pod.status.ready));
     match finding.reason {
         Some(Reason::Volume) if finding.certainty == Certainty::Likely => {
             finding.why.push("the dump cannot prove it: a Multi-Attach error among the pod's events would".into());
@@ -168,13 +170,13 @@ fn qualify(scene: &Scene, finding: &mut Finding) {
         Some(Reason::Creating | Reason::Unknown) => {}
         _ => return,
     }
-    finding.check.insert(0, describe_pods(scene, subject));
+    finding.check.insert(0, describe_pods(cx, subject));
 }
 
 /// A stuck workload that has no available pod is down, unless it has never been up.
-fn outage(scene: &Scene, stuck: &Finding) -> Option<Finding> {
-    let workload = scene.store().get(stuck.subject)?;
-    let (counts, status) = (scene.now.counts_of(workload), &workload.deployment()?.status);
+fn outage(cx: &RuleContext, stuck: &Finding) -> Option<Finding> {
+    let workload = cx.store().get(stuck.subject)?;
+    let (counts, status) = (cx.now.counts_of(workload), &workload.deployment()?.status);
     let completed = status.conditions.reason("Progressing") == "NewReplicaSetAvailable";
     let down = counts.wanted > 0
         && counts.available == 0
@@ -203,13 +205,13 @@ fn assumptions(simulation: &Simulation, is_live: bool) -> Vec<String> {
 }
 
 /// A line for each workload that is not simply at rest.
-fn left_alone(scene: &Scene, summary: &Summary) -> Vec<String> {
-    let future = scene.future();
+fn left_alone(cx: &RuleContext, summary: &Summary) -> Vec<String> {
+    let future = cx.future();
     let one = |figures: &Figures| {
-        let (gauge, it) = (future.gauges.get(figures.id)?, &figures.path);
-        let last = gauge.last_change().map(|time| time - future.start());
-        let moves = format!("{} created and {} deleted", count(gauge.created, "pod"), gauge.deleted);
-        let state = format!("{} of {} available", gauge.now.available, gauge.now.wanted);
+        let (metrics, it) = (future.metrics.get(figures.id)?, &figures.path);
+        let last = metrics.last_change().map(|time| time - future.start());
+        let moves = format!("{} created and {} deleted", count(metrics.created, "pod"), metrics.deleted);
+        let state = format!("{} of {} available", metrics.now.available, metrics.now.wanted);
         match (figures.outcome, future.standing(figures.id), last) {
             (_, Some(Outcome::Failed), Some(last)) => {
                 Some(format!("{it} gives up{}, with {state}", story::after(last)))
@@ -229,8 +231,8 @@ fn left_alone(scene: &Scene, summary: &Summary) -> Vec<String> {
 }
 
 /// Sums up the trial, and adds it to each finding as one more thing tried.
-fn rehearsal(scene: &Scene, trial: &Simulation, summary: &mut Summary) -> Rehearsal {
-    let printed = |run: &crate::scenario::Run| Printed {
+fn rehearsal(cx: &RuleContext, trial: &Simulation, summary: &mut Summary) -> Rehearsal {
+    let printed = |run: &Run| Printed {
         command: run.command.line().into(),
         exit_code: run.task.exit,
         stdout: run.task.stdout.clone(),
@@ -238,7 +240,7 @@ fn rehearsal(scene: &Scene, trial: &Simulation, summary: &mut Summary) -> Rehear
     };
     let commands: Vec<Printed> = trial.runs.iter().map(printed).collect();
     let fix = commands.iter().map(|it| it.command.as_str()).collect::<Vec<_>>().join(" && ");
-    let trial = advice::Trial::of(trial, Some(scene.now));
+    let trial = advice::Trial::of(trial, Some(cx.now));
     for finding in summary
         .findings
         .iter_mut()
@@ -247,7 +249,7 @@ fn rehearsal(scene: &Scene, trial: &Simulation, summary: &mut Summary) -> Rehear
         .take(advice::MOST_FINDINGS)
     {
         let mut tried = advice::untried(fix.clone());
-        trial.judge(&mut tried, finding, scene);
+        trial.judge(&mut tried, finding, cx);
         finding.tried.retain(|other| other.fix != fix);
         finding.tried.push(tried);
     }

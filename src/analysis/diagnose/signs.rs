@@ -3,24 +3,25 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
-    analysis::{Code, Finding, Scene, story},
-    api::{Kind, Object, count, human_duration},
-    scenario::workload_of,
+    api::{Kind, Object, human_duration},
+    findings::{Code, Finding, RuleContext, story},
+    words::{count, list},
+    workloads::workload_of,
 };
 
-pub fn find(scene: &Scene) -> impl Iterator<Item = Finding> {
-    [unseen_owners(scene), nodes_down(scene), restarting(scene)].into_iter().flatten()
+pub fn find(cx: &RuleContext) -> impl Iterator<Item = Finding> {
+    [unseen_owners(cx), nodes_down(cx), restarting(cx)].into_iter().flatten()
 }
 
 /// An owner that was not dumped is not a missing owner, but nothing can be said about it.
-fn unseen_owners(scene: &Scene) -> Vec<Finding> {
+fn unseen_owners(cx: &RuleContext) -> Vec<Finding> {
     let mut owners: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
-    for object in scene.store().everything().filter(|it| it.pod_spec().is_some()) {
+    for object in cx.store().everything().filter(|it| it.pod_spec().is_some()) {
         let Some(owner) = object.meta.controller().filter(|it| it.id.is_none() && Kind::named(&it.kind).is_workload())
         else {
             continue;
         };
-        if scene.store().find(&owner.kind, &object.meta.namespace, &owner.name).is_none() {
+        if cx.store().find(&owner.kind, &object.meta.namespace, &owner.name).is_none() {
             owners.entry((&object.meta.namespace, &owner.kind)).or_default().push(object);
         }
     }
@@ -28,7 +29,7 @@ fn unseen_owners(scene: &Scene) -> Vec<Finding> {
         let name = |it: &&Object| Some(format!("{}/{}", kind.to_lowercase(), it.meta.controller()?.name));
         let names: std::collections::BTreeSet<String> = objects.iter().filter_map(name).collect();
         let check = names.first().map(|name| story::line("get", name, namespace, &["-o", "yaml"]));
-        let (dependents, owners) = (story::list(objects.iter().map(|it| it.short_path())), story::list(names));
+        let (dependents, owners) = (list(objects.iter().map(|it| it.short_path())), list(names));
         let mut finding = Finding::new(
             Code::OwnerUnseen,
             objects[0],
@@ -43,11 +44,11 @@ fn unseen_owners(scene: &Scene) -> Vec<Finding> {
     owners.into_iter().map(one).collect()
 }
 
-fn nodes_down(scene: &Scene) -> Vec<Finding> {
-    let down = scene.store().all(Kind::Node).filter(|it| !it.is_assumed());
+fn nodes_down(cx: &RuleContext) -> Vec<Finding> {
+    let down = cx.store().all(Kind::Node).filter(|it| !it.is_assumed());
     let one = |node: &std::sync::Arc<Object>| {
         let ready = node.node().filter(|it| !it.is_ready())?.status.conditions.get("Ready")?;
-        let lasted = human_duration(scene.now.start() - ready.since);
+        let lasted = human_duration(cx.now.start() - ready.since);
         let mut finding =
             Finding::new(Code::NodeDown, node, format!("{} has not been ready for {lasted}", node.short_path()));
         finding.why.push("no pod on it can start or finish stopping until it is back or deleted".into());
@@ -58,18 +59,18 @@ fn nodes_down(scene: &Scene) -> Vec<Finding> {
 }
 
 /// Pods that are ready at this moment, and keep failing.
-fn restarting(scene: &Scene) -> Vec<Finding> {
+fn restarting(cx: &RuleContext) -> Vec<Finding> {
     const LATELY: Duration = Duration::from_secs(900);
     let mut by_workload = BTreeMap::new();
-    for object in scene.store().all(Kind::Pod).filter(|it| it.is_active_pod()) {
+    for object in cx.store().all(Kind::Pod).filter(|it| it.is_active_pod()) {
         let Some(pod) = object.pod().filter(|it| it.status.ready && it.status.restarts > 2) else { continue };
-        let Some((time, how)) = pod.last_failure().filter(|it| scene.now.start() - it.0 < LATELY) else { continue };
-        let (restarts, ago) = (count(pod.status.restarts, "restart"), human_duration(scene.now.start() - time));
+        let Some((time, how)) = pod.last_failure().filter(|it| cx.now.start() - it.0 < LATELY) else { continue };
+        let (restarts, ago) = (count(pod.status.restarts, "restart"), human_duration(cx.now.start() - time));
         let message = format!("{} is ready now, after {restarts}: {how}, {ago} ago", object.short_path());
         let mut finding = Finding::new(Code::Restarting, object, message);
         finding.why.push("the forecast takes it to stay up".into());
         finding.check.push(story::command("logs", object, &["--previous"]));
-        by_workload.entry(workload_of(scene.server(), object.id).map_or(object.id, |it| it.id)).or_insert(finding);
+        by_workload.entry(workload_of(cx.server(), object.id).map_or(object.id, |it| it.id)).or_insert(finding);
     }
     by_workload.into_values().collect()
 }

@@ -5,21 +5,24 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    api::{Id, Kind, Object, PodSpec, manifest::Manifest},
+    api::{Id, Kind, Object, PodSpec},
     clients::How,
-    scenario::{Folder, Planned, Scenario, Simulation, workload_of},
+    manifest::Manifest,
+    scenario::{Planned, ScenarioInputs},
+    simulation::{Scenario, Simulation},
+    workloads::workload_of,
 };
 
 /// Kind, namespace and name.
 type Name<'a> = (Kind, &'a str, &'a str);
 
 fn name_of(object: &Object) -> Name<'_> {
-    (object.class(), &object.meta.namespace, object.name())
+    (object.built_in_kind(), &object.meta.namespace, object.name())
 }
 
 fn claims_of(object: &Object) -> impl Iterator<Item = Name<'_>> {
     let claims = object.pod_spec().into_iter().flat_map(|spec| spec.claims());
-    claims.map(|claim| (Kind::Claim, object.meta.namespace.as_str(), claim))
+    claims.map(|claim| (Kind::PersistentVolumeClaim, object.meta.namespace.as_str(), claim))
 }
 
 /// The objects of both sides of a plan, and what ties them together.
@@ -37,14 +40,14 @@ pub struct Parts<'a> {
 impl<'a> Parts<'a> {
     /// `None` unless it is a plan of plain manifests, on nodes with room for anything.
     pub fn of(whole: &'a Simulation) -> Option<Self> {
-        let (plan, store) = (&whole.plan, whole.cluster.store());
+        let (plan, store) = (&whole.compiled, whole.cluster.store());
         let is_plain = plan.start.dump.now.is_none() && store.all(Kind::Node).all(|it| it.is_assumed());
-        let planned = plan.folder.planned.as_ref().filter(|it| it.how != How::Helm && is_plain)?;
-        let sides = [&plan.folder.manifests, &planned.manifests].map(|manifests| {
+        let planned = plan.inputs.planned.as_ref().filter(|it| it.how != How::Helm && is_plain)?;
+        let sides = [&plan.inputs.manifests, &planned.manifests].map(|manifests| {
             let mut side: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for (place, it) in manifests.iter().enumerate() {
                 let kind = Kind::named(it.kind());
-                let namespace = if kind == Kind::Volume { "" } else { it.namespace().unwrap_or("default") };
+                let namespace = if kind == Kind::PersistentVolume { "" } else { it.namespace().unwrap_or("default") };
                 side.entry((kind, namespace, it.name())).or_default().push((place, it));
             }
             side
@@ -69,7 +72,7 @@ impl<'a> Parts<'a> {
     pub fn alone(&self, subject: Id) -> Option<Scenario> {
         let workload = workload_of(self.whole.cluster.server(), subject)?;
         let name = name_of(workload);
-        let has_quota = self.whole.cluster.store().all(Kind::Quota).any(|it| it.meta.namespace == name.1);
+        let has_quota = self.whole.cluster.store().all(Kind::ResourceQuota).any(|it| it.meta.namespace == name.1);
         if has_quota || !matches!(name.0, Kind::Deployment | Kind::DeploymentConfig) {
             return None;
         }
@@ -81,7 +84,7 @@ impl<'a> Parts<'a> {
             return None;
         }
         let bound_to = claims().flat_map(|it| self.about(it)).filter_map(|it| it.claim());
-        let volumes = bound_to.map(|it| (Kind::Volume, "", it.spec.volume_name.as_str()));
+        let volumes = bound_to.map(|it| (Kind::PersistentVolume, "", it.spec.volume_name.as_str()));
         self.narrowed(&own().map(name_of).chain(claims()).chain(volumes).collect::<Vec<_>>())
     }
 
@@ -102,9 +105,14 @@ impl<'a> Parts<'a> {
             let kept: BTreeMap<_, _> = names.iter().filter_map(|name| side.get(name)).flatten().copied().collect();
             kept.into_values().cloned().collect()
         });
-        let plan = &self.whole.plan;
-        let (planned, settings) = (Some(Planned { manifests: new, ..*self.planned }), plan.folder.settings.clone());
-        let folder = Folder { manifests: old, planned, settings, ..Folder::default() };
-        Scenario::compile(plan.file.clone(), None, Folder { tasks_run_for: plan.folder.tasks_run_for, ..folder }).ok()
+        let plan = &self.whole.compiled;
+        let (planned, settings) = (Some(Planned { manifests: new, ..*self.planned }), plan.inputs.settings.clone());
+        let folder = ScenarioInputs { manifests: old, planned, settings, ..ScenarioInputs::default() };
+        Scenario::compile(
+            plan.file.clone(),
+            None,
+            ScenarioInputs { tasks_run_for: plan.inputs.tasks_run_for, ..folder },
+        )
+        .ok()
     }
 }

@@ -6,16 +6,13 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::{
-    analysis::{Scene, scene},
     api::{Id, Object, Resources, Text},
-    clients::is_current,
-    controllers::environment::{Pattern, Wait},
-    engine::Deed,
-    scenario::{
-        Outcome, Scenario, Simulation,
-        file::{Image, Written},
-        workload_of,
-    },
+    apiserver::WriteKind,
+    environment::{Pattern, Wait},
+    findings::RuleContext,
+    scenario::file::{Image, Written},
+    simulation::{Scenario, Simulation},
+    workloads::{Outcome, is_current, pods_of, workload_of},
 };
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -43,9 +40,13 @@ pub fn peaks(simulation: &Simulation) -> FxHashMap<Id, Resources> {
     let mut sums: FxHashMap<Id, (Resources, Resources)> = FxHashMap::default();
     let mut ended = BTreeSet::new();
     for entry in server.journal().all() {
-        let sign = match entry.deed {
-            Deed::Created => 1,
-            Deed::Finished | Deed::Removed | Deed::Deleted { gone: true } if ended.insert(entry.object) => -1,
+        let sign = match entry.kind {
+            WriteKind::Created => 1,
+            WriteKind::Finished | WriteKind::Removed | WriteKind::Deleted { gone: true }
+                if ended.insert(entry.object) =>
+            {
+                -1
+            }
             _ => continue,
         };
         if let Some((pod, workload)) =
@@ -62,13 +63,13 @@ pub fn peaks(simulation: &Simulation) -> FxHashMap<Id, Resources> {
 /// Runs the plan again with new pods that never get ready, and gives each rolled workload's rest by its path.
 pub fn rests(scenario: &Scenario, well: &Simulation) -> FxHashMap<(Text, String), Rest> {
     let server = well.cluster.server();
-    let retemplated = server.journal().all().iter().filter(|it| it.deed == Deed::Retemplated);
+    let retemplated = server.journal().all().iter().filter(|it| it.kind == WriteKind::Retemplated);
     let rolled: Vec<&Object> = retemplated.filter_map(|it| workload_of(server, it.object)).collect();
     let rule = |workload: &&Object| {
         let images = |it: &Object| {
             it.pod_spec().map(|spec| spec.containers.iter().map(|it| it.image.clone()).collect::<Vec<_>>())
         };
-        let (new, old) = (images(workload)?, well.plan.start.find(workload).and_then(images).unwrap_or_default());
+        let (new, old) = (images(workload)?, well.compiled.start.find(workload).and_then(images).unwrap_or_default());
         let image = new.iter().find(|it| !old.contains(it)).or(new.first())?;
         Some(Pattern::escape(image))
     };
@@ -76,14 +77,13 @@ pub fn rests(scenario: &Scenario, well: &Simulation) -> FxHashMap<(Text, String)
     let never = |name| Image { name, ready_in: Some(Written(Wait::Never)), ..Image::default() };
     let run = || scenario.edited(|file| file.image.extend(images.into_iter().map(never))).ok()?.run().ok();
     let Some(unwell) = (!rolled.is_empty()).then(run).flatten() else { return FxHashMap::default() };
-    let (scene, store) = (Scene::of(&unwell), unwell.cluster.store());
+    let (cx, store) = (RuleContext::of(&unwell), unwell.cluster.store());
     let rest = |workload: &&Object| {
         let workload = store.find(workload.kind(), &workload.meta.namespace, workload.name())?;
         let counts = unwell.counts_of(workload);
-        let own = scene::pods(store, workload.id).filter(|it| it.is_active_pod() && !it.is_deployer_pod());
+        let own = pods_of(store, workload.id).filter(|it| it.is_active_pod() && !it.is_deployer_pod());
         let new_pods = own.filter(|it| is_current(store, workload, it)).count() as i64;
-        let rest =
-            Rest { outcome: scene.outcome(workload.id), available: counts.available, pods: counts.pods, new_pods };
+        let rest = Rest { outcome: cx.outcome(workload.id), available: counts.available, pods: counts.pods, new_pods };
         Some(((workload.meta.namespace.clone(), workload.short_path()), rest))
     };
     rolled.iter().filter_map(rest).collect()

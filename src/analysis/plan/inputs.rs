@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::{
-    analysis::story,
-    api::{Kind, Object, annotation::*, catalog, manifest::Manifest, source::Error},
+    api::{Kind, annotation::*, catalog},
+    apiserver::decode,
+    manifest::{Error, Manifest},
     scenario::admit,
+    words::list,
 };
 
 pub struct Sides {
@@ -21,7 +23,7 @@ fn kind(manifest: &Manifest) -> Kind {
 }
 
 fn paths<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
-    story::list(manifests.into_iter().map(|it| format!("{}/{}", it.kind().to_lowercase(), it.name())))
+    list(manifests.into_iter().map(|it| format!("{}/{}", it.kind().to_lowercase(), it.name())))
 }
 
 /// Objects are told apart by kind and name, so one StatefulSet would overwrite its namesake in another API group.
@@ -106,7 +108,7 @@ impl Sides {
             (None, _) => "default".into(),
         };
         if asked.is_none() && homes.iter().any(|it| it != "default") {
-            let found = story::list(homes);
+            let found = list(homes);
             self.assume(
                 "manifests without a namespace",
                 &format!("applied in {home}; --from has them in {found}, and -n chooses"),
@@ -129,11 +131,11 @@ impl Sides {
     /// Claims exist before the rollout: as the new side has them, or else as ones that can be shared.
     fn add_claims(&mut self) {
         let mut known: BTreeSet<_> = self.old.iter().map(Manifest::identity).collect();
-        let is_claim = |it: &&Manifest| kind(it) == Kind::Claim && admit(it).is_ok();
+        let is_claim = |it: &&Manifest| kind(it) == Kind::PersistentVolumeClaim && admit(it).is_ok();
         self.old.extend(self.new.iter().filter(is_claim).filter(|it| known.insert(it.identity())).cloned());
         let mut made_up = Vec::new();
         for manifest in self.new.iter().chain(&self.old).filter(|it| !it.is_dumped() && kind(it) != Kind::Other) {
-            let Ok(object) = Object::decode(Value::clone(&manifest.json)) else { continue };
+            let Ok(object) = decode(Value::clone(&manifest.json)) else { continue };
             let templates = object.stateful_set().map_or(&[][..], |it| &it.spec.volume_claim_templates);
             let claims = object.pod_spec().into_iter().flat_map(|spec| spec.claims());
             for name in claims.filter(|name| templates.iter().all(|own| own.metadata.name != *name)) {

@@ -8,20 +8,23 @@ mod tests;
 
 use std::{collections::BTreeSet, time::Duration};
 
-pub use alone::Parts;
-pub use forecast::Forecast;
 use inputs::Sides;
 
-use super::{
-    Certainty, Code, Figures, Finding, Scene, Summary, advice,
-    finding::{Field, Reason},
-};
+use super::{Figures, Summary, advice};
 use crate::{
-    api::{Containers, Kind, count, human_duration, manifest::Manifest, source::Error},
+    api::{Containers, Kind, human_duration},
     clients::How,
-    controllers::environment::Placement,
-    scenario::{Folder, Outcome, Planned, Scenario, Setting, Simulation, file::File},
+    environment::Placement,
+    findings::{Certainty, Code, Field, Finding, Reason, RuleContext},
+    manifest::{Error, Manifest},
+    scenario::{Planned, ScenarioInputs, Setting, file::File},
+    simulation::{Scenario, Simulation},
+    words::count,
+    workloads::Outcome,
 };
+
+pub use alone::Parts;
+pub use forecast::Forecast;
 
 /// How long the pods of Jobs and hooks are taken to run.
 const TASKS_RUN_FOR: Duration = Duration::from_secs(10);
@@ -41,14 +44,14 @@ pub struct Request {
 pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
     let (scenario, assumptions) = scenario_of(request)?;
     let spread = scenario.run()?;
-    let scene = Scene::of(&spread);
-    let mut summary = Summary { assumptions, ..of_one_placement(&scene) };
-    summary.assumptions.extend(spread.plan.start.dump.assumptions.iter().cloned());
+    let cx = RuleContext::of(&spread);
+    let mut summary = Summary { assumptions, ..of_one_placement(&cx) };
+    summary.assumptions.extend(spread.compiled.start.dump.assumptions.iter().cloned());
     summary.findings.retain(|it| concerns_the_rollout(it.code));
-    advice::try_all(&scene, &mut summary.findings);
-    if placement_matters(&spread) && scenario.plan.file.cluster.placement.is_none() {
+    advice::try_all(&cx, &mut summary.findings);
+    if placement_matters(&spread) && scenario.compiled.file.cluster.placement.is_none() {
         let packed = scenario.edited(|file| file.cluster.placement = Some(Placement::Pack))?.run()?;
-        take_the_worse(&mut summary, &Scene::of(&packed));
+        take_the_worse(&mut summary, &RuleContext::of(&packed));
     }
     let mut rests = forecast::rests(&scenario, &spread);
     for figures in &mut summary.workloads {
@@ -71,7 +74,8 @@ fn scenario_of(request: Request) -> Result<(Scenario, Vec<String>), Error> {
         return Err(Error::new("the input holds Node objects, so --nodes cannot be used with it"));
     }
     let planned = Some(Planned { manifests: new, how, has_old, nodes });
-    let folder = Folder { manifests: old, planned, tasks_run_for: Some(TASKS_RUN_FOR), ..Folder::default() };
+    let folder =
+        ScenarioInputs { manifests: old, planned, tasks_run_for: Some(TASKS_RUN_FOR), ..ScenarioInputs::default() };
     Ok((Scenario::compile(File::default(), None, folder)?.with_settings(&settings)?, assumptions))
 }
 
@@ -80,8 +84,8 @@ fn concerns_the_rollout(code: Code) -> bool {
     code != Code::LeftBehind
 }
 
-fn of_one_placement(scene: &Scene) -> Summary {
-    let (mut summary, peaks) = (Summary::untried(scene), forecast::peaks(scene.now));
+fn of_one_placement(cx: &RuleContext) -> Summary {
+    let (mut summary, peaks) = (Summary::untried(cx), forecast::peaks(cx.now));
     for figures in &mut summary.workloads {
         let extra = |resource| peaks.get(&figures.id).map_or(0, |peak| peak.of(resource).milli);
         figures.forecast = Some(Forecast {
@@ -100,7 +104,7 @@ fn placement_matters(simulation: &Simulation) -> bool {
         || simulation.workloads().any(|(it, _)| it.pod_spec().is_some_and(|it| cares(it)))
 }
 
-fn take_the_worse(summary: &mut Summary, packed: &Scene) {
+fn take_the_worse(summary: &mut Summary, packed: &RuleContext) {
     let other = of_one_placement(packed);
     let badness = |it: &Figures| {
         let fails = matches!(it.outcome, Outcome::Stuck | Outcome::Failed);
@@ -167,7 +171,7 @@ fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Si
     }
     let assumed = spread.cluster.store().all(Kind::Node).filter(|it| it.is_assumed()).count();
     if assumed > 0 {
-        let given = scenario.plan.folder.planned.as_ref().and_then(|it| it.nodes);
+        let given = scenario.compiled.inputs.planned.as_ref().and_then(|it| it.nodes);
         let is_crowded =
             summary.findings.iter().any(|it| matches!(it.reason, Some(Reason::AntiAffinity | Reason::HostPort)));
         if given.is_none() || is_crowded {
@@ -178,7 +182,7 @@ fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Si
             "{nodes}, each a zone of its own, with room for anything and matching every selector; give Node objects to have requests and labels checked"
         ));
     }
-    summary.assumptions.push(match scenario.plan.file.image.is_empty() {
+    summary.assumptions.push(match scenario.compiled.file.image.is_empty() {
         true => format!(
             "a pod starts in 2s, is ready when its probes first allow, and stops in 1s plus its preStop sleep; a Job's runs for {}",
             human_duration(TASKS_RUN_FOR)
@@ -195,16 +199,16 @@ fn nodes_needed(scenario: &Scenario, spread: &Simulation) -> Option<usize> {
     }
     // Packing needs fewer only by luck.
     let run = |nodes: Option<usize>| {
-        let mut folder = scenario.plan.folder.clone();
+        let mut folder = scenario.compiled.inputs.clone();
         folder.planned.iter_mut().for_each(|it| it.nodes = nodes);
-        Scenario::compile(scenario.plan.file.clone(), None, folder).ok()?.run().ok()
+        Scenario::compile(scenario.compiled.file.clone(), None, folder).ok()?.run().ok()
     };
     let fits = |run: &Simulation| {
         let waits = |it: &crate::api::Pod| matches!(it.status.containers, Containers::Unschedulable(_));
         !run.cluster.store().all(Kind::Pod).any(|it| it.pod().is_some_and(waits))
             && run.workloads().all(|(it, _)| run.standing(it.id) != Some(Outcome::Failed))
     };
-    let is_roomy = scenario.plan.folder.planned.as_ref().is_some_and(|it| it.nodes.is_none());
+    let is_roomy = scenario.compiled.inputs.planned.as_ref().is_some_and(|it| it.nodes.is_none());
     let nodes_of = |run: &Simulation| fits(run).then(|| run.cluster.store().count(Kind::Node));
     let (mut too_few, mut enough) = (0, if is_roomy { nodes_of(spread) } else { nodes_of(&run(None)?) }?);
     while enough - too_few > 1 {

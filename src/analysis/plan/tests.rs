@@ -8,10 +8,10 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::{How, Parts, Request, Scene, advice, scenario_of};
+use super::{How, Parts, Request, RuleContext, advice, scenario_of};
 use crate::{
     analysis::{Finding, rules},
-    api::{manifest, source::Source},
+    manifest::{self, Source},
 };
 
 /// A workload of a kind, with replicas, a strategy, and a habit that may tie it to the workload `peer`.
@@ -81,12 +81,12 @@ fn a_workload_alone_takes_a_fix_as_it_does_among_the_others() {
         let manifests = manifest::parse(Arc::new(Source::new("plan", list.to_string()))).unwrap();
         let request = Request { manifests, from: None, namespace: None, nodes, how: How::Apply, settings: Vec::new() };
         let whole = scenario_of(request).unwrap().0.run().unwrap();
-        let scene = Scene::of(&whole);
-        let [mut fast, mut plain] = [(); 2].map(|()| rules::apply(&scene));
-        advice::try_with(&scene, &mut fast, |it| {
+        let cx = RuleContext::of(&whole);
+        let [mut fast, mut plain] = [(); 2].map(|()| rules::apply(&cx));
+        advice::try_with(&cx, &mut fast, |it| {
             Parts::of(&whole)?.alone(it.subject).inspect(|_| narrowed.update(|n| n + 1))
         });
-        advice::try_with(&scene, &mut plain, |_| None);
+        advice::try_with(&cx, &mut plain, |_| None);
         prop_assert_eq!(verdicts(&fast), verdicts(&plain));
         Ok(())
     });

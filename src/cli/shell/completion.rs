@@ -8,12 +8,12 @@ use rustyline::{
     validate::Validator,
 };
 
-use super::verbs::{PROGRAMS, names};
 use crate::{
     api::catalog::{self, CATALOG},
     clients,
     report::style::printable,
-    scenario::Simulation,
+    shell::{PROGRAMS, names},
+    simulation::Simulation,
 };
 
 pub struct Completion {
@@ -91,7 +91,7 @@ impl Helper for Completion {}
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scenario::Scenario;
+    use crate::simulation::Scenario;
 
     #[test]
     fn each_place_in_a_line_has_its_own_words() {

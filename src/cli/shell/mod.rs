@@ -1,21 +1,20 @@
 //! `rollsim shell`: reading lines, from a terminal or a pipe.
 
 mod completion;
-mod verbs;
 
 use std::{
     io::{self, BufRead, IsTerminal},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use completion::Completion;
 use rustyline::{CompletionType, Config, Editor, error::ReadlineError, history::DefaultHistory};
-use verbs::Console;
 
-use super::output::{Exit, Outcome, Streams};
+use super::output::{Exit, Outcome, Streams, write_file};
 use crate::{
-    api::source::Error,
-    scenario::{Scenario, Session},
+    manifest::Error,
+    shell::{Frontend, Session},
+    simulation::Scenario,
 };
 
 /// Type kubectl, oc and helm commands at a cluster whose clock you control.
@@ -39,7 +38,7 @@ impl Shell {
         let scenario = self.scenario.as_deref().map_or_else(|| Scenario::from_toml(""), Scenario::find)?;
         let session = Session::new(scenario.with_seed(self.seed.unwrap_or(scenario.seed)))?;
         let is_typed = io::stdin().is_terminal();
-        let mut console = Console::new(session, self.scenario, streams, !is_typed);
+        let mut console = Console::new(session, Terminal { streams, origin: self.scenario }, !is_typed);
         let ended = if is_typed { from_terminal(&mut console) } else { from_pipe(&mut console) };
         ended.map(|()| Exit::Well).map_err(|error| Error::new(format!("cannot read a line: {error}")))
     }
@@ -68,5 +67,41 @@ fn from_terminal(console: &mut Console) -> rustyline::Result<()> {
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(error),
         }
+    }
+}
+
+type Console<'a> = crate::shell::Shell<Terminal<'a>>;
+
+struct Terminal<'a> {
+    streams: &'a mut Streams,
+    /// The file that the shell was started from.
+    origin: Option<PathBuf>,
+}
+
+impl Frontend for Terminal<'_> {
+    fn print(&mut self, text: &str) -> Result<(), Error> {
+        self.streams.print(text)
+    }
+
+    fn complain(&mut self, text: &str) {
+        self.streams.complain(text);
+    }
+
+    fn note(&mut self, note: &str) {
+        self.streams.note(note);
+    }
+
+    fn error(&mut self, error: Error) {
+        self.streams.error(error);
+    }
+
+    fn save(&mut self, name: &str, scenario: &str) -> Result<(), Error> {
+        let (path, real) = (Path::new(name), |path: &Path| path.canonicalize().ok());
+        if real(path).is_some() && real(path) == self.origin.as_deref().and_then(real) {
+            return Err(Error::new(
+                "this would drop the comments and expectations of the scenario itself: give another name",
+            ));
+        }
+        write_file(path, scenario.as_bytes())
     }
 }

@@ -3,14 +3,9 @@
 use std::sync::Arc;
 
 use crate::{
-    api::{
-        annotation::HELM_HOOK,
-        folder::{Pick, is_manifest_name},
-        manifest::{self, Manifest},
-        source::Error,
-        yaml,
-    },
-    clients::{Files, jsonpath::plain},
+    api::annotation::HELM_HOOK,
+    clients::jsonpath::plain,
+    manifest::{self, Error, Files, Manifest, Pick, is_manifest_name, yaml},
 };
 
 /// The order in which Helm writes kinds. Others come after these, by name.

@@ -13,13 +13,15 @@ use self::{
     operation::{Operation, Purpose},
 };
 use super::{
-    Files,
+    action::Action,
     call::{Call, Failure, Outcome},
-    command::Action,
-    describe::Date,
+    kubectl::describe::Date,
     line::duration,
 };
-use crate::api::{Id, Text, Time, manifest::Manifest, source::Error};
+use crate::{
+    api::{Id, Text, Time},
+    manifest::{Error, Files, Manifest},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {

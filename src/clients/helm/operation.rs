@@ -11,9 +11,9 @@ use super::{
 use crate::{
     api::{Body, Object, Phase, Text, Time},
     clients::{
+        action::{Progress, Waiter},
         call::{Call, Failure, next_tick},
-        describe::Date,
-        task::{Progress, Waiter},
+        kubectl::describe::Date,
     },
 };
 

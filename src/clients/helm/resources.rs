@@ -7,18 +7,16 @@ use serde_json::{Value, json};
 
 use super::{chart::Chart, operation::Purpose};
 use crate::{
-    api::{
-        ApiError, Body, Kind, Object, StrategyType, Text, annotation::HELM_RELEASE, catalog, manifest::Manifest,
-        patch::three_way,
-    },
+    api::{ApiError, Body, Kind, Object, StrategyType, Text, annotation::HELM_RELEASE, catalog},
+    apiserver::{Store, patch::three_way},
     clients::{
         call::{Call, verbatim},
-        delete::Cascade,
-        roles::is_current,
+        kubectl::delete::Cascade,
         submit::{NO_MATCH, mark, unmapped},
     },
-    engine::View,
+    manifest::Manifest,
     math::Rounding,
+    workloads::is_current,
 };
 
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
@@ -147,7 +145,7 @@ pub fn delete(call: &mut Call, manifest: &Manifest) -> Option<Arc<Object>> {
 }
 
 /// Helm's own idea of ready, which is weaker than that of `rollout status`: old pods and minReadySeconds do not count.
-pub fn is_ready(store: &View, object: &Object, with_jobs: bool) -> bool {
+pub fn is_ready(store: &Store, object: &Object, with_jobs: bool) -> bool {
     let generation = object.meta.generation;
     match &object.body {
         Body::Pod(pod) => pod.status.ready,

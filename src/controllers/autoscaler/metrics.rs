@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::{
     api::{AutoscalerSpec, Kind, Object, Phase, Pod, Time},
-    engine::View,
+    apiserver::Store,
 };
 
 pub struct Reading {
@@ -29,7 +29,7 @@ struct Group {
 
 /// Shares `load` among the target's ready pods, old and surge ones too. The error is the real controller's.
 pub fn read(
-    view: &View,
+    store: &Store,
     workload: &Object,
     spec: &AutoscalerSpec,
     load: Option<i64>,
@@ -42,7 +42,7 @@ pub fn read(
     let target =
         goal.average_utilization.or(goal.average_value.map(|it| it.milli)).filter(|&it| it > 0).ok_or(NO_METRICS)?;
     let (mut counted, mut unready, mut serving) = (Group::default(), Group::default(), false);
-    for (object, pod) in pods_of(view, workload) {
+    for (object, pod) in pods_of(store, workload) {
         if by_share && let Some(container) = pod.spec.containers.iter().find(|it| !it.requests().0.contains_key("cpu"))
         {
             return Err(format!("missing request for cpu in container {} of Pod {}", container.name, object.name()));
@@ -73,9 +73,9 @@ pub fn read(
     Ok(Reading { pods: counted.pods, value, target, utilization: by_share.then_some(value), recommended })
 }
 
-fn pods_of<'a>(view: &'a View, workload: &'a Object) -> impl Iterator<Item = (&'a Object, &'a Pod)> {
-    let sets = view.dependents(workload.id).filter(|it| it.replica_set().is_some()).map(|it| it.id);
-    let pods = sets.chain([workload.id]).flat_map(|owner| view.controlled(owner, Kind::Pod));
+fn pods_of<'a>(store: &'a Store, workload: &'a Object) -> impl Iterator<Item = (&'a Object, &'a Pod)> {
+    let sets = store.dependents(workload.id).filter(|it| it.replica_set().is_some()).map(|it| it.id);
+    let pods = sets.chain([workload.id]).flat_map(|owner| store.controlled(owner, Kind::Pod));
     pods.filter(|it| it.is_active_pod()).filter_map(|it| Some((&**it, it.pod()?)))
 }
 

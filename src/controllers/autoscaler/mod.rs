@@ -11,10 +11,11 @@ use self::{
     damping::{Decision, Memory},
     metrics::Reading,
 };
-use super::environment::{Environment, Load};
 use crate::{
-    api::{ApiError, Autoscaler, AutoscalerStatus, Condition, Id, Object, Text, text},
-    engine::{Change, Context, Controller, Queue, Why, why},
+    api::{ApiError, AutoscalerStatus, Condition, HorizontalPodAutoscaler, Id, Object, Text, text},
+    apiserver::{Why, why},
+    environment::{Environment, Load},
+    runtime::{Change, Context, Controller, Queue},
 };
 
 const TICK: Duration = Duration::from_secs(15);
@@ -29,7 +30,7 @@ pub struct Autoscalers {
 struct Tick<'a, 'b> {
     cx: &'a mut Context<'b>,
     id: Id,
-    autoscaler: &'a Autoscaler,
+    autoscaler: &'a HorizontalPodAutoscaler,
     status: AutoscalerStatus,
     /// A later tick may answer differently although nothing else happens.
     unsettled: bool,
@@ -62,7 +63,7 @@ impl Controller for Autoscalers {
 
     /// Upstream: `reconcileAutoscaler`. It is not tried again before the next tick, whatever fails.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some((object, autoscaler)) = cx.view().get(key).and_then(|it| Some((it, it.autoscaler()?))) else {
+        let Some((object, autoscaler)) = cx.store().get(key).and_then(|it| Some((it, it.autoscaler()?))) else {
             return Ok(());
         };
         let reference = &autoscaler.spec.scale_target_ref;
@@ -131,7 +132,7 @@ impl Tick<'_, '_> {
         };
         self.unsettled |= own().any(|load| load.from > now);
         let load = own().rfind(|load| load.from <= now).map(|load| load.cpu.milli);
-        let reading = metrics::read(self.cx.view(), target, spec, load, current, now);
+        let reading = metrics::read(self.cx.store(), target, spec, load, current, now);
         let reading = reading.inspect_err(|cause| self.miss_metrics(cause)).ok()?;
         let decision = memory.decide(spec, current, reading.recommended, now);
         self.unsettled |= Memory::default().decide(spec, current, reading.recommended, now).replicas != current;

@@ -1,8 +1,8 @@
 //! The DaemonSet controller: one pod on each eligible node, whether or not there is room for it.
 
 mod placing;
+mod pod_index;
 mod rolling;
-mod roster;
 mod status;
 mod upkeep;
 
@@ -10,22 +10,24 @@ use std::{sync::Arc, time::Duration};
 
 use rustc_hash::FxHashMap;
 
-pub use self::placing::may_run_on;
 use self::{
     placing::{Fit, fit},
-    roster::Roster,
+    pod_index::PodIndex,
     upkeep::BackOffs,
 };
 use super::{
-    claiming::{claim, suitors},
+    claiming::{claim, possible_adopters},
     expectations::Expectations,
     history::{self, History},
     pods,
 };
 use crate::{
     api::{ApiError, DaemonSet, Id, Kind, Object, StrategyType, Text, Time, annotation::REVISION_HASH, seconds},
-    engine::{Change, Context, Controller, Queue, View, Why},
+    apiserver::{Store, Why},
+    runtime::{Change, Context, Controller, Queue},
 };
+
+pub use self::placing::may_run_on;
 
 /// The most pods that one step creates, and the most that it deletes.
 const BURST: usize = 250;
@@ -35,14 +37,14 @@ pub struct DaemonSets {
     expectations: Expectations,
     back_offs: BackOffs,
     /// A set has none after a change that may bear on all its nodes, or on which pods are its own.
-    rosters: FxHashMap<Id, Roster>,
+    pod_indexes: FxHashMap<Id, PodIndex>,
 }
 
 /// What one sync knows.
 struct Sync<'a> {
     object: &'a Object,
     set: &'a DaemonSet,
-    roster: &'a Roster,
+    pod_index: &'a PodIndex,
     now: Time,
 }
 
@@ -65,40 +67,40 @@ impl Controller for DaemonSets {
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         let object = change.object;
-        match object.class() {
+        match object.built_in_kind() {
             Kind::Node => return self.observe_node(change, queue),
             Kind::Pod => self.observe_pod(change, queue),
-            Kind::DaemonSet if change.alters(|it| it.meta.generation) => drop(self.rosters.remove(&object.id)),
+            Kind::DaemonSet if change.alters(|it| it.meta.generation) => drop(self.pod_indexes.remove(&object.id)),
             _ => {}
         }
         self.expectations.observe(change);
         queue.wake_self_or_controller(change, "DaemonSet");
-        for set in suitors(change, queue, Kind::DaemonSet) {
-            self.rosters.remove(&set.id);
+        for set in possible_adopters(change, queue, Kind::DaemonSet) {
+            self.pod_indexes.remove(&set.id);
             queue.wake(set.id);
         }
     }
 
     /// Upstream: `syncDaemonSet`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let view = cx.view();
-        let object = view.get(key).filter(|it| !it.meta.is_deleting());
+        let store = cx.store();
+        let object = store.get(key).filter(|it| !it.meta.is_deleting());
         let Some((object, set)) = object.and_then(|it| Some((it, it.daemon_set()?))) else { return Ok(()) };
-        let history = History::sync(cx, object, &set.spec.template, || reported_hash(view, object, set))?;
+        let history = History::sync(cx, object, &set.spec.template, || reported_hash(store, object, set))?;
         let hash = history.newest.meta.labels.get(REVISION_HASH).unwrap_or(history::hash_of(&history.newest));
-        let mut roster = match self.rosters.remove(&key).filter(|roster| roster.hash == hash) {
-            Some(roster) => roster,
-            None => Roster::new(view, hash, claim(cx, object, Kind::Pod)?),
+        let mut pod_index = match self.pod_indexes.remove(&key).filter(|pod_index| pod_index.hash == hash) {
+            Some(pod_index) => pod_index,
+            None => PodIndex::new(store, hash, claim(cx, object, Kind::Pod)?),
         };
-        roster.review(view, object, cx.now());
-        let sync = Sync { object, set, roster: &roster, now: cx.now() };
+        pod_index.review(store, object, cx.now());
+        let sync = Sync { object, set, pod_index: &pod_index, now: cx.now() };
         let result = if self.expectations.are_met(key, sync.now) {
             let acted = self.act(cx, &sync).and_then(|()| prune(cx, &sync, &history));
             acted.and(sync.write_status(cx, object.meta.generation))
         } else {
             sync.write_status(cx, set.status.observed_generation)
         };
-        self.rosters.insert(key, roster);
+        self.pod_indexes.insert(key, pod_index);
         result
     }
 }
@@ -110,10 +112,10 @@ impl DaemonSets {
             return;
         }
         let node = change.object;
-        for (id, object, set) in queue.view.all(Kind::DaemonSet).filter_map(|it| Some((it.id, it, it.daemon_set()?))) {
-            let occupied = self.rosters.get_mut(&id).map(|roster| {
-                roster.disturb(&node.meta.name);
-                roster.has_pod_on(node.name())
+        for (id, object, set) in queue.store.all(Kind::DaemonSet).filter_map(|it| Some((it.id, it, it.daemon_set()?))) {
+            let occupied = self.pod_indexes.get_mut(&id).map(|pod_index| {
+                pod_index.disturb(&node.meta.name);
+                pod_index.has_pod_on(node.name())
             });
             let matters = match (fit(object, node), occupied) {
                 (_, None) | (Fit::Eligible, Some(false)) | (Fit::Ineligible, Some(true)) => true,
@@ -129,14 +131,14 @@ impl DaemonSets {
         let (earlier, pod) = (change.before.unwrap_or(change.object), change.object);
         let is_relabelled =
             (&earlier.meta.labels, earlier.meta.controller_id()) != (&pod.meta.labels, pod.meta.controller_id());
-        let owner = || queue.view.get(pod.meta.controller_id()?).filter(|it| it.class() == Kind::DaemonSet);
+        let owner = || queue.store.get(pod.meta.controller_id()?).filter(|it| it.built_in_kind() == Kind::DaemonSet);
         if is_relabelled || change.before.is_none() && owner().is_some_and(|set| !set.selects(pod)) {
             [earlier, pod]
                 .iter()
                 .filter_map(|it| it.meta.controller_id())
-                .for_each(|set| drop(self.rosters.remove(&set)));
-        } else if let Some(roster) = pod.meta.controller_id().and_then(|set| self.rosters.get_mut(&set)) {
-            roster.follow(earlier, queue.view.get(pod.id));
+                .for_each(|set| drop(self.pod_indexes.remove(&set)));
+        } else if let Some(pod_index) = pod.meta.controller_id().and_then(|set| self.pod_indexes.get_mut(&set)) {
+            pod_index.follow(earlier, queue.store.get(pod.id));
         }
         pods::wake_when_available(change, queue, Kind::DaemonSet);
     }
@@ -171,7 +173,7 @@ impl DaemonSets {
 
 impl Sync<'_> {
     fn is_new(&self, pod: &Object) -> bool {
-        history::label_of(pod) == self.roster.hash
+        history::label_of(pod) == self.pod_index.hash
     }
 
     fn min_ready(&self) -> Duration {
@@ -192,21 +194,21 @@ impl Sync<'_> {
 fn prune(cx: &mut Context, sync: &Sync, history: &History) -> Result<(), ApiError> {
     let limit = sync.set.spec.revision_history_limit;
     let excess = history.older().len().saturating_sub(limit.max(0) as usize);
-    let view = cx.view();
-    let in_use = |hash: &str| view.controlled(sync.object.id, Kind::Pod).any(|pod| history::label_of(pod) == hash);
+    let store = cx.store();
+    let in_use = |hash: &str| store.controlled(sync.object.id, Kind::Pod).any(|pod| history::label_of(pod) == hash);
     let unused = history.older().iter().filter(|it| !in_use(history::hash_of(it)));
     history::prune(cx, sync.object, limit, unused.take(excess))
 }
 
 /// The hash on the pods that were made from the present template, if the status says that there are any.
-fn reported_hash(view: &View, object: &Object, set: &DaemonSet) -> Option<Text> {
+fn reported_hash(store: &Store, object: &Object, set: &DaemonSet) -> Option<Text> {
     let generation = object.meta.annotations.get("deprecated.daemonset.template.generation");
     let images = set.spec.template.spec.images();
     let fits = |pod: &&Arc<Object>| match (generation, pod.meta.labels.get("pod-template-generation")) {
         (Some(wanted), Some(has)) if wanted == has => true,
         _ => set.status.updated_number_scheduled > 0 && pod.pod_spec().is_some_and(|spec| spec.images() == images),
     };
-    let newest = view.controlled(object.id, Kind::Pod).filter(fits).max_by_key(|pod| pod.meta.created)?;
+    let newest = store.controlled(object.id, Kind::Pod).filter(fits).max_by_key(|pod| pod.meta.created)?;
     newest
         .meta
         .labels

@@ -10,6 +10,7 @@ use crate::{
         ApiError, Effect, NOT_READY, Object, PodSpec, Taint, UNREACHABLE, UNSCHEDULABLE,
         annotation::{NO_DAEMONS, REVISION_HASH},
     },
+    apiserver::edit_pod_spec,
     controllers::pods,
 };
 
@@ -81,7 +82,7 @@ impl Sync<'_> {
                 .map(|(key, effect)| json!({"key": key, "operator": "Exists", "effect": effect}))
         };
         let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
-        let spec = template.spec.edited(|spec| {
+        let spec = edit_pod_spec(&template.spec, |spec| {
             let replaced = |own: &Value| added().any(|it| it["key"] == own["key"] && it["effect"] == own["effect"]);
             let own = spec["tolerations"].as_array().into_iter().flatten().filter(|own| !replaced(own));
             let tolerations: Value = own.cloned().chain(added()).collect();
@@ -90,7 +91,7 @@ impl Sync<'_> {
         });
         let mut pod = pods::from_template(self.object, template);
         pod.set_pod_spec(spec.map_err(|error| ApiError::new("Invalid", error))?);
-        pod.meta.labels.set(REVISION_HASH, &self.roster.hash);
+        pod.meta.labels.set(REVISION_HASH, &self.pod_index.hash);
         Ok(pod)
     }
 }

@@ -4,11 +4,7 @@ use super::{
     Plan, Sync,
     placing::{Fit, Slot},
 };
-use crate::{
-    api::Object,
-    engine::{Context, why},
-    math::Bounds,
-};
+use crate::{api::Object, apiserver::why, math::Bounds, runtime::Context};
 
 /// The real controller visits nodes in the order of a hash map.
 const ARBITRARY: &str = "which node goes next is arbitrary";
@@ -25,7 +21,7 @@ impl<'a> Sync<'a> {
     /// Both percentages round up, unlike a Deployment's: 25% of 10 nodes is 3 (upstream: `rollingUpdate`).
     pub(super) fn roll(&self, cx: &mut Context) -> Plan<'a> {
         let eligible =
-            self.roster.resting() + self.roster.busy().filter(|slot| slot.fit == Fit::Eligible).count() as i64;
+            self.pod_index.resting() + self.pod_index.busy().filter(|slot| slot.fit == Fit::Eligible).count() as i64;
         let (surge, unavailable) = self.set.spec.update_strategy.limits();
         let bounds = Bounds::daemon_set(eligible, surge, unavailable);
         if bounds.surge > 0 { self.surge(cx, bounds.surge, eligible) } else { self.replace(cx, bounds.unavailable) }
@@ -33,7 +29,7 @@ impl<'a> Sync<'a> {
 
     /// What each node has that is not at rest.
     fn holdings(&self) -> impl Iterator<Item = (Slot<'a>, Holding<'a>)> {
-        self.roster.busy().map(|slot| {
+        self.pod_index.busy().map(|slot| {
             let mut pods = slot.pods.iter().filter(|pod| !pod.meta.is_deleting());
             let holding = match (pods.next(), pods.next()) {
                 (None, _) => Holding::Nothing,
@@ -59,7 +55,7 @@ impl<'a> Sync<'a> {
                 _ => down += 1,
             }
         }
-        let (room, left) = (max_unavailable - down, self.roster.outdated() + others.len() as i64);
+        let (room, left) = (max_unavailable - down, self.pod_index.outdated() + others.len() as i64);
         if room <= 0 && left > 0 {
             let rule = "{} nodes have no available pod and maxUnavailable is {}, so {} old pods stay";
             cx.waits(why!(rule, down, max_unavailable, left));
@@ -67,7 +63,7 @@ impl<'a> Sync<'a> {
         let why =
             why!("{} has a newer template; {} nodes have no available pod, and {} may", id, down, max_unavailable);
         let why = if left > room { why.chosen(ARBITRARY, true) } else { why };
-        let candidates = self.roster.next_to_update().map(|(_, pod)| pod).chain(others);
+        let candidates = self.pod_index.next_to_update().map(|(_, pod)| pod).chain(others);
         plan.delete.extend(candidates.take(room.max(0) as usize).map(|pod| (pod, why.clone())));
         plan
     }
@@ -76,7 +72,7 @@ impl<'a> Sync<'a> {
     fn surge(&self, cx: &mut Context, max_surge: i64, eligible: i64) -> Plan<'a> {
         let (id, mut plan) = (self.object.id, Plan::default());
         let (mut others, mut misplaced, mut doubled, mut available) =
-            (Vec::new(), Vec::new(), 0, self.roster.resting());
+            (Vec::new(), Vec::new(), 0, self.pod_index.resting());
         for (slot, holding) in self.holdings() {
             available += i64::from(matches!(holding, Holding::Old(pod) | Holding::New(pod) if self.is_available(pod)));
             match holding {
@@ -90,14 +86,14 @@ impl<'a> Sync<'a> {
                 Holding::New(_) | Holding::Nothing => {}
             }
         }
-        let (room, left) = (max_surge - doubled, self.roster.outdated() + others.len() as i64);
+        let (room, left) = (max_surge - doubled, self.pod_index.outdated() + others.len() as i64);
         if room <= 0 {
             let rule = "{} nodes wait for their new pod to be available and maxSurge is {}; {} more have not begun";
             cx.waits(why!(rule, doubled, max_surge, left));
         }
         let why = why!("{} has a newer template; {} nodes have two pods, and {} may", id, doubled, max_surge);
         let why = if left > room { why.chosen(ARBITRARY, true) } else { why };
-        let candidates = self.roster.next_to_update().map(|(node, _)| node).chain(others);
+        let candidates = self.pod_index.next_to_update().map(|(node, _)| node).chain(others);
         plan.create.extend(candidates.take(room.max(0) as usize).map(|node| (node, why.clone())));
 
         let why =

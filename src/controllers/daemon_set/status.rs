@@ -3,23 +3,24 @@
 use super::{Sync, placing::Fit};
 use crate::{
     api::{ApiError, DaemonSetStatus, StrategyType},
-    engine::{Context, why},
+    apiserver::why,
+    runtime::Context,
 };
 
 impl Sync<'_> {
     /// Each node is judged by its first pod, even a terminating one (upstream: `updateDaemonSetStatus`).
     pub(super) fn write_status(&self, cx: &mut Context, observed_generation: i64) -> Result<(), ApiError> {
-        let resting = self.roster.resting();
+        let resting = self.pod_index.resting();
         let mut status = DaemonSetStatus {
             desired_number_scheduled: resting,
             current_number_scheduled: resting,
             number_ready: resting,
             number_available: resting,
-            updated_number_scheduled: resting - self.roster.outdated(),
+            updated_number_scheduled: resting - self.pod_index.outdated(),
             observed_generation,
             ..DaemonSetStatus::default()
         };
-        for slot in self.roster.busy().filter(|slot| slot.fit != Fit::Missing) {
+        for slot in self.pod_index.busy().filter(|slot| slot.fit != Fit::Missing) {
             status.desired_number_scheduled += i64::from(slot.fit == Fit::Eligible);
             match slot.pods.first() {
                 Some(pod) if slot.fit == Fit::Eligible => {

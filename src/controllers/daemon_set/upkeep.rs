@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     api::{Id, Object, Phase, Text, Time},
-    engine::{Context, Named, why},
+    apiserver::{Named, why},
+    runtime::Context,
 };
 
 /// By set, generation and node: when a failed pod was last deleted, and how long the next must wait.
@@ -19,7 +20,7 @@ impl<'a> Sync<'a> {
     /// Upstream: `manage` and `podsShouldBeOnNode`.
     pub(super) fn upkeep(&self, cx: &mut Context, back_offs: &mut BackOffs) -> Plan<'a> {
         let (id, mut plan) = (self.object.id, Plan::default());
-        for slot in self.roster.busy() {
+        for slot in self.pod_index.busy() {
             let staying = || slot.pods.iter().filter(|pod| !pod.meta.is_deleting());
             match slot.fit {
                 Fit::Missing => plan.delete.extend(

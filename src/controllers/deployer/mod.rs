@@ -6,13 +6,13 @@ mod script;
 
 use rustc_hash::FxHashMap;
 
-pub use process::Deployers;
-
-use super::claiming::unless_gone;
 use crate::{
-    api::{ApiError, Id, Object, Phase, RolloutPhase, annotation::*, seconds},
-    engine::{Change, Context, Controller, Deletion, Named, Queue, Why, why},
+    api::{ApiError, Id, Object, Phase, RolloutPhase, annotation::*, seconds, unless_gone},
+    apiserver::{Deletion, Named, Why, why},
+    runtime::{Change, Context, Controller, Queue},
 };
+
+pub use process::Deployers;
 
 /// Copies the fate of an RC's deployer pod into the RC's phase.
 #[derive(Clone, Default)]
@@ -37,16 +37,16 @@ impl Controller for DeployerController {
         match change.object.pod() {
             None if change.object.meta.annotations.has(CONFIG_NAME) => queue.wake(change.object.id),
             None => {}
-            Some(_) => pods::rc_of(change.object, queue.view).into_iter().for_each(|rc| queue.wake(rc.id)),
+            Some(_) => pods::rc_of(change.object, queue.store).into_iter().for_each(|rc| queue.wake(rc.id)),
         }
     }
 
     /// Upstream: `DeploymentController.handle`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(rc) = cx.view().get(key).filter(|rc| !rc.meta.is_deleting()) else { return Ok(()) };
-        let (phase, pod) = (rc.rollout_phase(), pods::find(cx.view(), rc, "deploy"));
+        let Some(rc) = cx.store().get(key).filter(|rc| !rc.meta.is_deleting()) else { return Ok(()) };
+        let (phase, pod) = (rc.rollout_phase(), pods::find(cx.store(), rc, "deploy"));
         if rc.is_cancelled() && phase != RolloutPhase::Complete {
-            for pod in cx.view().dependents(key).filter(|pod| pod.is_deployer_pod() && !pod.meta.is_deleting()) {
+            for pod in cx.store().dependents(key).filter(|pod| pod.is_deployer_pod() && !pod.meta.is_deleting()) {
                 unless_gone(cx.remove(pod.id, Deletion::default(), why!("the rollout of {} was cancelled", key)))?;
             }
         }

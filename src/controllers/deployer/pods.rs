@@ -6,18 +6,18 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{annotation::*, *},
-    engine::View,
+    apiserver::{Store, edit_pod_spec},
 };
 
 /// The RC for whose rollout a deployer or hook pod works.
-pub fn rc_of<'a>(pod: &Object, view: &'a View) -> Option<&'a Arc<Object>> {
-    view.find("ReplicationController", &pod.meta.namespace, pod.meta.labels.get(DEPLOYER_FOR)?)
+pub fn rc_of<'a>(pod: &Object, store: &'a Store) -> Option<&'a Arc<Object>> {
+    store.find("ReplicationController", &pod.meta.namespace, pod.meta.labels.get(DEPLOYER_FOR)?)
 }
 
 /// An RC's pod with a suffix such as `deploy` or `hook-pre`.
-pub fn find<'a>(view: &'a View, rc: &Object, suffix: &str) -> Option<&'a Arc<Object>> {
-    let pod = view.find("Pod", &rc.meta.namespace, &format!("{}-{suffix}", rc.name()))?;
-    pod.meta.owners.iter().all(|owner| owner.uid == rc.meta.uid).then_some(pod)
+pub fn find<'a>(store: &'a Store, rc: &Object, suffix: &str) -> Option<&'a Arc<Object>> {
+    let pod = store.find("Pod", &rc.meta.namespace, &format!("{}-{suffix}", rc.name()))?;
+    pod.meta.owner_references.iter().all(|owner| owner.uid == rc.meta.uid).then_some(pod)
 }
 
 pub fn deployer(rc: &Object, config: &ConfigSpec) -> Result<Object, ApiError> {
@@ -58,11 +58,13 @@ fn helper(
         "nodeSelector": template["nodeSelector"],
         "tolerations": template["tolerations"],
     });
-    let spec = PodSpec::default().edited(|json| *json = spec).map_err(|problem| ApiError::new("Invalid", problem))?;
+    let spec =
+        edit_pod_spec(&PodSpec::default(), |json| *json = spec).map_err(|problem| ApiError::new("Invalid", problem))?;
     let meta = Meta {
         labels: config.strategy.labels.with(DEPLOYER_FOR, rc.name()),
         annotations: config.strategy.annotations.with(ROLLOUT_NAME, rc.name()),
-        owners: vec![OwnerRef { controller: false, block_owner_deletion: false, ..rc.as_controller() }].into(),
+        owner_references: vec![OwnerRef { controller: false, block_owner_deletion: false, ..rc.as_controller() }]
+            .into(),
         ..Meta::named(&rc.meta.namespace, text!("{}-{suffix}", rc.name()))
     };
     Ok(Object::new(meta, Body::Pod(Pod::new(spec))))

@@ -10,12 +10,12 @@ use super::{
 };
 use crate::{
     api::{annotation::*, *},
-    controllers::kubelet::finish,
-    engine::{Change, Context, Controller, Named, Queue, Why, why},
+    apiserver::{Named, Why, why},
     math::{
         Bounds,
         rolling::{deployer_grow, deployer_shrink},
     },
+    runtime::{Change, Context, Controller, Queue},
 };
 
 /// The running deployers, by pod.
@@ -45,8 +45,8 @@ impl Controller for Deployers {
             queue.wake(object.id);
         } else if !self.0.is_empty() {
             let rc =
-                if object.pod().is_some() { pods::rc_of(object, queue.view).map(|rc| &**rc) } else { Some(object) };
-            let deployer = rc.and_then(|rc| pods::find(queue.view, rc, "deploy")).map(|pod| pod.id);
+                if object.pod().is_some() { pods::rc_of(object, queue.store).map(|rc| &**rc) } else { Some(object) };
+            let deployer = rc.and_then(|rc| pods::find(queue.store, rc, "deploy")).map(|pod| pod.id);
             let watching = |pod: &Id| {
                 self.0.get(pod).is_some_and(|it| matches!(it.acts.front(), Some(Act::Accept | Act::Hook(_))))
             };
@@ -68,7 +68,7 @@ impl Controller for Deployers {
             Turn::Done => (0, why!("the rollout of {} succeeded", process.new)),
         };
         let now = cx.now();
-        cx.patch(key, why, |object| object.edit_pod(|pod| finish(pod, code, now)))?;
+        cx.patch(key, why, |object| object.edit_pod(|pod| pod.finish(code, now)))?;
         self.0.remove(&key);
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     api::{ConfigSpec, ConfigStrategyType, Id},
-    engine::{Why, why},
+    apiserver::{Why, why},
 };
 
 #[derive(Clone, Debug)]

@@ -8,11 +8,12 @@ mod status;
 
 use std::sync::Arc;
 
-use super::claiming::{claim, suitors};
+use super::claiming::{claim, possible_adopters};
 use crate::{
     api::{ApiError, DeploymentSpec, Id, Kind, Object, annotation::*},
-    engine::{Change, Context, Controller, Named, Queue, Why, why},
+    apiserver::{Named, Why, why},
     math::{Bounds, rolling::Size},
+    runtime::{Change, Context, Controller, Queue},
 };
 
 #[derive(Clone)]
@@ -28,13 +29,13 @@ impl Controller for DeploymentController {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        match change.object.class() {
+        match change.object.built_in_kind() {
             Kind::Pod if change.removed => recreate::wake_when_empty(change.object, queue),
             Kind::Pod => {}
             kind => {
                 queue.wake_self_or_controller(change, "Deployment");
                 if kind == Kind::ReplicaSet {
-                    suitors(change, queue, Kind::Deployment).for_each(|deployment| queue.wake(deployment.id));
+                    possible_adopters(change, queue, Kind::Deployment).for_each(|deployment| queue.wake(deployment.id));
                 }
             }
         }
@@ -42,7 +43,7 @@ impl Controller for DeploymentController {
 
     /// Upstream: `syncDeployment`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(object) = cx.view().get(key) else { return Ok(()) };
+        let Some(object) = cx.store().get(key) else { return Ok(()) };
         let Some(deployment) = object.deployment() else { return Ok(()) };
         let mut sync = Sync::begin(cx, object, &deployment.spec)?;
         if object.meta.is_deleting() {

@@ -3,7 +3,8 @@
 use super::Sync;
 use crate::{
     api::{ApiError, Kind, Object},
-    engine::{Queue, why},
+    apiserver::why,
+    runtime::Queue,
 };
 
 impl Sync<'_, '_> {
@@ -15,7 +16,7 @@ impl Sync<'_, '_> {
             emptied |= self.resize(old, 0, why!("Recreate stops every old pod before it starts a new one"))?;
         }
         let running = |index: usize| {
-            let (set, pods) = (&self.sets[index], self.cx.view().tally(self.sets[index].id));
+            let (set, pods) = (&self.sets[index], self.cx.store().tally(self.sets[index].id));
             (pods.active + pods.terminating).max(set.replica_set().map_or(0, |set| set.status.replicas))
         };
         let old_pods: i64 = self.old().map(running).sum();
@@ -36,9 +37,9 @@ impl Sync<'_, '_> {
 
 /// A terminating pod is in no ReplicaSet's status, so the last one to go must wake its Deployment (upstream: `deletePod`).
 pub(super) fn wake_when_empty(pod: &Object, queue: &mut Queue) {
-    let view = queue.view;
-    let Some(owner) = view.controller_of(pod).and_then(|set| view.controller_of(set)) else { return };
-    let mut pods = view.controlled(owner.id, Kind::ReplicaSet).flat_map(|set| view.controlled(set.id, Kind::Pod));
+    let store = queue.store;
+    let Some(owner) = store.controller_of(pod).and_then(|set| store.controller_of(set)) else { return };
+    let mut pods = store.controlled(owner.id, Kind::ReplicaSet).flat_map(|set| store.controlled(set.id, Kind::Pod));
     if owner.deployment().is_some_and(|deployment| deployment.spec.is_recreate()) && pods.next().is_none() {
         queue.wake(owner.id);
     }

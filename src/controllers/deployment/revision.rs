@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::{Sync, note_bounds};
 use crate::{
     api::{annotation::*, *},
-    controllers::claiming::unless_gone,
-    engine::{Deletion, Why, why},
+    apiserver::{Deletion, Why, why},
 };
 
 fn revision(set: &Object) -> i64 {
@@ -84,7 +83,7 @@ impl Sync<'_, '_> {
         let meta = Meta {
             labels: template.metadata.labels.clone(),
             annotations: copyable(&owner.meta.annotations).chain([(REVISION, revision.as_str())]).collect(),
-            owners: vec![owner.as_controller()].into(),
+            owner_references: vec![owner.as_controller()].into(),
             ..Meta::named(&owner.meta.namespace, text!("{}-{hash}", owner.name()))
         };
         let min_ready_seconds = self.spec.min_ready_seconds;
@@ -98,7 +97,7 @@ impl Sync<'_, '_> {
     fn explain_refusal(&mut self, name: &str, error: ApiError) -> ApiError {
         let id = self.object.id;
         let written = if error.is_already_exists() {
-            let namesake = self.cx.view().find("ReplicaSet", &self.object.meta.namespace, name);
+            let namesake = self.cx.store().find("ReplicaSet", &self.object.meta.namespace, name);
             let ours = |set: &&Arc<Object>| {
                 set.meta.controller_id() == Some(id) && set.template().is_some_and(|it| it.same_as(&self.spec.template))
             };

@@ -3,7 +3,7 @@
 use super::{Sync, size};
 use crate::{
     api::ApiError,
-    engine::{Why, why},
+    apiserver::{Why, why},
     math::rolling::{Ground, grow_new, shrink_old},
 };
 

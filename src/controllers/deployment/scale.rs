@@ -6,7 +6,7 @@ use crate::{
         ApiError,
         annotation::{DESIRED_REPLICAS, MAX_REPLICAS},
     },
-    engine::why,
+    apiserver::why,
     math::proportional::{self, Holder},
 };
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Sync;
 use crate::{
     api::{ApiError, Condition, DeploymentStatus, Text, Truth, UNLIMITED, seconds, text},
-    engine::why,
+    apiserver::why,
 };
 
 const COMPLETE: &str = "NewReplicaSetAvailable";

@@ -2,7 +2,8 @@
 
 use crate::{
     api::{ApiError, Id, ImageTrigger, Kind, Object, Text},
-    engine::{Change, Context, Controller, Queue, View, why},
+    apiserver::{Store, why},
+    runtime::{Change, Context, Controller, Queue},
 };
 
 #[derive(Clone)]
@@ -18,10 +19,11 @@ impl Controller for ImageTriggerController {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        let triggered =
-            |object: &Object| object.config().is_some_and(|config| config.spec.image_triggers().next().is_some());
-        if change.object.class() == Kind::ImageStream {
-            queue.view.all(Kind::DeploymentConfig).filter(|it| triggered(it)).for_each(|config| queue.wake(config.id));
+        let triggered = |object: &Object| {
+            object.deployment_config().is_some_and(|config| config.spec.image_triggers().next().is_some())
+        };
+        if change.object.built_in_kind() == Kind::ImageStream {
+            queue.store.all(Kind::DeploymentConfig).filter(|it| triggered(it)).for_each(|config| queue.wake(config.id));
         } else if triggered(change.object) && change.alters(|it| it.meta.generation) {
             queue.wake(change.object.id);
         }
@@ -29,11 +31,11 @@ impl Controller for ImageTriggerController {
 
     /// An automatic trigger writes its stream's image to its containers, over any that was set by hand.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(object) = cx.view().get(key).filter(|object| !object.is_paused()) else { return Ok(()) };
-        let Some(config) = object.config() else { return Ok(()) };
+        let Some(object) = cx.store().get(key).filter(|object| !object.is_paused()) else { return Ok(()) };
+        let Some(config) = object.deployment_config() else { return Ok(()) };
         let (mut spec, mut source) = ((*config.spec).clone(), None);
         for trigger in spec.triggers.iter_mut().filter_map(|trigger| trigger.image_change_params.as_mut()) {
-            let Some((stream, image)) = resolve(cx.view(), object, trigger).filter(|_| trigger.automatic) else {
+            let Some((stream, image)) = resolve(cx.store(), object, trigger).filter(|_| trigger.automatic) else {
                 continue;
             };
             let pods = &mut spec.template.spec;
@@ -48,13 +50,13 @@ impl Controller for ImageTriggerController {
         if cx.has_newer_goal(stream, key) {
             cx.blame(stream);
         }
-        cx.put(object, why, |object| object.edit_config(|config| config.spec = spec.into())).map(drop)
+        cx.put(object, why, |object| object.edit_deployment_config(|config| config.spec = spec.into())).map(drop)
     }
 }
 
-fn resolve<'a>(view: &'a View, config: &Object, trigger: &ImageTrigger) -> Option<(Id, &'a Text)> {
+fn resolve<'a>(store: &'a Store, config: &Object, trigger: &ImageTrigger) -> Option<(Id, &'a Text)> {
     let (name, tag) = trigger.from.stream_and_tag();
     let namespace = if trigger.from.namespace.is_empty() { &config.meta.namespace } else { &trigger.from.namespace };
-    let stream = view.find("ImageStream", namespace, name)?;
+    let stream = store.find("ImageStream", namespace, name)?;
     Some((stream.id, stream.image_stream()?.resolve(tag)?))
 }

@@ -6,14 +6,15 @@ mod version;
 
 use std::sync::Arc;
 
+use super::claiming::claim_where;
+use crate::{
+    api::{ApiError, ConfigSpec, Id, Kind, Object, RolloutPhase, annotation::*, unless_gone},
+    apiserver::{Deletion, Named, Why, why},
+    runtime::{Change, Context, Controller, Queue},
+};
+
 pub use image_trigger::ImageTriggerController;
 pub use version::new_rc;
-
-use super::claiming::{claim_where, unless_gone};
-use crate::{
-    api::{ApiError, ConfigSpec, Id, Kind, Object, RolloutPhase, annotation::*},
-    engine::{Change, Context, Controller, Deletion, Named, Queue, why},
-};
 
 #[derive(Clone)]
 pub struct ConfigController;
@@ -29,11 +30,11 @@ impl Controller for ConfigController {
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         let object = change.object;
-        if object.class() == Kind::DeploymentConfig {
+        if object.built_in_kind() == Kind::DeploymentConfig {
             queue.wake(object.id);
         } else if let Some(name) = object.meta.annotations.get(CONFIG_NAME).filter(|_| change.before.is_some()) {
             queue
-                .view
+                .store
                 .find("DeploymentConfig", &object.meta.namespace, name)
                 .into_iter()
                 .for_each(|config| queue.wake(config.id));
@@ -42,8 +43,8 @@ impl Controller for ConfigController {
 
     /// Upstream: `DeploymentConfigController.Handle`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(object) = cx.view().get(key) else { return Ok(()) };
-        let Some(config) = object.config() else { return Ok(()) };
+        let Some(object) = cx.store().get(key) else { return Ok(()) };
+        let Some(config) = object.deployment_config() else { return Ok(()) };
         let named = |rc: &Object| {
             rc.meta.namespace == object.meta.namespace && rc.meta.labels.get(CONFIG_NAME) == Some(object.name())
         };
@@ -96,7 +97,7 @@ impl Sync<'_, '_> {
         self.rcs.iter().rposition(|rc| rc.rollout_phase() == RolloutPhase::Complete)
     }
 
-    fn wait(&mut self, why: crate::engine::Why) -> Result<(), ApiError> {
+    fn wait(&mut self, why: Why) -> Result<(), ApiError> {
         self.cx.waits(why);
         self.write_status(true, None)
     }

@@ -3,13 +3,13 @@
 use super::Sync;
 use crate::{
     api::{ApiError, Condition, ConfigStatus, Object, RolloutPhase, Text, Time, Truth, text},
-    engine::why,
+    apiserver::why,
 };
 
 impl Sync<'_, '_> {
     /// With `observed`, it also says that the present generation has been acted on (upstream: `updateStatus`).
     pub(super) fn write_status(&mut self, observed: bool, progress: Option<Condition>) -> Result<(), ApiError> {
-        let Some(stored) = self.object.config().map(|config| &config.status) else { return Ok(()) };
+        let Some(stored) = self.object.deployment_config().map(|config| &config.status) else { return Ok(()) };
         let (now, mut status) = (self.cx.now(), stored.clone());
         let sum = |count: fn(&crate::api::ReplicaSet) -> i64| {
             self.rcs.iter().filter_map(|rc| rc.replica_set()).map(count).sum::<i64>()
@@ -38,7 +38,9 @@ impl Sync<'_, '_> {
                 status.replicas,
                 status.available_replicas
             );
-            self.cx.put_status(self.object, why, |object| object.edit_config(|config| config.status = status))?;
+            self.cx.put_status(self.object, why, |object| {
+                object.edit_deployment_config(|config| config.status = status)
+            })?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Sync;
 use crate::{
     api::{annotation::*, *},
-    engine::why,
+    apiserver::why,
 };
 
 impl Sync<'_, '_> {
@@ -32,7 +32,7 @@ impl Sync<'_, '_> {
     pub(super) fn next_version(&mut self, cause: Option<&'static str>) -> Result<(), ApiError> {
         let why = why!("version {}: {}", self.version + 1, cause.unwrap_or("an RC of that version exists"));
         let written = self.cx.put_status(self.object, why, |object| {
-            object.edit_config(|config| {
+            object.edit_deployment_config(|config| {
                 config.status.latest_version += 1;
                 cause.into_iter().for_each(|cause| config.status.details.message = cause.into());
             });
@@ -77,7 +77,7 @@ pub fn new_rc(object: &Object, spec: &Arc<ConfigSpec>, version: i64) -> Object {
     for (key, value) in [(CONFIG_NAME, config), (CONFIG_VERSION, &version), (ROLLOUT_NAME, &name)] {
         template.metadata.annotations.set(key, value);
     }
-    let cause = object.config().map_or("", |config| &config.status.details.message);
+    let cause = object.deployment_config().map_or("", |config| &config.status.details.message);
     let target = spec.replicas.to_string();
     let notes = [
         (CONFIG_NAME, config),
@@ -90,7 +90,7 @@ pub fn new_rc(object: &Object, spec: &Arc<ConfigSpec>, version: i64) -> Object {
     let meta = Meta {
         labels: object.meta.labels.with(CONFIG_NAME, config),
         annotations: notes.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
-        owners: vec![object.as_controller()].into(),
+        owner_references: vec![object.as_controller()].into(),
         ..Meta::named(&object.meta.namespace, name.clone())
     };
     let selector = spec.selector.as_ref().map(|selector| marked(&selector.match_labels).into());

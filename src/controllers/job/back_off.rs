@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::counting::Census;
+use super::counting::PodCounts;
 use crate::api::{Containers, Object, Time};
 
 /// Upstream: `backoffRecord`.
@@ -15,9 +15,9 @@ pub struct BackOff {
 
 impl BackOff {
     /// What it becomes with the pods that have newly ended.
-    pub fn after(self, census: &Census) -> Self {
-        let last_success = census.newly_succeeded.iter().map(finish_time).max();
-        let failures = census.newly_failed.iter().map(finish_time).filter(|&time| Some(time) > last_success);
+    pub fn after(self, counts: &PodCounts) -> Self {
+        let last_success = counts.newly_succeeded.iter().map(finish_time).max();
+        let failures = counts.newly_failed.iter().map(finish_time).filter(|&time| Some(time) > last_success);
         failures.fold(if last_success.is_some() { Self::default() } else { self }, |record, time| Self {
             failures: record.failures + 1,
             last_failure: record.last_failure.max(time),

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use super::ending;
 use crate::{
-    api::{ApiError, Condition, Id, Job, JobStatus, Object, Phase, Replacement, annotation::JOB_TRACKING},
-    controllers::claiming::unless_gone,
-    engine::{Context, View, Why, why},
+    api::{ApiError, Condition, Id, Job, JobStatus, Object, Phase, Replacement, annotation::JOB_TRACKING, unless_gone},
+    apiserver::{Store, Why, why},
+    runtime::Context,
 };
 
 /// A Job's pods, as one sync finds them.
 #[derive(Default)]
-pub struct Census {
+pub struct PodCounts {
     pub active: Vec<Arc<Object>>,
     pub terminating: i64,
     /// Those whose end is news.
@@ -27,32 +27,32 @@ pub struct Census {
     unended: Vec<Arc<Object>>,
 }
 
-impl Census {
+impl PodCounts {
     pub fn take(cx: &Context, job: &Job, pods: Vec<Arc<Object>>) -> Self {
-        let (mut census, uncounted) = (Self::default(), &job.status.uncounted);
+        let (mut counts, uncounted) = (Self::default(), &job.status.uncounted);
         // By default a deleted pod is a failure at once, even if it goes on to exit with 0.
         let deletion_fails = job.spec.pod_replacement_policy == Replacement::TerminatingOrFailed;
         for object in pods {
             let Some(pod) = object.pod() else { continue };
-            census.terminating += i64::from(object.meta.is_deleting() && !pod.is_finished());
-            census.active.extend(object.is_active_pod().then(|| object.clone()));
+            counts.terminating += i64::from(object.meta.is_deleting() && !pod.is_finished());
+            counts.active.extend(object.is_active_pod().then(|| object.clone()));
             // The cache may still show a finalizer that has been removed (upstream: `finalizerExpectations`).
             if !cx.server().store().get(object.id).is_some_and(|it| is_tracked(it)) {
                 continue;
             }
             let uid = &object.meta.uid;
             match pod.status.phase {
-                _ if uncounted.succeeded.contains(uid) || uncounted.failed.contains(uid) => &mut census.listed,
-                Phase::Succeeded => &mut census.newly_succeeded,
-                Phase::Failed => &mut census.newly_failed,
-                _ if deletion_fails && object.meta.is_deleting() => &mut census.newly_failed,
-                _ => &mut census.unended,
+                _ if uncounted.succeeded.contains(uid) || uncounted.failed.contains(uid) => &mut counts.listed,
+                Phase::Succeeded => &mut counts.newly_succeeded,
+                Phase::Failed => &mut counts.newly_failed,
+                _ if deletion_fails && object.meta.is_deleting() => &mut counts.newly_failed,
+                _ => &mut counts.unended,
             }
             .push(object);
         }
-        census.succeeded = job.status.succeeded + (uncounted.succeeded.len() + census.newly_succeeded.len()) as i64;
-        census.failed = job.status.failed + (uncounted.failed.len() + census.newly_failed.len()) as i64;
-        census
+        counts.succeeded = job.status.succeeded + (uncounted.succeeded.len() + counts.newly_succeeded.len()) as i64;
+        counts.failed = job.status.failed + (uncounted.failed.len() + counts.newly_failed.len()) as i64;
+        counts
     }
 
     /// Follows this sync's own deletion of an active pod.
@@ -67,8 +67,8 @@ pub fn is_tracked(pod: &Object) -> bool {
 }
 
 /// Whether no Job is left to count a pod.
-pub fn is_orphan(view: &View, pod: &Object) -> bool {
-    view.controller_of(pod).and_then(|it| it.job()).is_none_or(|job| job.status.ending().is_some())
+pub fn is_orphan(store: &Store, pod: &Object) -> bool {
+    store.controller_of(pod).and_then(|it| it.job()).is_none_or(|job| job.status.ending().is_some())
 }
 
 /// Upstream: `syncOrphanPod`.
@@ -100,19 +100,19 @@ pub fn record(
     cx: &mut Context,
     object: &Object,
     mut status: JobStatus,
-    census: &Census,
+    counts: &PodCounts,
     verdict: Option<Condition>,
 ) -> Result<(), ApiError> {
-    status.ready = census.active.iter().filter(|it| it.pod().is_some_and(|pod| pod.status.ready)).count() as i64;
-    status.terminating = census.terminating;
-    let abandoned = if verdict.is_some() || object.meta.is_deleting() { &census.unended[..] } else { &[] };
+    status.ready = counts.active.iter().filter(|it| it.pod().is_some_and(|pod| pod.status.ready)).count() as i64;
+    status.terminating = counts.terminating;
+    let abandoned = if verdict.is_some() || object.meta.is_deleting() { &counts.unended[..] } else { &[] };
     let fail_with_it = if verdict.as_ref().is_some_and(ending::is_failure) { abandoned } else { &[] };
-    status.uncounted.succeeded.extend(census.newly_succeeded.iter().map(|it| it.meta.uid));
-    status.uncounted.failed.extend(census.newly_failed.iter().chain(fail_with_it).map(|it| it.meta.uid));
+    status.uncounted.succeeded.extend(counts.newly_succeeded.iter().map(|it| it.meta.uid));
+    status.uncounted.failed.extend(counts.newly_failed.iter().chain(fail_with_it).map(|it| it.meta.uid));
     verdict.iter().for_each(|verdict| status.conditions.set(verdict.clone()));
 
     let mut listed = None;
-    let done = [&census.listed[..], &census.newly_succeeded, &census.newly_failed, abandoned];
+    let done = [&counts.listed[..], &counts.newly_succeeded, &counts.newly_failed, abandoned];
     if done.iter().any(|pods| !pods.is_empty()) {
         listed = Some(write(cx, object, &status)?);
         for pod in done.into_iter().flatten() {

@@ -1,22 +1,23 @@
 //! When a Job is over. The verdict comes first, and the final condition once no pod is terminating.
 
-use super::counting::Census;
+use super::counting::PodCounts;
 use crate::{
     api::{Condition, Id, Job, JobStatus, RestartPolicy, Text, seconds},
-    engine::{Context, why},
+    apiserver::why,
+    runtime::Context,
 };
 
 const SUCCESS: &str = "SuccessCriteriaMet";
 const FAILURE: &str = "FailureTarget";
 
 /// A verdict that does not depend on this sync's work: one reached before, the back-off limit, or the deadline.
-pub fn early_verdict(cx: &mut Context, job: &Job, status: &JobStatus, census: &Census) -> Option<Condition> {
+pub fn early_verdict(cx: &mut Context, job: &Job, status: &JobStatus, counts: &PodCounts) -> Option<Condition> {
     let now = cx.now();
     let failure = |reason, message| Some(Condition::new(FAILURE, true, reason, Text::new_static(message), now));
     if let Some(name) = [SUCCESS, FAILURE].into_iter().find(|name| status.conditions.is_true(name)) {
         return status.conditions.get(name).cloned();
     }
-    if census.failed > job.spec.backoff_limit || has_restarted_too_often(job, census) {
+    if counts.failed > job.spec.backoff_limit || has_restarted_too_often(job, counts) {
         return failure("BackoffLimitExceeded", "Job has reached the specified backoff limit");
     }
     let deadline = status.start_time.filter(|_| !job.spec.suspend)? + seconds(job.spec.active_deadline_seconds?);
@@ -28,16 +29,16 @@ pub fn early_verdict(cx: &mut Context, job: &Job, status: &JobStatus, census: &C
 }
 
 /// Under `OnFailure` the kubelet restarts a container in place, and the restarts count (upstream: `pastBackoffLimitOnFailure`).
-fn has_restarted_too_often(job: &Job, census: &Census) -> bool {
-    let restarts = census.active.iter().filter_map(|it| it.pod()).map(|pod| i64::from(pod.status.restarts));
+fn has_restarted_too_often(job: &Job, counts: &PodCounts) -> bool {
+    let restarts = counts.active.iter().filter_map(|it| it.pod()).map(|pod| i64::from(pod.status.restarts));
     job.spec.template.spec.restart_policy == RestartPolicy::OnFailure
         && restarts.sum::<i64>() >= job.spec.backoff_limit.max(1)
 }
 
 /// With `completions` unset, one success is enough.
-pub fn success(cx: &Context, job: &Job, status: &JobStatus, census: &Census) -> Option<Condition> {
+pub fn success(cx: &Context, job: &Job, status: &JobStatus, counts: &PodCounts) -> Option<Condition> {
     let message = Text::new_static("Reached expected number of succeeded pods");
-    (status.active == 0 && census.succeeded >= job.spec.completions.unwrap_or(1))
+    (status.active == 0 && counts.succeeded >= job.spec.completions.unwrap_or(1))
         .then(|| Condition::new(SUCCESS, true, "CompletionsReached", message, cx.now()))
 }
 

@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 use super::{
     BATCH,
     back_off::BackOff,
-    counting::{Census, untrack},
+    counting::{PodCounts, untrack},
 };
 use crate::{
     api::{ApiError, Condition, Id, Job, JobStatus, Object, Replacement, annotation::JOB_TRACKING},
+    apiserver::{Why, why},
     controllers::{expectations::Expectations, pods},
-    engine::{Context, Why, why},
+    runtime::Context,
 };
 
 /// The most pods that one sync creates or deletes.
@@ -23,11 +24,11 @@ pub fn manage(
     object: &Object,
     job: &Job,
     back_off: BackOff,
-    census: &mut Census,
+    counts: &mut PodCounts,
     status: &mut JobStatus,
 ) -> Result<(), ApiError> {
-    let (id, active, wanted) = (object.id, status.active, wanted(job, census));
-    let keeping_slots = if job.spec.pod_replacement_policy == Replacement::Failed { census.terminating } else { 0 };
+    let (id, active, wanted) = (object.id, status.active, wanted(job, counts));
+    let keeping_slots = if job.spec.pod_replacement_policy == Replacement::Failed { counts.terminating } else { 0 };
     let missing = wanted - active - keeping_slots;
     expectations.reset(id, cx.now());
     if job.spec.suspend {
@@ -38,8 +39,8 @@ pub fn manage(
             true => why!("{} is suspended", id),
             false => why!("{} wants {} active and has {}", id, wanted, active).chosen("it had got least far", false),
         };
-        let dismissed = dismiss(cx, expectations, id, (active - wanted).min(BURST), &why, census);
-        status.active = census.active.len() as i64;
+        let dismissed = dismiss(cx, expectations, id, (active - wanted).min(BURST), &why, counts);
+        status.active = counts.active.len() as i64;
         dismissed
     } else if missing > 0 && cx.now() < back_off.ends() {
         let rule = "it waits {} before its next pod, having had {} fail in a row; backoffLimit is {}";
@@ -49,7 +50,7 @@ pub fn manage(
         status.active = 0;
         Ok(())
     } else if missing > 0 {
-        let why = match census.failed {
+        let why = match counts.failed {
             0 => why!("{} wants {} active and has {}", id, wanted, active),
             failed => {
                 let rule = "{} wants {} active and has {}; it counts {} failed, and backoffLimit is {}";
@@ -71,11 +72,11 @@ pub fn manage(
 }
 
 /// With `completions` unset, no pod is added after the first success.
-fn wanted(job: &Job, census: &Census) -> i64 {
+fn wanted(job: &Job, counts: &PodCounts) -> i64 {
     match job.spec.completions {
         _ if job.spec.suspend => 0,
-        Some(completions) => (completions - census.succeeded).min(job.spec.parallelism).max(0),
-        None if census.succeeded > 0 => census.active.len() as i64,
+        Some(completions) => (completions - counts.succeeded).min(job.spec.parallelism).max(0),
+        None if counts.succeeded > 0 => counts.active.len() as i64,
         None => job.spec.parallelism.max(0),
     }
 }
@@ -87,19 +88,19 @@ fn dismiss(
     job: Id,
     count: i64,
     why: &Why,
-    census: &mut Census,
+    counts: &mut PodCounts,
 ) -> Result<(), ApiError> {
-    census.active.sort_by_key(|object| {
+    counts.active.sort_by_key(|object| {
         object.pod().map(|pod| {
             let status = &pod.status;
             let ready = status.ready.then_some(Reverse(status.ready_since));
             (pod.is_scheduled(), status.phase, ready, Reverse(status.restarts), Reverse(object.meta.created))
         })
     });
-    for pod in census.active.iter().take(count as usize).map(|it| it.id).collect::<Vec<_>>() {
+    for pod in counts.active.iter().take(count as usize).map(|it| it.id).collect::<Vec<_>>() {
         untrack(cx, pod, why.clone())?;
         pods::delete(cx, expectations, job, pod, why.clone())?;
-        census.note_deletion(pod);
+        counts.note_deletion(pod);
     }
     Ok(())
 }
@@ -110,11 +111,11 @@ pub fn stop_all(
     expectations: &mut Expectations,
     object: &Object,
     verdict: &Condition,
-    census: &mut Census,
+    counts: &mut PodCounts,
 ) -> Result<(), ApiError> {
-    for pod in std::mem::take(&mut census.active) {
+    for pod in std::mem::take(&mut counts.active) {
         pods::delete(cx, expectations, object.id, pod.id, why!("{} is over: {}", object.id, &verdict.message))?;
-        census.terminating += 1;
+        counts.terminating += 1;
     }
     Ok(())
 }

@@ -12,16 +12,17 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::time_to_live::TimeToLive;
-use self::{back_off::BackOff, counting::Census};
+use self::{back_off::BackOff, counting::PodCounts};
 use super::{
-    claiming::{claim, suitors},
+    claiming::{claim, possible_adopters},
     expectations::Expectations,
 };
 use crate::{
     api::{ApiError, Id, Job, Kind, Object},
-    engine::{Change, Context, Controller, Queue},
+    runtime::{Change, Context, Controller, Queue},
 };
+
+pub use self::time_to_live::TimeToLive;
 
 /// Changes to pods and to a Job's status are gathered for this long (upstream: `SyncJobBatchPeriod`).
 const BATCH: Duration = Duration::from_secs(1);
@@ -46,14 +47,14 @@ impl Controller for Jobs {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        match change.object.class() {
+        match change.object.built_in_kind() {
             Kind::Job => self.observe_job(change, queue),
             _ => self.observe_pod(change, queue),
         }
     }
 
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(object) = cx.view().get(key) else { return Ok(()) };
+        let Some(object) = cx.store().get(key) else { return Ok(()) };
         match object.job() {
             Some(job) if job.status.ending().is_none() => self.sync(cx, object, job),
             Some(_) => Ok(()),
@@ -79,7 +80,7 @@ impl Jobs {
 
     fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
         let (pod, tracked) = (change.object, counting::is_tracked(change.object));
-        if !tracked && queue.view.count(Kind::Job) == 0 {
+        if !tracked && queue.store.count(Kind::Job) == 0 {
             return;
         }
         let job_of = |pod: &Object| pod.meta.controller().filter(|owner| owner.kind == "Job").and_then(|it| it.id);
@@ -98,11 +99,11 @@ impl Jobs {
             }
             queue.wake_after(job, BATCH);
         }
-        for suitor in suitors(change, queue, Kind::Job) {
+        for suitor in possible_adopters(change, queue, Kind::Job) {
             self.unclaimed.insert(suitor.id);
             queue.wake_after(suitor.id, BATCH);
         }
-        if tracked && counting::is_orphan(queue.view, pod) {
+        if tracked && counting::is_orphan(queue.store, pod) {
             queue.wake(pod.id);
         }
     }
@@ -116,30 +117,30 @@ impl Jobs {
             return Ok(());
         }
         let pods = self.pods(cx, object)?;
-        let mut census = Census::take(cx, job, pods);
-        let back_off = self.back_offs.get(&object.id).copied().unwrap_or_default().after(&census);
+        let mut counts = PodCounts::take(cx, job, pods);
+        let back_off = self.back_offs.get(&object.id).copied().unwrap_or_default().after(&counts);
         let mut status = job.status.clone();
         if !job.spec.suspend {
             status.start_time.get_or_insert(cx.now().stored());
         }
-        status.active = census.active.len() as i64;
+        status.active = counts.active.len() as i64;
 
-        let mut verdict = ending::early_verdict(cx, job, &status, &census);
+        let mut verdict = ending::early_verdict(cx, job, &status, &counts);
         let mut managed = Ok(());
         if let Some(verdict) = &verdict {
-            managing::stop_all(cx, &mut self.expectations, object, verdict, &mut census)?;
+            managing::stop_all(cx, &mut self.expectations, object, verdict, &mut counts)?;
             status.active = 0;
         } else {
             let manages = self.expectations.are_met(object.id, cx.now()) && !object.meta.is_deleting();
             if manages {
-                managed = managing::manage(cx, &mut self.expectations, object, job, back_off, &mut census, &mut status);
+                managed = managing::manage(cx, &mut self.expectations, object, job, back_off, &mut counts, &mut status);
             }
-            verdict = ending::success(cx, job, &status, &census);
+            verdict = ending::success(cx, job, &status, &counts);
             if manages && verdict.is_none() {
                 ending::note_suspension(cx, object.id, job, &mut status);
             }
         }
-        counting::record(cx, object, status, &census, verdict)?;
+        counting::record(cx, object, status, &counts, verdict)?;
         self.back_offs.insert(object.id, back_off);
         managed
     }
@@ -151,6 +152,6 @@ impl Jobs {
             self.unclaimed.remove(&job.id);
             return Ok(claimed);
         }
-        Ok(self.open.get(&job.id).into_iter().flatten().filter_map(|&pod| cx.view().get(pod).cloned()).collect())
+        Ok(self.open.get(&job.id).into_iter().flatten().filter_map(|&pod| cx.store().get(pod).cloned()).collect())
     }
 }

@@ -1,9 +1,9 @@
 //! Deleting a finished Job after its `ttlSecondsAfterFinished`.
 
 use crate::{
-    api::{ApiError, Id, seconds},
-    controllers::claiming::unless_gone,
-    engine::{Context, Controller, Deletion, Propagation, why},
+    api::{ApiError, Id, seconds, unless_gone},
+    apiserver::{Deletion, Propagation, why},
+    runtime::{Context, Controller},
 };
 
 #[derive(Clone)]

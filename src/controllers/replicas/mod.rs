@@ -10,13 +10,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::{
-    claiming::{claim_where, suitors},
+    claiming::{claim_where, possible_adopters},
     expectations::Expectations,
     pods,
 };
 use crate::{
     api::{ApiError, Condition, Id, Kind, Object, ReplicaSet, ReplicaSetStatus, seconds, text},
-    engine::{Change, Context, Controller, Queue, why},
+    apiserver::why,
+    runtime::{Change, Context, Controller, Queue},
 };
 
 /// The most pods that one sync creates or deletes.
@@ -41,9 +42,9 @@ impl Controller for ReplicasController {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        let (object, view) = (change.object, queue.view);
+        let (object, store) = (change.object, queue.store);
         self.expectations.observe(change);
-        self.rankings.observe(change, view);
+        self.rankings.observe(change, store);
         let Some(pod) = object.pod() else {
             if change.alters(Object::selector) {
                 self.unsettled.insert(object.id);
@@ -52,8 +53,10 @@ impl Controller for ReplicasController {
         };
         let versions =
             change.before.filter(|before| before.meta.controller_id() != object.meta.controller_id()).into_iter();
-        for set in
-            versions.chain([object]).filter_map(|pod| view.controller_of(pod)).filter(|set| set.class() == self.kind)
+        for set in versions
+            .chain([object])
+            .filter_map(|pod| store.controller_of(pod))
+            .filter(|set| set.built_in_kind() == self.kind)
         {
             queue.wake(set.id);
             if set.template().is_some_and(|it| it.metadata.labels != object.meta.labels) && !set.selects(object) {
@@ -66,7 +69,7 @@ impl Controller for ReplicasController {
                 queue.wake_after(set.id, seconds(set.min_ready_seconds()));
             }
         }
-        for set in suitors(change, queue, self.kind) {
+        for set in possible_adopters(change, queue, self.kind) {
             self.unsettled.insert(set.id);
             queue.wake(set.id);
         }
@@ -74,7 +77,7 @@ impl Controller for ReplicasController {
 
     /// Upstream: `syncReplicaSet`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(object) = cx.view().get(key) else {
+        let Some(object) = cx.store().get(key) else {
             self.unsettled.remove(&key);
             return Ok(());
         };
@@ -123,7 +126,7 @@ impl ReplicasController {
         let belongs =
             |pod: &Object| if pod.is_active_pod() { set.selects(pod) } else { pod.meta.controller().is_some() };
         let mut pods = claim_where(cx, set, Kind::Pod, belongs)?;
-        if pods.iter().map(|pod| pod.id).eq(cx.view().controlled(set.id, Kind::Pod).map(|pod| pod.id)) {
+        if pods.iter().map(|pod| pod.id).eq(cx.store().controlled(set.id, Kind::Pod).map(|pod| pod.id)) {
             self.unsettled.remove(&set.id);
             return Ok(None);
         }
@@ -150,10 +153,10 @@ impl ReplicasController {
         wanted: i64,
         has: i64,
     ) -> Result<(), ApiError> {
-        let (count, view, now) = ((has - wanted).min(BURST) as usize, cx.view(), cx.now());
+        let (count, store, now) = ((has - wanted).min(BURST) as usize, cx.store(), cx.now());
         let first = match claimed {
-            Some(pods) => victims::first(pods.iter(), set, count + 1, view, now),
-            None => self.rankings.first(set, count + 1, view, now),
+            Some(pods) => victims::first(pods.iter(), set, count + 1, store, now),
+            None => self.rankings.first(set, count + 1, store, now),
         };
         self.expectations.reset(set.id, now);
         let mut result = Ok(());
@@ -169,7 +172,7 @@ impl ReplicasController {
 
 /// Upstream: `calculateStatus`. It also asks for a sync at the moment when the next ready pod becomes available.
 fn count(cx: &mut Context, object: &Object, set: &ReplicaSet, claimed: Option<&[Arc<Object>]>) -> ReplicaSetStatus {
-    let (tally, min_ready, now) = (cx.view().tally(object.id), seconds(set.spec.min_ready_seconds), cx.now());
+    let (tally, min_ready, now) = (cx.store().tally(object.id), seconds(set.spec.min_ready_seconds), cx.now());
     let among = |test: &dyn Fn(&crate::api::Pod) -> bool| {
         Some(claimed?.iter().filter(|it| it.pod().is_some_and(test)).count() as i64)
     };

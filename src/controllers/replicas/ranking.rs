@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use super::victims::{self, Rank};
 use crate::{
     api::{Id, Object, Text, Time},
-    engine::{Change, IdMap, IdSet, View},
+    apiserver::{IdMap, IdSet, Store},
+    runtime::Change,
 };
 
 /// Up to this many pods for each that is wanted, looking at them all is cheaper.
@@ -27,7 +28,7 @@ fn family(set: &Object) -> Id {
 }
 
 impl Rankings {
-    pub fn observe(&mut self, change: &Change, view: &View) {
+    pub fn observe(&mut self, change: &Change, store: &Store) {
         if self.families.is_empty() {
             return;
         }
@@ -38,7 +39,7 @@ impl Rankings {
             }
             return;
         }
-        for set in versions().filter_map(|pod| view.controller_of(pod)) {
+        for set in versions().filter_map(|pod| store.controller_of(pod)) {
             if let Some(rankings) = self.families.get_mut(&family(set)) {
                 rankings.iter_mut().for_each(|ranking| ranking.changed.insert(change.object.id));
                 rankings.retain(|ranking| ranking.changed.len() <= 2 * ranking.pods.len());
@@ -47,22 +48,22 @@ impl Rankings {
     }
 
     /// The same as [`victims::first`] over the set's active pods.
-    pub fn first(&mut self, set: &Object, count: usize, view: &View, now: Time) -> Vec<Rank> {
+    pub fn first(&mut self, set: &Object, count: usize, store: &Store, now: Time) -> Vec<Rank> {
         let known =
             self.families.get(&family(set)).and_then(|rankings| rankings.iter().position(|it| it.set == set.id));
-        let relatives = set.meta.controller_id().into_iter().flat_map(|owner| view.dependents(owner));
-        let pods = relatives.map(|it| view.tally(it.id).active).sum::<i64>().max(view.tally(set.id).active);
+        let relatives = set.meta.controller_id().into_iter().flat_map(|owner| store.dependents(owner));
+        let pods = relatives.map(|it| store.tally(it.id).active).sum::<i64>().max(store.tally(set.id).active);
         if known.is_none() && pods <= FEW * count as i64 {
-            return victims::first(victims::active(set.id, view), set, count, view, now);
+            return victims::first(victims::active(set.id, store), set, count, store, now);
         }
         let rankings = self.families.entry(family(set)).or_default();
         let place = known.unwrap_or_else(|| {
             let changed =
-                victims::relatives(set, view).chain(victims::active(set.id, view)).map(|pod| pod.id).collect();
+                victims::relatives(set, store).chain(victims::active(set.id, store)).map(|pod| pod.id).collect();
             rankings.push(Ranking { set: set.id, changed, ..Ranking::default() });
             rankings.len() - 1
         });
-        rankings[place].refresh(set, view, now);
+        rankings[place].refresh(set, store, now);
         rankings[place].first(count)
     }
 }
@@ -100,13 +101,15 @@ impl Node {
 }
 
 impl Ranking {
-    fn refresh(&mut self, set: &Object, view: &View, now: Time) {
+    fn refresh(&mut self, set: &Object, store: &Store, now: Time) {
         while let Some(aged) = self.ageing.first_entry().filter(|next| *next.key() <= now) {
             aged.remove().iter().for_each(|pod| self.changed.insert(pod));
         }
         let weight = i64::from(set.meta.controller_id().is_some());
         let related = |pod: &Object| {
-            view.controller_of(pod).is_some_and(|it| it.class() == set.class() && family(it) == family(set))
+            store
+                .controller_of(pod)
+                .is_some_and(|it| it.built_in_kind() == set.built_in_kind() && family(it) == family(set))
         };
         let mut stirred = Vec::new();
         for id in std::mem::take(&mut self.changed).iter() {
@@ -117,7 +120,7 @@ impl Ranking {
                 }
                 stirred.push(place);
             }
-            let Some(pod) = view.get(id).filter(|pod| pod.is_active_pod() && related(pod)) else { continue };
+            let Some(pod) = store.get(id).filter(|pod| pod.is_active_pod() && related(pod)) else { continue };
             let own = (pod.meta.controller_id() == Some(set.id)).then(|| Rank::of(pod, 0, now)).flatten();
             let place = self.place_of(victims::node_of(pod));
             self.nodes[place].crowd += weight;

@@ -7,10 +7,10 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::{ranking::Rankings, victims};
 use crate::{
     api::{
-        Body, Id, Kind, List, Meta, Object, OwnerRef, Phase, Pod, Text, Time, Uid, annotation::DELETION_COST, template,
-        text,
+        Body, Id, Kind, List, Meta, Object, OwnerRef, Phase, Pod, Text, Time, Uid, annotation::DELETION_COST, fnv, text,
     },
-    engine::{Change, View},
+    apiserver::Store,
+    runtime::Change,
 };
 
 #[derive(Clone, Debug)]
@@ -80,7 +80,7 @@ fn node(number: u8) -> Text {
 /// The first object is a Deployment, the next are its sets, and the rest are pods.
 #[derive(Default)]
 struct World {
-    view: View,
+    store: Store,
     made: u32,
     now: Time,
     rankings: Rankings,
@@ -94,25 +94,31 @@ impl World {
         world
     }
 
-    fn owners(&self, owner: Option<Id>) -> List<OwnerRef> {
-        owner.and_then(|id| self.view.get(id)).map(|it| it.as_controller()).into_iter().collect()
+    fn owner_references(&self, owner: Option<Id>) -> List<OwnerRef> {
+        owner.and_then(|id| self.store.get(id)).map(|it| it.as_controller()).into_iter().collect()
     }
 
     fn pod(&self, number: usize) -> Option<Object> {
-        self.view.all(Kind::Pod).nth(number % self.view.count(Kind::Pod).max(1)).map(|pod| Object::clone(pod))
+        self.store.all(Kind::Pod).nth(number % self.store.count(Kind::Pod).max(1)).map(|pod| Object::clone(pod))
     }
 
     fn add(&mut self, owner: Option<Id>, body: Body) {
-        let (name, uid) = (text!("{}", self.made), Uid(template::fnv(&self.made.to_le_bytes()), 1));
-        let meta = Meta { name, uid, owners: self.owners(owner), created: self.now.stored(), ..Meta::default() };
+        let (name, uid) = (text!("{}", self.made), Uid(fnv(&self.made.to_le_bytes()), 1));
+        let meta = Meta {
+            name,
+            uid,
+            owner_references: self.owner_references(owner),
+            created: self.now.stored(),
+            ..Meta::default()
+        };
         self.write(Object { id: Id(self.made), meta, body }, false);
         self.made += 1;
     }
 
     fn write(&mut self, object: Object, removed: bool) {
         let object = Arc::new(object);
-        let before = self.view.put(object.id, (!removed).then_some(&object));
-        self.rankings.observe(&Change { before: before.as_deref(), object: &object, removed }, &self.view);
+        let before = self.store.put(object.id, (!removed).then_some(&object));
+        self.rankings.observe(&Change { before: before.as_deref(), object: &object, removed }, &self.store);
     }
 
     fn play(&mut self, step: Move) -> Option<()> {
@@ -130,25 +136,25 @@ impl World {
                         pod.status.set_ready(ready, now);
                     }),
                     Edit::Cost(cost) => object.meta.annotations.set(DELETION_COST, cost.to_string()),
-                    Edit::Move(set) => object.meta.owners = self.owners(set_id(set)),
+                    Edit::Move(set) => object.meta.owner_references = self.owner_references(set_id(set)),
                 }
                 self.write(object, false);
             }
             Move::Delete { pod, gone } => {
                 let mut object = self.pod(pod)?;
-                object.meta.deleted = Some(now);
+                object.meta.deletion_timestamp = Some(now);
                 self.write(object, gone);
             }
             Move::Adopt { set, owned } => {
-                let mut object = Object::clone(self.view.get(set_id(set)?)?);
-                object.meta.owners = self.owners(owned.then_some(Id(0)));
+                let mut object = Object::clone(self.store.get(set_id(set)?)?);
+                object.meta.owner_references = self.owner_references(owned.then_some(Id(0)));
                 self.write(object, false);
             }
             Move::Wait(millis) => self.now = now + Duration::from_millis(millis),
             Move::Choose { set, count } => {
-                let (view, set) = (&self.view, self.view.get(set_id(set)?)?);
-                let plain = victims::first(victims::active(set.id, view), set, count, view, now);
-                assert_eq!(self.rankings.first(set, count, view, now), plain);
+                let (store, set) = (&self.store, self.store.get(set_id(set)?)?);
+                let plain = victims::first(victims::active(set.id, store), set, count, store, now);
+                assert_eq!(self.rankings.first(set, count, store, now), plain);
             }
         }
         Some(())

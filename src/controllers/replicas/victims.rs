@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     api::{Id, Object, Phase, Time, Uid, annotation::DELETION_COST},
-    engine::View,
+    apiserver::Store,
 };
 
 /// The lower of two ranks goes first. The fields are the rules, in their order.
@@ -66,14 +66,14 @@ impl Rank {
 }
 
 /// The active pods of all the sets that have the same controller as `set`. A set with none has no relatives.
-pub fn relatives<'a>(set: &Object, view: &'a View) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
-    let kind = set.class();
-    let sets = set.meta.controller_id().into_iter().flat_map(move |owner| view.controlled(owner, kind));
-    sets.flat_map(|set| active(set.id, view))
+pub fn relatives<'a>(set: &Object, store: &'a Store) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+    let kind = set.built_in_kind();
+    let sets = set.meta.controller_id().into_iter().flat_map(move |owner| store.controlled(owner, kind));
+    sets.flat_map(|set| active(set.id, store))
 }
 
-pub fn active(set: Id, view: &View) -> impl Iterator<Item = &Arc<Object>> {
-    view.controlled(set, crate::api::Kind::Pod).filter(|pod| pod.is_active_pod())
+pub fn active(set: Id, store: &Store) -> impl Iterator<Item = &Arc<Object>> {
+    store.controlled(set, crate::api::Kind::Pod).filter(|pod| pod.is_active_pod())
 }
 
 pub fn node_of(pod: &Object) -> &str {
@@ -85,11 +85,11 @@ pub fn first<'a>(
     pods: impl Iterator<Item = &'a Arc<Object>>,
     set: &Object,
     count: usize,
-    view: &View,
+    store: &Store,
     now: Time,
 ) -> Vec<Rank> {
     let mut crowds: FxHashMap<&str, i64> = FxHashMap::default();
-    relatives(set, view).for_each(|pod| *crowds.entry(node_of(pod)).or_default() += 1);
+    relatives(set, store).for_each(|pod| *crowds.entry(node_of(pod)).or_default() += 1);
     let rank = |pod: &Arc<Object>| Some(Rank::of(pod, crowds.get(node_of(pod)).copied().unwrap_or(0), now)?.0);
     let mut ranks: Vec<Rank> = pods.filter_map(rank).collect();
     if count < ranks.len() {

@@ -3,11 +3,11 @@
 use super::Sync;
 use crate::{
     api::{
-        ApiError, Body, Claim, ClaimStatus, ClaimTemplate, Meta, Object, OwnerRef, Retention, Text,
-        annotation::CLAIM_PROTECTION, text,
+        ApiError, Body, ClaimStatus, ClaimTemplate, Meta, Object, OwnerRef, PersistentVolumeClaim, Retention, Text,
+        annotation::CLAIM_PROTECTION, text, unless_gone,
     },
-    controllers::claiming::unless_gone,
-    engine::{Context, Named, why},
+    apiserver::{Named, why},
+    runtime::Context,
 };
 
 impl Sync<'_> {
@@ -19,8 +19,8 @@ impl Sync<'_> {
     pub(super) fn create_claims(&self, cx: &mut Context, ordinal: i64) -> Result<(), ApiError> {
         for template in &self.set.spec.volume_claim_templates {
             let name = self.claim_name(template, ordinal);
-            match cx.view().find("PersistentVolumeClaim", &self.object.meta.namespace, &name) {
-                Some(claim) if !self.roster.pods.contains_key(&ordinal) && is_doomed(claim) => {
+            match cx.store().find("PersistentVolumeClaim", &self.object.meta.namespace, &name) {
+                Some(claim) if !self.pod_index.pods.contains_key(&ordinal) && is_doomed(claim) => {
                     return Err(ApiError::new("Forbidden", format!("pvc {name} is being deleted")));
                 }
                 Some(_) => {}
@@ -41,13 +41,14 @@ impl Sync<'_> {
         let selected = self.object.selector().into_iter().flat_map(|selector| selector.match_labels.iter());
         let mut meta = Meta {
             labels: template.metadata.labels.iter().chain(selected).collect(),
-            owners: self.claim_owner(ordinal).into_iter().collect(),
+            owner_references: self.claim_owner(ordinal).into_iter().collect(),
             ..Meta::named(&self.object.meta.namespace, name.clone())
         };
         meta.set_finalizer(CLAIM_PROTECTION, true);
-        let claim = Claim { spec: template.spec.clone(), status: ClaimStatus { phase: "Bound".into() } };
+        let claim =
+            PersistentVolumeClaim { spec: template.spec.clone(), status: ClaimStatus { phase: "Bound".into() } };
         let why = why!("{} has a volumeClaimTemplate, and ordinal {} has no claim from it", id, ordinal);
-        match cx.post(Object::new(meta, Body::Claim(claim)), why) {
+        match cx.post(Object::new(meta, Body::PersistentVolumeClaim(claim)), why) {
             Ok(_) => {
                 let message = why!("create Claim {} Pod {} in StatefulSet {} success", &name, &pod, Named(id));
                 cx.event(id, "SuccessfulCreate", message);
@@ -66,24 +67,26 @@ impl Sync<'_> {
     ///
     /// Upstream looks at every pod in every sync, and so would sooner undo an edit to a claim's owners.
     pub(super) fn settle_claim_owners(&self, cx: &mut Context) -> Result<(), ApiError> {
-        let (policy, pods) = (&self.set.spec.retention, &self.roster.pods);
+        let (policy, pods) = (&self.set.spec.retention, &self.pod_index.pods);
         let retains = policy.when_deleted == Retention::Retain && policy.when_scaled == Retention::Retain;
         if retains && self.set.status.observed_generation == self.object.meta.generation {
             return Ok(());
         }
-        for (&ordinal, pod) in self.roster.changed.iter().filter_map(|ordinal| pods.get_key_value(ordinal)) {
+        for (&ordinal, pod) in self.pod_index.changed.iter().filter_map(|ordinal| pods.get_key_value(ordinal)) {
             for template in &self.set.spec.volume_claim_templates {
                 let name = self.claim_name(template, ordinal);
-                let Some(claim) = cx.view().find("PersistentVolumeClaim", &pod.meta.namespace, &name) else { continue };
+                let Some(claim) = cx.store().find("PersistentVolumeClaim", &pod.meta.namespace, &name) else {
+                    continue;
+                };
                 let is_ours = |owner: &OwnerRef| owner.uid == self.object.meta.uid || owner.uid == pod.meta.uid;
                 let wanted = self.claim_owner(ordinal);
-                let present = claim.meta.owners.iter().filter(|it| is_ours(it)).map(|it| it.uid);
+                let present = claim.meta.owner_references.iter().filter(|it| is_ours(it)).map(|it| it.uid);
                 if claim.meta.controller().is_none_or(is_ours) && !present.eq(wanted.iter().map(|it| it.uid)) {
                     let why =
                         why!("the persistentVolumeClaimRetentionPolicy of {} says what it goes with", self.object.id);
                     unless_gone(cx.patch(claim.id, why, |it| {
-                        it.meta.owners =
-                            it.meta.owners.iter().filter(|it| !is_ours(it)).cloned().chain(wanted).collect();
+                        it.meta.owner_references =
+                            it.meta.owner_references.iter().filter(|it| !is_ours(it)).cloned().chain(wanted).collect();
                     }))?;
                 }
             }
@@ -94,7 +97,7 @@ impl Sync<'_> {
     fn claim_owner(&self, ordinal: i64) -> Option<OwnerRef> {
         let policy = &self.set.spec.retention;
         if policy.when_scaled == Retention::Delete && !self.ordinals().contains(&ordinal) {
-            return self.roster.pods.get(&ordinal).map(|pod| pod.as_controller());
+            return self.pod_index.pods.get(&ordinal).map(|pod| pod.as_controller());
         }
         (policy.when_deleted == Retention::Delete).then(|| self.object.as_controller())
     }

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use super::Sync;
 use crate::{
-    api::{ApiError, Object, StrategyType, Template, Text, annotation::REVISION_HASH, text},
-    controllers::{claiming::unless_gone, pods},
-    engine::{Context, Deletion, Named, Why, why},
+    api::{ApiError, Object, StrategyType, Template, Text, annotation::REVISION_HASH, text, unless_gone},
+    apiserver::{Deletion, Named, Why, edit_pod_spec, why},
+    controllers::pods,
+    runtime::Context,
 };
 
 /// The number in a name such as `web-2`.
@@ -80,7 +81,7 @@ impl Sync<'_> {
     fn new_pod(&self, ordinal: i64) -> Result<Object, ApiError> {
         let (name, (revision, template)) = (self.pod_name(ordinal), self.revision_for(ordinal));
         let claims = &self.set.spec.volume_claim_templates;
-        let spec = template.spec.edited(|spec| {
+        let spec = edit_pod_spec(&template.spec, |spec| {
             let claimed = claims.iter().map(|claim| {
                 json!({"name": claim.metadata.name, "persistentVolumeClaim": {"claimName": self.claim_name(claim, ordinal)}})
             });

@@ -2,7 +2,7 @@
 
 mod claims;
 mod members;
-mod roster;
+mod pod_index;
 mod status;
 mod steps;
 
@@ -10,21 +10,21 @@ use std::{ops::Range, time::Duration};
 
 use rustc_hash::FxHashMap;
 
-use self::roster::Roster;
+use self::pod_index::PodIndex;
 use super::{
-    claiming::{claim_where, suitors},
+    claiming::{claim_where, possible_adopters},
     history::{self, History},
     pods,
 };
 use crate::{
     api::{ApiError, Id, Kind, Object, StatefulSet, StatefulSetStatus, Text, Time, seconds},
-    engine::{Change, Context, Controller, Queue},
+    runtime::{Change, Context, Controller, Queue},
 };
 
 #[derive(Clone, Default)]
 pub struct StatefulSets {
     /// A set has none after a change to its spec, or to which pods are its own.
-    rosters: FxHashMap<Id, Roster>,
+    pod_indexes: FxHashMap<Id, PodIndex>,
 }
 
 /// What one sync knows.
@@ -32,7 +32,7 @@ struct Sync<'a> {
     object: &'a Object,
     set: &'a StatefulSet,
     history: History,
-    roster: &'a Roster,
+    pod_index: &'a PodIndex,
     now: Time,
 }
 
@@ -55,27 +55,27 @@ impl Controller for StatefulSets {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
-        if change.object.class() == Kind::Pod {
+        if change.object.built_in_kind() == Kind::Pod {
             self.observe_pod(change, queue);
         } else if change.alters(|it| it.meta.generation) {
-            self.rosters.remove(&change.object.id);
+            self.pod_indexes.remove(&change.object.id);
         }
         queue.wake_self_or_controller(change, "StatefulSet");
     }
 
     /// Upstream: `UpdateStatefulSet`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some((object, set)) = cx.view().get(key).and_then(|it| Some((it, it.stateful_set()?))) else {
+        let Some((object, set)) = cx.store().get(key).and_then(|it| Some((it, it.stateful_set()?))) else {
             return Ok(());
         };
         let history = History::sync(cx, object, &set.spec.template, || reported_hash(object, set))?;
-        let mut roster = self.rosters.remove(&key).map_or_else(|| muster(cx, object, set), Ok)?;
-        roster.review(seconds(set.spec.min_ready_seconds), cx.now());
-        let result = Sync { object, set, history, roster: &roster, now: cx.now() }.run(cx);
+        let mut pod_index = self.pod_indexes.remove(&key).map_or_else(|| muster(cx, object, set), Ok)?;
+        pod_index.review(seconds(set.spec.min_ready_seconds), cx.now());
+        let result = Sync { object, set, history, pod_index: &pod_index, now: cx.now() }.run(cx);
         if result.is_ok() {
-            roster.changed.clear();
+            pod_index.changed.clear();
         }
-        self.rosters.insert(key, roster);
+        self.pod_indexes.insert(key, pod_index);
         result
     }
 }
@@ -83,22 +83,22 @@ impl Controller for StatefulSets {
 impl StatefulSets {
     fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
         let (earlier, pod) = (change.before.unwrap_or(change.object), change.object);
-        let set = queue.view.controller_of(pod).filter(|set| set.selects(pod));
+        let set = queue.store.controller_of(pod).filter(|set| set.selects(pod));
         if let Some((set, ordinal)) = set.and_then(|set| Some((set.id, members::ordinal(set, pod)?)))
             && earlier.meta.controller_id() == Some(set)
         {
             // A cache that is being refilled may hear of a pod's end after meeting its successor.
-            let present = queue.view.find("Pod", &pod.meta.namespace, pod.name());
+            let present = queue.store.find("Pod", &pod.meta.namespace, pod.name());
             let present = present.filter(|it| it.meta.controller_id() == Some(set));
-            self.rosters.get_mut(&set).into_iter().for_each(|roster| roster.set(ordinal, present));
+            self.pod_indexes.get_mut(&set).into_iter().for_each(|pod_index| pod_index.set(ordinal, present));
         } else {
             [earlier, pod]
                 .iter()
                 .filter_map(|it| it.meta.controller_id())
-                .for_each(|set| drop(self.rosters.remove(&set)));
+                .for_each(|set| drop(self.pod_indexes.remove(&set)));
         }
-        for set in suitors(change, queue, Kind::StatefulSet) {
-            self.rosters.remove(&set.id);
+        for set in possible_adopters(change, queue, Kind::StatefulSet) {
+            self.pod_indexes.remove(&set.id);
             queue.wake(set.id);
         }
         pods::wake_when_available(change, queue, Kind::StatefulSet);
@@ -106,13 +106,13 @@ impl StatefulSets {
 }
 
 /// Claims the pods that match a set's selector and are named after it.
-fn muster(cx: &mut Context, object: &Object, set: &StatefulSet) -> Result<Roster, ApiError> {
-    let mut roster = Roster::new(ordinals(set));
+fn muster(cx: &mut Context, object: &Object, set: &StatefulSet) -> Result<PodIndex, ApiError> {
+    let mut pod_index = PodIndex::new(ordinals(set));
     for pod in claim_where(cx, object, Kind::Pod, |pod| object.selects(pod) && members::ordinal(object, pod).is_some())?
     {
-        members::ordinal(object, &pod).into_iter().for_each(|ordinal| roster.set(ordinal, Some(&pod)));
+        members::ordinal(object, &pod).into_iter().for_each(|ordinal| pod_index.set(ordinal, Some(&pod)));
     }
-    Ok(roster)
+    Ok(pod_index)
 }
 
 fn ordinals(set: &StatefulSet) -> Range<i64> {
@@ -158,8 +158,9 @@ impl Sync<'_> {
         if self.history.older().len() as i64 <= limit {
             return Ok(());
         }
-        let in_use =
-            |name| name == self.current_revision() || self.roster.pods.values().any(|it| history::label_of(it) == name);
+        let in_use = |name| {
+            name == self.current_revision() || self.pod_index.pods.values().any(|it| history::label_of(it) == name)
+        };
         let unused = self.history.older().iter().filter(|it| !in_use(it.name()));
         history::prune(cx, self.object, limit, unused.rev().skip(limit.max(0) as usize))
     }

@@ -3,21 +3,22 @@
 use super::Sync;
 use crate::{
     api::{ApiError, StatefulSetStatus, StrategyType},
-    engine::{Context, why},
+    apiserver::why,
+    runtime::Context,
 };
 
 impl Sync<'_> {
     /// Counts the pods that the sync began with, but for one that it has `replaced` (upstream: `computeReplicaStatus`).
     pub(super) fn write_status(&self, cx: &mut Context, replaced: bool) -> Result<StatefulSetStatus, ApiError> {
-        let roster = self.roster;
-        let down = || roster.down.iter().filter_map(|ordinal| roster.pods.get(ordinal)?.pod());
-        let up = roster.pods.len() - roster.down.len();
+        let pod_index = self.pod_index;
+        let down = || pod_index.down.iter().filter_map(|ordinal| pod_index.pods.get(ordinal)?.pod());
+        let up = pod_index.pods.len() - pod_index.down.len();
         let mut status = StatefulSetStatus {
-            replicas: roster.pods.len() as i64,
+            replicas: pod_index.pods.len() as i64,
             ready_replicas: (up + down().filter(|pod| pod.status.ready).count()) as i64,
             available_replicas: (up + down().filter(|pod| pod.is_available(self.min_ready(), self.now)).count()) as i64,
-            current_replicas: (roster.count_on(self.current_revision()) - i64::from(replaced)).max(0),
-            updated_replicas: roster.count_on(self.update_revision()),
+            current_replicas: (pod_index.count_on(self.current_revision()) - i64::from(replaced)).max(0),
+            updated_replicas: pod_index.count_on(self.update_revision()),
             observed_generation: self.object.meta.generation,
             current_revision: self.current_revision().into(),
             update_revision: self.update_revision().into(),

@@ -3,9 +3,10 @@
 use super::{Flow, Sync};
 use crate::{
     api::{ApiError, Object, Phase, PodManagement, StrategyType},
+    apiserver::{Why, why},
     controllers::history::label_of,
-    engine::{Context, Why, why},
     math::rolling::slow_start,
+    runtime::Context,
 };
 
 impl Sync<'_> {
@@ -15,7 +16,7 @@ impl Sync<'_> {
 
     /// Lowest first. `OrderedReady` stops at the first ordinal that is vacant or down (upstream: `processReplica`).
     pub(super) fn fill_ordinals(&self, cx: &mut Context) -> Result<Flow, ApiError> {
-        let (vacant, mut down) = (&self.roster.vacant, self.roster.down.range(self.ordinals()));
+        let (vacant, mut down) = (&self.pod_index.vacant, self.pod_index.down.range(self.ordinals()));
         if self.is_ordered() {
             let first = vacant.first().into_iter().chain(down.next()).min();
             return first.map_or(Ok(Flow::Proceed), |&ordinal| self.fill(cx, ordinal).map(|()| Flow::Stop));
@@ -30,7 +31,7 @@ impl Sync<'_> {
     }
 
     fn fill(&self, cx: &mut Context, ordinal: i64) -> Result<(), ApiError> {
-        let Some(object) = self.roster.pods.get(&ordinal) else { return self.create_pod(cx, ordinal) };
+        let Some(object) = self.pod_index.pods.get(&ordinal) else { return self.create_pod(cx, ordinal) };
         let phase = object.pod().map(|pod| pod.status.phase).unwrap_or_default();
         cx.waits(self.waiting_for(object));
         match phase {
@@ -46,7 +47,7 @@ impl Sync<'_> {
     /// Highest first. `OrderedReady` lets each be gone before the next (upstream: `processCondemned`).
     pub(super) fn remove_surplus(&self, cx: &mut Context) -> Result<Flow, ApiError> {
         let range = self.ordinals();
-        let (pods, down) = (&self.roster.pods, &self.roster.down);
+        let (pods, down) = (&self.pod_index.pods, &self.pod_index.down);
         let lowest_down = down.range(..range.start).chain(down.range(range.end..)).next().and_then(|it| pods.get(it));
         for (&ordinal, pod) in pods.range(..range.start).chain(pods.range(range.end..)).rev() {
             if pod.meta.is_deleting() {
@@ -70,12 +71,12 @@ impl Sync<'_> {
     /// Walks down to the partition, as far as the first pod that is out of date, missing or down.
     /// One that is out of date is deleted, healthy or not.
     pub(super) fn update_one(&self, cx: &mut Context) -> Result<Flow, ApiError> {
-        let (roster, strategy, range) = (self.roster, &self.set.spec.update_strategy, self.ordinals());
+        let (pod_index, strategy, range) = (self.pod_index, &self.set.spec.update_strategy, self.ordinals());
         let rolling = strategy.kind == StrategyType::RollingUpdate;
         let lowest = range.start.saturating_add(strategy.partition());
-        let obstacles = roster.not_on(self.update_revision()).chain([&roster.down, &roster.vacant]);
+        let obstacles = pod_index.not_on(self.update_revision()).chain([&pod_index.down, &pod_index.vacant]);
         let highest = obstacles.filter_map(|ordinals| ordinals.range(range.clone()).next_back()).max();
-        match highest.filter(|&&ordinal| rolling && ordinal >= lowest).map(|ordinal| roster.pods.get(ordinal)) {
+        match highest.filter(|&&ordinal| rolling && ordinal >= lowest).map(|ordinal| pod_index.pods.get(ordinal)) {
             Some(Some(pod)) if self.is_outdated(pod) && !pod.meta.is_deleting() => {
                 cx.blame_template();
                 let why =
@@ -85,7 +86,7 @@ impl Sync<'_> {
             }
             Some(Some(pod)) => cx.waits(self.waiting_for(pod)),
             Some(None) => {}
-            None => match roster.not_on(self.update_revision()).map(|ordinals| ordinals.len()).sum::<usize>() {
+            None => match pod_index.not_on(self.update_revision()).map(|ordinals| ordinals.len()).sum::<usize>() {
                 0 => {}
                 old if rolling => {
                     cx.waits(why!("partition {} keeps {} pods on an old revision", strategy.partition(), old))

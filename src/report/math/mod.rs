@@ -5,17 +5,19 @@ mod text;
 
 use serde::Serialize;
 use serde_json::json;
-pub use tables::{by_kind, by_replicas};
-pub use text::{sums, text};
 
 use crate::{
-    api::{ApiError, Object, strip_nulls, validation::validate},
+    api::{ApiError, strip_nulls},
+    apiserver::{decode, validation::validate},
     math::{
         Amount, Bounds,
         proportional::{self, Holder},
         waves::{Roller, Wave, waves},
     },
 };
+
+pub use tables::{by_kind, by_replicas};
+pub use text::{sums, text};
 
 /// maxSurge and maxUnavailable as they are written.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -44,7 +46,7 @@ impl Limits {
         let metadata = json!({"name": "web", "namespace": "default"});
         let mut manifest = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec});
         strip_nulls(&mut manifest);
-        let object = Object::decode(manifest)?;
+        let object = decode(manifest)?;
         validate(&object, None)?;
         let (max_surge, max_unavailable) = object.limits().unwrap_or_default();
         Ok(Self { max_surge, max_unavailable })

@@ -6,7 +6,8 @@ use crate::{
         Amount, Bounds, proportional,
         waves::{Move, Roller, Wave},
     },
-    report::style::{Tone, count, table},
+    report::style::{Tone, table},
+    words::count,
 };
 
 /// The sums from the limits as written to the ceiling and the floor: each a name and its working.

@@ -12,7 +12,8 @@ use super::{
 };
 use crate::{
     analysis::{Summary, why},
-    api::{Id, Kind, source::Error},
+    api::{Id, Kind},
+    manifest::Error,
 };
 
 /// A browser keeps a tile for every pod that there ever was.
@@ -52,7 +53,7 @@ struct Page<'a> {
 
 impl<'a> Page<'a> {
     fn new(replay: &'a Replay) -> Self {
-        let is_shown = |id: &Id| replay.object(*id).is_some_and(|it| it.class() != Kind::ControllerRevision);
+        let is_shown = |id: &Id| replay.object(*id).is_some_and(|it| it.built_in_kind() != Kind::ControllerRevision);
         let places = replay.tracks.keys().copied().filter(is_shown).zip(0..).collect();
         Self { replay, charts: replay.charts(), places, sentences: BTreeMap::new() }
     }

@@ -9,11 +9,7 @@ use super::{
     canvas::Canvas,
     look::{BADGE, FAINT_INK, INK, SMALL, TEXT},
 };
-use crate::{
-    api::human_duration,
-    report::{replay::Replay, style::count},
-    scenario::Run,
-};
+use crate::{api::human_duration, report::replay::Replay, simulation::Run, words::count};
 
 const LINE: i32 = 21;
 

@@ -10,9 +10,9 @@ use super::{
     counts::{at_least, shade_outages},
     look::{self, SMALL},
 };
-use crate::report::{
-    replay::{Chart, Lane, Stage},
-    style::count,
+use crate::{
+    report::replay::{Chart, Lane, Stage},
+    words::count,
 };
 
 /// The height of a lane that can have a name, and of one that has all the room it wants.

@@ -16,11 +16,8 @@ use lanes::Lanes;
 use look::{HEADING, SMALL, TEXT, TITLE};
 use plotters::style::text_anchor::HPos;
 
-use super::{
-    replay::{Chart, Replay, Stage},
-    style::count,
-};
-use crate::api::source::Error;
+use super::replay::{Chart, Replay, Stage};
+use crate::{manifest::Error, words::count};
 
 #[derive(Clone, Copy)]
 pub enum Format {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Change, Replay, Stage, Track};
 use crate::{
     api::{Id, Object, Text, Time, human_duration},
-    scenario::Gauge,
+    simulation::WorkloadMetrics,
 };
 
 #[derive(Serialize)]
@@ -103,7 +103,7 @@ impl Replay {
     }
 
     fn latest_namesake(&self, workload: Option<Id>) -> Option<Id> {
-        workload.map(|id| self.simulation.gauges.get(id).map_or(id, |gauge| gauge.workload))
+        workload.map(|id| self.simulation.metrics.get(id).map_or(id, |metrics| metrics.workload))
     }
 
     pub fn object(&self, id: Id) -> Option<&Object> {
@@ -128,8 +128,8 @@ impl Replay {
             let born = lane.stages.first().map(|it| micros(it.0));
             (lane.version.unwrap_or(usize::MAX), born, left.map_or(u64::MAX, |it| micros(it.0)))
         });
-        let (gauge, end) = (workload.and_then(|id| self.simulation.gauges.get(id)), self.simulation.end_time());
-        let outages = gauge.iter().flat_map(|gauge| &gauge.outages).map(|outage| Outage {
+        let (metrics, end) = (workload.and_then(|id| self.simulation.metrics.get(id)), self.simulation.end_time());
+        let outages = metrics.iter().flat_map(|metrics| &metrics.outages).map(|outage| Outage {
             from: self.seconds(outage.from),
             to: outage.to.map(|to| self.seconds(to)),
             label: outage
@@ -144,7 +144,7 @@ impl Replay {
         let tops = |span: &Span| [Some(span.up_to(Stage::Terminating)), span.spike, span.bounds.map(|it| it.1)];
         Chart {
             name: workload.and_then(|id| self.object(id)).map_or("pods of no workload".into(), name),
-            figures: gauge.map(|gauge| figures(gauge, end)).unwrap_or_default(),
+            figures: metrics.map(|metrics| figures(metrics, end)).unwrap_or_default(),
             versions: self.names_of(&versions),
             height: spans.iter().flat_map(tops).flatten().fold(1, i64::max),
             spans,
@@ -243,16 +243,16 @@ impl Replay {
     }
 }
 
-fn figures(gauge: &Gauge, end: Time) -> String {
-    if gauge.established.is_none() {
+fn figures(metrics: &WorkloadMetrics, end: Time) -> String {
+    if metrics.established.is_none() {
         return "never fully available".into();
     }
-    let mut text = format!("fewest available {}, most pods {}", gauge.min_available, gauge.max_pods);
-    if gauge.max_with_terminating > gauge.max_pods {
-        text += &format!(" ({} with terminating ones)", gauge.max_with_terminating);
+    let mut text = format!("fewest available {}, most pods {}", metrics.min_available, metrics.max_pods);
+    if metrics.max_with_terminating > metrics.max_pods {
+        text += &format!(" ({} with terminating ones)", metrics.max_with_terminating);
     }
-    if !gauge.outages.is_empty() {
-        text += &format!(", down for {}", human_duration(gauge.downtime(end)));
+    if !metrics.outages.is_empty() {
+        text += &format!(", down for {}", human_duration(metrics.downtime(end)));
     }
     text
 }
@@ -260,9 +260,12 @@ fn figures(gauge: &Gauge, end: Time) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scenario::{Scenario, Setting, built_ins};
+    use crate::{
+        scenario::{Setting, built_ins},
+        simulation::Scenario,
+    };
 
-    /// The gauges count from the store's indexes, and a chart from the objects that were written.
+    /// The metrics count from the store's indexes, and a chart from the objects that were written.
     #[test]
     fn a_chart_counts_what_the_gauges_do() {
         let mut compared = 0;
@@ -271,11 +274,12 @@ mod tests {
             let slower = scenario.with_settings(&[Setting::new("minReadySeconds", "3")]);
             for replay in [Ok(scenario), slower].into_iter().flatten().map(|it| Replay::of(&it).unwrap()) {
                 for chart in replay.charts() {
-                    let Some(gauge) = chart.workloads.first().and_then(|&id| replay.simulation.gauges.get(id)) else {
+                    let Some(metrics) = chart.workloads.first().and_then(|&id| replay.simulation.metrics.get(id))
+                    else {
                         continue;
                     };
-                    // Once a workload is deleted its gauge lets go of the pods, and its chart does not.
-                    let instants = gauge.samples.chunk_by(|a, b| a.time == b.time).filter_map(|it| it.last());
+                    // Once a workload is deleted its metrics lets go of the pods, and its chart does not.
+                    let instants = metrics.samples.chunk_by(|a, b| a.time == b.time).filter_map(|it| it.last());
                     for sample in instants.filter(|sample| sample.counts.wanted > 0) {
                         let span = chart.spans.iter().rfind(|span| span.from <= replay.seconds(sample.time)).unwrap();
                         let it = sample.counts;

@@ -8,7 +8,6 @@ use std::{
     time::Duration,
 };
 
-pub use chart::{Chart, Lane};
 use serde::Serialize;
 
 use crate::{
@@ -16,12 +15,14 @@ use crate::{
         Id, Kind, Object, Phase, Text, Time,
         annotation::{REVISION, REVISION_HASH},
         seconds,
-        source::Error,
     },
-    engine::Server,
+    apiserver::ApiServer,
+    manifest::Error,
     math::{Amount, Bounds},
-    scenario::{End, Scenario, Simulation},
+    simulation::{End, Scenario, Simulation},
 };
+
+pub use chart::{Chart, Lane};
 
 /// How far a pod has come, in the order in which a chart stacks them. Other objects are `Available` until deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -135,12 +136,12 @@ impl Recorder {
         Some(&self.tracks.get(&id)?.changes.last()?.state)
     }
 
-    fn look(&mut self, server: &Server, object: &Object, removed: bool, (time, writes): (Time, usize)) {
-        let (id, kind) = (object.id, object.class());
+    fn look(&mut self, server: &ApiServer, object: &Object, removed: bool, (time, writes): (Time, usize)) {
+        let (id, kind) = (object.id, object.built_in_kind());
         if !kind.is_workload() && !matches!(kind, Kind::Pod | Kind::ControllerRevision) {
             return;
         }
-        let owner = object.meta.controller().or(object.meta.owners.first()).and_then(|owner| owner.id);
+        let owner = object.meta.controller().or(object.meta.owner_references.first()).and_then(|owner| owner.id);
         let (above, before) = (owner.and_then(|owner| self.state(owner)), self.state(id).cloned());
         let min_ready = above.and_then(|it| Some(it.goal.as_ref()?.min_ready)).unwrap_or_default();
         let state = State {
@@ -197,7 +198,7 @@ fn stage_of(object: &Object, min_ready: Duration, now: Time) -> Stage {
 }
 
 fn goal_of(object: &Object) -> Goal {
-    let revision = match object.class() {
+    let revision = match object.built_in_kind() {
         Kind::ReplicationController => Some(object.rollout_version()).filter(|&version| version > 0),
         Kind::ReplicaSet => object.meta.annotations.number(REVISION),
         _ => object.revision().map(|stored| stored.revision),
@@ -206,7 +207,7 @@ fn goal_of(object: &Object) -> Goal {
     Goal { replicas: object.replicas().or(bounds.map(|it| it.replicas)), revision, bounds, limits, min_ready }
 }
 
-fn version_of(server: &Server, object: &Object) -> Option<Id> {
+fn version_of(server: &ApiServer, object: &Object) -> Option<Id> {
     let owner = object.meta.controller_id().filter(|_| object.pod().is_some())?;
     let revision = object.meta.labels.get(REVISION_HASH).and_then(|hash| {
         let name = |prefix: &str| {

@@ -1,0 +1,364 @@
+//! A pod's spec: the JSON as it was given, and a typed reading of the fields that are simulated.
+
+use std::{ops::Deref, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde_json::Value;
+
+use crate::api::{Effect, Labels, Requirement, Resources, Rest, Selector, Taint, Text, annotation::ANY_LABELS, fnv};
+
+/// Immutable, and shared by a template and all of its pods.
+#[derive(Debug, Default)]
+pub struct PodSpec {
+    json: Value,
+    digest: u64,
+    fields: PodFields,
+    /// What the scheduler and quotas count: init containers, sidecars and overhead taken into account.
+    pub requests: Resources,
+    pub limits: Resources,
+}
+
+/// Defines structs that are only read from JSON, with every field optional.
+macro_rules! read_only {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum RestartPolicy {
+    #[default]
+    Always,
+    OnFailure,
+    Never,
+}
+
+read_only! {
+    pub struct PodFields {
+        pub containers: Vec<Container>,
+        pub init_containers: Vec<Container>,
+        pub restart_policy: RestartPolicy,
+        #[serde(rename = "terminationGracePeriodSeconds")]
+        pub grace: i64,
+        pub active_deadline_seconds: Option<i64>,
+        pub node_name: Text,
+        pub node_selector: Labels,
+        pub affinity: Affinity,
+        pub tolerations: Vec<Toleration>,
+        pub topology_spread_constraints: Vec<Spread>,
+        pub volumes: Vec<PodVolume>,
+        pub host_network: bool,
+        pub overhead: Resources,
+        pub scheduling_gates: Vec<Value>,
+    }
+
+    pub struct Container {
+        pub name: Text,
+        pub image: Text,
+        pub ports: Vec<Port>,
+        pub env: Vec<Variable>,
+        pub resources: Needs,
+        /// `Always` makes an init container a sidecar.
+        pub restart_policy: Option<RestartPolicy>,
+        pub readiness_probe: Option<Probe>,
+        pub liveness_probe: Option<Probe>,
+        pub startup_probe: Option<Probe>,
+        pub lifecycle: Value,
+    }
+
+    pub struct Variable {
+        pub name: Text,
+        pub value: Text,
+    }
+
+    pub struct Needs {
+        pub requests: Resources,
+        pub limits: Resources,
+    }
+
+    pub struct Port {
+        pub container_port: i64,
+        pub host_port: i64,
+        pub protocol: Text,
+        #[serde(rename = "hostIP")]
+        pub host_ip: Text,
+    }
+
+    pub struct Probe {
+        pub initial_delay_seconds: i64,
+        pub period_seconds: i64,
+        pub success_threshold: i64,
+        pub failure_threshold: i64,
+    }
+
+    pub struct Affinity {
+        pub node_affinity: Required<Option<NodeSelector>>,
+        pub pod_affinity: Required<Vec<AffinityTerm>>,
+        pub pod_anti_affinity: Required<Vec<AffinityTerm>>,
+    }
+
+    pub struct Required<T: Default> {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        pub required: T,
+    }
+
+    pub struct AffinityTerm {
+        pub label_selector: Option<Selector>,
+        pub namespaces: Vec<Text>,
+        pub namespace_selector: Option<Selector>,
+        pub topology_key: Text,
+        pub match_label_keys: Vec<Text>,
+        pub mismatch_label_keys: Vec<Text>,
+    }
+
+    pub struct Spread {
+        pub max_skew: i64,
+        pub min_domains: i64,
+        pub topology_key: Text,
+        pub when_unsatisfiable: Text,
+        pub label_selector: Option<Selector>,
+        pub match_label_keys: Vec<Text>,
+        pub node_affinity_policy: Text,
+        pub node_taints_policy: Text,
+    }
+
+    pub struct Toleration {
+        pub key: Text,
+        pub operator: Text,
+        pub value: Text,
+        pub effect: Effect,
+        pub toleration_seconds: Option<i64>,
+    }
+
+    pub struct PodVolume {
+        pub name: Text,
+        #[serde(flatten)]
+        pub source: Rest,
+    }
+}
+
+crate::api::resource::api_types! {
+    pub struct NodeSelector {
+        pub node_selector_terms: Vec<NodeTerm>,
+    }
+
+    pub struct NodeTerm {
+        pub match_expressions: Vec<Requirement>,
+        pub match_fields: Vec<Requirement>,
+    }
+}
+
+impl PodSpec {
+    /// Reads a spec whose defaults are filled in. The error starts with the path of the field.
+    pub fn parse(json: Value) -> Result<Self, String> {
+        let fields: PodFields =
+            serde_path_to_error::deserialize(&json).map_err(|error| format!(".{}: {}", error.path(), error.inner()))?;
+        let requests = fields.total(Container::requests);
+        let limits = fields.total(|container| container.resources.limits.clone());
+        let digest = fnv(&serde_json::to_vec(&json).unwrap_or_default());
+        Ok(Self { json, digest, fields, requests, limits })
+    }
+
+    pub fn json(&self) -> &Value {
+        &self.json
+    }
+
+    pub fn digest(&self) -> u64 {
+        self.digest
+    }
+
+    /// A copy in which each container, init containers included, has the image that `image_for` gives it, if any.
+    pub fn with_images<'a>(&self, image_for: impl Fn(&Container) -> Option<&'a str>) -> Arc<Self> {
+        let (mut json, mut fields) = (self.json.clone(), self.fields.clone());
+        for (list, containers) in
+            [("containers", &mut fields.containers), ("initContainers", &mut fields.init_containers)]
+        {
+            for (index, container) in containers.iter_mut().enumerate() {
+                if let Some(image) = image_for(container) {
+                    json[list][index]["image"] = image.into();
+                    container.image = image.into();
+                }
+            }
+        }
+        let digest = fnv(&serde_json::to_vec(&json).unwrap_or_default());
+        Arc::new(Self { json, digest, fields, requests: self.requests.clone(), limits: self.limits.clone() })
+    }
+}
+
+impl PodFields {
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+        self.init_containers.iter().chain(&self.containers)
+    }
+
+    /// The images of its ordinary containers, separated by commas.
+    pub fn images(&self) -> String {
+        self.containers.iter().map(|container| container.image.as_str()).collect::<Vec<_>>().join(",")
+    }
+
+    /// The most that it needs at any moment of its life (upstream: `PodRequests`).
+    fn total(&self, of: impl Fn(&Container) -> Resources) -> Resources {
+        let (mut running, mut peak) = (Resources::default(), Resources::default());
+        for container in &self.init_containers {
+            let mut together = running.clone();
+            together.add(&of(container), 1);
+            peak.raise_to(&together);
+            if container.is_sidecar() {
+                running = together;
+            }
+        }
+        self.containers.iter().for_each(|container| running.add(&of(container), 1));
+        running.raise_to(&peak);
+        running.add(&self.overhead, 1);
+        running
+    }
+
+    /// The ports that it takes on its node. On the host's network that is all of them.
+    pub fn host_ports(&self) -> impl Iterator<Item = (i64, &Port)> {
+        let ports = self.containers.iter().flat_map(|container| &container.ports);
+        ports
+            .map(|port| (if self.host_network { port.container_port } else { port.host_port }, port))
+            .filter(|it| it.0 > 0)
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &str> {
+        self.volumes.iter().filter_map(|volume| volume.source.get("persistentVolumeClaim")?["claimName"].as_str())
+    }
+
+    /// Whether it must wait for `status.attached` before its containers start.
+    pub fn needs_attachment(&self) -> bool {
+        self.claims().next().is_some() || self.inline_disks().next().is_some()
+    }
+
+    /// The disks named in the spec itself, each with whether it may be shared with other readers.
+    pub fn inline_disks(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.volumes.iter().filter_map(PodVolume::disk)
+    }
+
+    /// The node labels by which it is spread, or kept with or from other pods.
+    pub fn topology_keys(&self) -> impl Iterator<Item = &str> {
+        let terms = self.affinity.pod_affinity.required.iter().chain(&self.affinity.pod_anti_affinity.required);
+        let spreads = self.topology_spread_constraints.iter().filter(|it| it.when_unsatisfiable == "DoNotSchedule");
+        terms.map(|it| it.topology_key.as_str()).chain(spreads.map(|it| it.topology_key.as_str()))
+    }
+
+    /// Whether its anti-affinity is against pods with these labels, in whatever namespace.
+    pub fn shuns(&self, labels: &Labels) -> bool {
+        let mut selectors = self.affinity.pod_anti_affinity.required.iter().filter_map(|it| it.label_selector.as_ref());
+        selectors.any(|selector| selector.matches(labels))
+    }
+
+    /// Whether another pod can keep it off a node that has room.
+    pub fn is_unsociable(&self) -> bool {
+        self.topology_keys().next().is_some()
+            || self.host_ports().next().is_some()
+            || self.inline_disks().next().is_some()
+    }
+
+    /// Whether the node selector and the required node affinity accept a node.
+    pub fn accepts_node(&self, name: &str, labels: &Labels) -> bool {
+        (self.node_selector.within(labels) || labels.has(ANY_LABELS))
+            && self.affinity.node_affinity.required.as_ref().is_none_or(|selector| selector.accepts(name, labels))
+    }
+
+    /// The one node that its affinity names, as that of a DaemonSet's pod does.
+    pub fn only_node(&self) -> Option<&Text> {
+        let [term] = &self.affinity.node_affinity.required.as_ref()?.node_selector_terms[..] else { return None };
+        let rule = term.match_fields.first().filter(|rule| rule.values.len() == 1)?;
+        rule.values.first().filter(|name| rule.accepts(Some(name)))
+    }
+
+    pub fn toleration_of(&self, taint: &Taint) -> Option<&Toleration> {
+        self.tolerations.iter().find(|it| {
+            (it.effect == Effect::Any || it.effect == taint.effect)
+                && (it.key.is_empty() || it.key == taint.key)
+                && (it.operator == "Exists" || it.value == taint.value)
+        })
+    }
+}
+
+impl PodVolume {
+    /// The disk that it names, if any, and whether that may be shared with other readers.
+    pub fn disk(&self) -> Option<(&str, bool)> {
+        const DISKS: [(&str, &str); 4] =
+            [("gcePersistentDisk", "pdName"), ("awsElasticBlockStore", "volumeID"), ("iscsi", "iqn"), ("rbd", "image")];
+        DISKS.iter().find_map(|&(kind, key)| {
+            let disk = self.source.get(kind)?;
+            Some((disk[key].as_str()?, disk["readOnly"] == true && kind != "awsElasticBlockStore"))
+        })
+    }
+}
+
+impl NodeSelector {
+    pub fn accepts(&self, name: &str, labels: &Labels) -> bool {
+        self.node_selector_terms.iter().any(|term| {
+            term.match_expressions.len() + term.match_fields.len() > 0
+                && term
+                    .match_expressions
+                    .iter()
+                    .all(|rule| rule.accepts(labels.get(&rule.key)) || labels.has(ANY_LABELS))
+                && term.match_fields.iter().all(|rule| rule.accepts(Some(name)))
+        })
+    }
+}
+
+impl Probe {
+    /// How long after its container's start it may fail before that counts.
+    pub fn allowance(&self) -> std::time::Duration {
+        crate::api::seconds(
+            self.initial_delay_seconds.saturating_add(self.period_seconds.saturating_mul(self.failure_threshold)),
+        )
+    }
+}
+
+impl Container {
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy == Some(RestartPolicy::Always)
+    }
+
+    /// Its requests. A resource with only a limit requests that much.
+    pub fn requests(&self) -> Resources {
+        let mut requests = self.resources.limits.clone();
+        requests.0.extend(self.resources.requests.0.clone());
+        requests
+    }
+
+    /// How many seconds its preStop hook sleeps: the `sleep` action, or a `sleep N` in its command.
+    pub fn pre_stop_seconds(&self) -> i64 {
+        let Some(hook) = self.lifecycle.get("preStop") else { return 0 };
+        let command = hook["exec"]["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let words: Vec<&str> = command.flat_map(|part| part.split([' ', ';', '&', '\n'])).collect();
+        let sleeps = words.windows(2).filter(|pair| pair[0].ends_with("sleep"));
+        let slept = sleeps.filter_map(|pair| pair[1].trim_end_matches('s').parse::<u32>().ok()).map(i64::from).sum();
+        hook["sleep"]["seconds"].as_i64().unwrap_or(slept)
+    }
+}
+
+impl Deref for PodSpec {
+    type Target = PodFields;
+
+    fn deref(&self) -> &PodFields {
+        &self.fields
+    }
+}
+
+impl PartialEq for PodSpec {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest && self.json == other.json
+    }
+}
+
+impl Eq for PodSpec {}
+
+impl Serialize for PodSpec {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for PodSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(Value::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,136 @@
+//! ResourceQuota at admission.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::ApiServer;
+use crate::{
+    api::{ApiError, Id, Kind, Object, Quantity, Resources, Text},
+    apiserver::Store,
+};
+
+/// What each quota's namespace uses now.
+#[derive(Clone, Debug, Default)]
+pub struct Quotas(BTreeMap<Id, Resources>);
+
+impl ApiServer {
+    /// How much of what a quota limits is in use.
+    pub fn quota_used(&self, quota: Id) -> Option<&Resources> {
+        self.quotas.0.get(&quota)
+    }
+}
+
+impl Quotas {
+    /// Refuses an object that would take its namespace past a quota.
+    pub fn admit(&self, object: &Object, store: &Store) -> Result<(), ApiError> {
+        let refuse = |why: String| {
+            Err(ApiError::new("Forbidden", format!("{} {:?} is forbidden: {why}", object.resource(), object.name())))
+        };
+        for (quota, used) in self.0.iter().filter_map(|(&id, used)| Some((store.get(id)?, used))) {
+            let Some(hard) = hard_limits(quota, object) else { continue };
+            let undeclared = undeclared(hard, object);
+            // A LimitRange would have given it defaults.
+            let has_defaults = || {
+                store.all(Kind::Other).any(|it| it.kind() == "LimitRange" && it.meta.namespace == object.meta.namespace)
+            };
+            if !undeclared.is_empty() && !has_defaults() {
+                return refuse(format!("failed quota: {}: must specify {}", quota.name(), undeclared.join("; ")));
+            }
+            let requested = charge(hard, object);
+            let over = |(name, amount): (&Text, &Quantity)| {
+                amount.milli > 0 && used.of(name).plus(*amount, 1).milli > hard.of(name).milli
+            };
+            let exceeded: Vec<&Text> = requested.0.iter().filter(|&entry| over(entry)).map(|(name, _)| name).collect();
+            if !exceeded.is_empty() {
+                let list = |of: &Resources| {
+                    exceeded.iter().map(|name| format!("{name}={}", of.of(name))).collect::<Vec<_>>().join(",")
+                };
+                let (requested, used, hard) = (list(&requested), list(used), list(hard));
+                return refuse(format!(
+                    "exceeded quota: {}, requested: {requested}, used: {used}, limited: {hard}",
+                    quota.name()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows one write. `store` already holds its result.
+    pub fn account(&mut self, old: Option<&Object>, new: Option<&Arc<Object>>, store: &Store) {
+        let new = new.map(Arc::as_ref);
+        let Some(object) = new.or(old) else { return };
+        if object.built_in_kind() == Kind::ResourceQuota && old.zip(new).is_none_or(|(old, new)| old.spec_differs(new))
+        {
+            let before = self.0.remove(&object.id);
+            if let Some(quota) = new.and_then(Object::quota) {
+                let mut used =
+                    Resources(quota.spec.hard.0.keys().map(|name| (name.clone(), Quantity::default())).collect());
+                store
+                    .everything()
+                    .for_each(|it| hard_limits(object, it).into_iter().for_each(|hard| used.add(&charge(hard, it), 1)));
+                // A dumped quota also counts what the dump leaves out.
+                let known = before.as_ref().unwrap_or(&quota.status.used);
+                used.0
+                    .iter_mut()
+                    .for_each(|(name, it)| *it = if known.of(name).milli > it.milli { known.of(name) } else { *it });
+                self.0.insert(object.id, used);
+            }
+            return;
+        }
+        let finished = |object: &Object| object.pod().is_some_and(|pod| pod.is_finished());
+        if self.0.is_empty() || old.map(finished) == new.map(finished) {
+            return;
+        }
+        for (&id, used) in &mut self.0 {
+            if let Some(hard) = store.get(id).and_then(|quota| hard_limits(quota, object)) {
+                old.into_iter().for_each(|old| used.add(&charge(hard, old), -1));
+                new.into_iter().for_each(|new| used.add(&charge(hard, new), 1));
+            }
+        }
+    }
+}
+
+/// A quota's limits, if its namespace and scopes take in this object.
+fn hard_limits<'a>(quota: &'a Object, object: &Object) -> Option<&'a Resources> {
+    let spec = &quota.quota()?.spec;
+    let in_scope = |scope: &Text| {
+        object.pod().is_some_and(|pod| match scope.as_str() {
+            "Terminating" => pod.spec.active_deadline_seconds.is_some(),
+            "NotTerminating" => pod.spec.active_deadline_seconds.is_none(),
+            "BestEffort" => pod.spec.requests.0.is_empty(),
+            "NotBestEffort" => !pod.spec.requests.0.is_empty(),
+            _ => false,
+        })
+    };
+    let applies = quota.meta.namespace == object.meta.namespace && !spec.rest.contains_key("scopeSelector");
+    (applies && spec.scopes.iter().all(in_scope)).then_some(&spec.hard)
+}
+
+/// What an object uses of the limited resources. A terminating pod still counts; a finished one only as an object.
+fn charge(hard: &Resources, object: &Object) -> Resources {
+    let pod = object.pod().filter(|pod| !pod.is_finished());
+    let amount = |name: &str| match (name.split_once('.'), pod) {
+        _ if name.starts_with("count/") => (name["count/".len()..] == object.resource()).then(|| Quantity::count(1)),
+        (_, None) => (object.built_in_kind() != Kind::Pod && name == object.resource()).then(|| Quantity::count(1)),
+        (None, Some(_)) if name == "pods" => Some(Quantity::count(1)),
+        (Some(("limits", resource)), Some(pod)) => pod.spec.limits.0.get(resource).copied(),
+        (Some(("requests", resource)), Some(pod)) => pod.spec.requests.0.get(resource).copied(),
+        (_, Some(pod)) => pod.spec.requests.0.get(name).copied(),
+    };
+    Resources(hard.0.keys().filter_map(|name| Some((name.clone(), amount(name)?))).collect())
+}
+
+/// CPU and memory that are under quota must be declared by every container.
+fn undeclared(hard: &Resources, object: &Object) -> Vec<String> {
+    let Some(pod) = object.pod() else { return Vec::new() };
+    let missing = |name: &Text| {
+        let (list, resource) = name.split_once('.').unwrap_or(("requests", name));
+        let lacking = pod.spec.all_containers().filter(|container| {
+            let needs = &container.resources;
+            !(needs.limits.0.contains_key(resource) || list == "requests" && needs.requests.0.contains_key(resource))
+        });
+        let mut names: Vec<&str> = lacking.map(|container| container.name.as_str()).collect();
+        names.sort_unstable();
+        (matches!(resource, "cpu" | "memory") && !names.is_empty()).then(|| format!("{name} for: {}", names.join(",")))
+    };
+    hard.0.keys().filter_map(missing).collect()
+}

@@ -1,0 +1,45 @@
+//! The Eviction API: a delete that asks the pod's disruption budget first.
+
+use super::{Actor, ApiServer, Deletion, server::Cause, why};
+use crate::api::{ApiError, Id, Kind, Object, Phase};
+
+impl ApiServer {
+    pub fn evict(&mut self, id: Id, grace: Option<u32>, actor: Actor) -> Result<(), ApiError> {
+        let object = self.current(id)?.clone();
+        if object.is_active_pod() && object.pod().is_some_and(|pod| pod.status.phase != Phase::Pending) {
+            self.spend_budget(&object, actor)?;
+        }
+        self.delete(id, Deletion { propagation: None, grace }, Cause::outside(actor, why!("evicted"))).map(drop)
+    }
+
+    fn spend_budget(&mut self, pod: &Object, actor: Actor) -> Result<(), ApiError> {
+        let budgets: Vec<_> = self.store.all(Kind::PodDisruptionBudget).filter(|budget| budget.selects(pod)).collect();
+        if budgets.len() > 1 {
+            let message =
+                "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.";
+            return Err(ApiError::new("InternalError", message));
+        }
+        let Some((object, budget)) = budgets.first().and_then(|&object| Some((object, object.budget()?))) else {
+            return Ok(());
+        };
+        let status = &budget.status;
+        let always = budget.spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow");
+        let healthy = status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy;
+        if pod.pod().is_some_and(|pod| !pod.status.ready) && (always || healthy) {
+            return Ok(());
+        }
+        if status.observed_generation < object.meta.generation || status.disruptions_allowed <= 0 {
+            return Err(ApiError::new(
+                "TooManyRequests",
+                "Cannot evict pod as it would violate the pod's disruption budget.",
+            ));
+        }
+        // The server itself spends the allowance, so that requests at the same moment cannot overspend it.
+        let mut spent = Object::clone(object);
+        spent.edit_budget(|budget| {
+            budget.status.disruptions_allowed -= 1;
+            budget.status.disrupted_pods.insert(pod.meta.name.clone(), self.now.stored());
+        });
+        self.update(spent, true, Cause::outside(actor, why!("{} is being evicted", pod.id))).map(drop)
+    }
+}

@@ -1,0 +1,393 @@
+//! The API server: the one write path, which versions each change and puts it in the journal with its cause.
+
+use std::{collections::VecDeque, num::NonZeroU32, sync::Arc};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    Actor, Entry, EntryId, IdMap, Journal, Purpose, Store, Why, WriteKind, admission::quota::Quotas, chooser::Chooser,
+    events::RecordedEvent, journal::Goal,
+};
+use crate::api::{
+    ApiError, Body, Id, Kind, NAME_LETTERS, Object, Text, Time, Uid,
+    annotation::{FOREGROUND, ORPHAN},
+    seconds,
+};
+
+#[derive(Clone, Debug)]
+pub struct ApiServer {
+    pub now: Time,
+    pub store: Store,
+    pub journal: Journal,
+    pub recorded_events: Vec<RecordedEvent>,
+    pub chooser: Chooser,
+    pub quotas: Quotas,
+    /// Writes that have not yet been handed to the watches.
+    pub outbox: Vec<Write>,
+    /// Owners that a dump names and does not hold. They are taken to exist.
+    pub unseen: FxHashSet<Uid>,
+    /// By the set: what a dump shows admission to say to its pods, for reasons that are not simulated.
+    pub refusals: FxHashMap<Id, Text>,
+    /// When something was last created, deleted or given another spec.
+    pub last_activity: Time,
+    /// How many ids have been given out.
+    made: u32,
+    records: IdMap<Record>,
+    /// The last version of each object that has gone.
+    tombstones: IdMap<Arc<Object>>,
+    /// Those of the tombstones that pile up as rollouts go by: pods, and the revisions of workloads.
+    prunable_tombstones: Vec<Id>,
+    /// For each owner, the outside changes to its dependents that it has yet to answer.
+    disturbances: FxHashMap<Id, VecDeque<Goal>>,
+}
+
+/// What the server remembers about an object beside the object itself.
+#[derive(Clone, Copy, Debug, Default)]
+struct Record {
+    /// Who last created it, deleted it, or changed its replicas or template.
+    goal: Goal,
+    template_goal: Goal,
+    last_entry: Option<EntryId>,
+}
+
+/// One change, as a watch gives it.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub entry: EntryId,
+    pub object: Arc<Object>,
+    pub removed: bool,
+}
+
+/// Who writes, and why.
+pub struct Cause {
+    pub actor: Actor,
+    pub author: Option<Id>,
+    pub why: Why,
+    pub goal: Goal,
+    pub trigger: Option<EntryId>,
+}
+
+impl Cause {
+    pub fn outside(actor: Actor, why: Why) -> Self {
+        let step = if let Actor::Step(step) = actor { NonZeroU32::new(step) } else { None };
+        Self { actor, author: None, why, goal: Goal { entry: None, step }, trigger: None }
+    }
+}
+
+/// What becomes of the dependents of a deleted object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Propagation {
+    #[default]
+    Background,
+    Foreground,
+    Orphan,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Deletion {
+    /// `None` leaves a deletion that has begun as it is, and otherwise means the background.
+    pub propagation: Option<Propagation>,
+    /// Seconds, in place of the pod's own grace period.
+    pub grace: Option<u32>,
+}
+
+pub type WriteResult = Result<Arc<Object>, ApiError>;
+
+impl ApiServer {
+    pub fn new(seed: u64, now: Time) -> Self {
+        Self {
+            now,
+            store: Store::default(),
+            journal: Journal::default(),
+            recorded_events: Vec::new(),
+            chooser: Chooser::new(seed),
+            quotas: Quotas::default(),
+            outbox: Vec::new(),
+            unseen: FxHashSet::default(),
+            refusals: FxHashMap::default(),
+            last_activity: now,
+            made: 0,
+            records: IdMap::default(),
+            tombstones: IdMap::default(),
+            prunable_tombstones: Vec::new(),
+            disturbances: FxHashMap::default(),
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// An object as it is, or as it last was.
+    pub fn known(&self, id: Id) -> Option<&Arc<Object>> {
+        self.store.get(id).or_else(|| self.tombstones.get(id))
+    }
+
+    /// Every object that there is or has been, in the order of creation.
+    pub fn ever(&self) -> impl Iterator<Item = &Arc<Object>> {
+        (0..self.made).filter_map(|id| self.known(Id(id)))
+    }
+
+    /// An object, its controller, and so on up, whether or not they still exist.
+    pub fn lineage(&self, id: Id) -> impl Iterator<Item = &Arc<Object>> {
+        const DEEPEST: usize = 16; // owner references can form a ring
+        std::iter::successors(self.known(id), |object| self.known(object.meta.controller_id()?)).take(DEEPEST)
+    }
+
+    /// The writes to one object, the latest first.
+    pub fn history(&self, id: Id) -> impl Iterator<Item = &Entry> {
+        self.journal.chain(self.records.get(id).and_then(|record| record.last_entry), |entry| entry.previous)
+    }
+
+    /// Whether a dump named an owner with this uid, and did not hold it.
+    pub fn is_unseen(&self, owner: Uid) -> bool {
+        self.unseen.contains(&owner)
+    }
+
+    pub fn goal(&self, id: Id) -> Goal {
+        self.records.get(id).map_or_else(Goal::default, |record| record.goal)
+    }
+
+    pub fn template_goal(&self, id: Id) -> Goal {
+        self.records.get(id).map_or_else(Goal::default, |record| record.template_goal)
+    }
+
+    fn record(&mut self, id: Id) -> &mut Record {
+        self.records.get_or_insert_with(id, Record::default)
+    }
+
+    pub fn set_goal(&mut self, id: Id, goal: Goal) {
+        self.record(id).goal = goal;
+        if !self.disturbances.is_empty() {
+            self.disturbances.remove(&id);
+        }
+    }
+
+    pub fn disturbance(&self, id: Id) -> Option<Goal> {
+        self.disturbances.get(&id)?.front().copied()
+    }
+
+    /// Drops the past, so that a run that is only streamed needs no more memory as it goes.
+    pub fn forget(&mut self) {
+        self.journal.forget();
+        self.recorded_events.clear();
+        self.prunable_tombstones.retain(|&id| {
+            let is_needed = self.store.dependents(id).next().is_some();
+            if !is_needed {
+                self.tombstones.remove(id);
+                self.records.remove(id);
+            }
+            is_needed
+        });
+    }
+
+    pub fn create(&mut self, mut object: Object, cause: Cause) -> WriteResult {
+        if object.meta.name.is_empty() {
+            object.meta.name = self.generate_name(&object);
+        } else if let Some(namesake) = self.store.find(object.kind(), &object.meta.namespace, object.name()) {
+            let deleting = if namesake.meta.is_deleting() { "object is being deleted: " } else { "" };
+            let message = format!("{deleting}{} {:?} already exists", object.resource(), object.name());
+            return Err(ApiError::new("AlreadyExists", message));
+        }
+        if let Some(message) = object.meta.controller_id().and_then(|set| self.refusals.get(&set)) {
+            return Err(ApiError::new("Forbidden", message.as_str()));
+        }
+        self.quotas.admit(&object, &self.store)?;
+        if !object.meta.uid.is_set() {
+            object.meta.uid = self.draw_uid();
+        }
+        (object.meta.created, object.meta.generation) = (self.now.stored(), 1);
+        (object.meta.deletion_timestamp, object.meta.deletion_grace_period_seconds) = (None, None);
+        Ok(self.insert(object, cause))
+    }
+
+    /// Adds an object as it is.
+    pub fn insert(&mut self, mut object: Object, cause: Cause) -> Arc<Object> {
+        object.id = Id(self.made);
+        self.made += 1;
+        self.resolve_owners(&mut object);
+        self.commit(object, WriteKind::Created, cause)
+    }
+
+    pub fn draw_uid(&mut self) -> Uid {
+        let (high, low) = (self.chooser.bits(Purpose::Uids), self.chooser.bits(Purpose::Uids));
+        Uid(high & !0xf000 | 0x4000, low >> 2 | 1 << 63)
+    }
+
+    pub fn generate_name(&mut self, object: &Object) -> Text {
+        let prefix = &object.meta.generate_name;
+        let prefix = &prefix[..prefix.floor_char_boundary(58)];
+        loop {
+            let bits = self.chooser.bits(Purpose::Names);
+            let letters = [1, 27, 729, 19_683, 531_441].map(|place| NAME_LETTERS[(bits / place % 27) as usize]);
+            let name = Text::from([prefix, str::from_utf8(&letters).unwrap_or_default()].concat());
+            if self.store.find(object.kind(), &object.meta.namespace, &name).is_none() {
+                return name;
+            }
+        }
+    }
+
+    /// An owner is found by kind and name, and its uid must match: a namesake is not the owner.
+    fn resolve_owners(&self, object: &mut Object) {
+        if object.meta.owner_references.iter().any(|owner| owner.id.is_none()) {
+            let mut owners = object.meta.owner_references.to_vec();
+            for owner in owners.iter_mut().filter(|owner| owner.id.is_none()) {
+                let namesake = self.store.find(&owner.kind, &object.meta.namespace, &owner.name);
+                let is_unseen = self.is_unseen(owner.uid);
+                let gone =
+                    || self.tombstones.values().take_while(|_| !is_unseen).find(|gone| gone.meta.uid == owner.uid);
+                owner.id = namesake.filter(|it| it.meta.uid == owner.uid).or_else(gone).map(|it| it.id);
+            }
+            object.meta.owner_references = owners.into();
+        }
+    }
+
+    pub fn current(&self, id: Id) -> Result<&Arc<Object>, ApiError> {
+        self.store.get(id).ok_or_else(|| match self.known(id) {
+            Some(gone) => ApiError::not_found(&gone.resource(), gone.name()),
+            None => ApiError::not_found("pods", ""),
+        })
+    }
+
+    /// Stores a changed copy, unless the object has changed since the copy was read. A write that changes nothing is none.
+    pub fn update(&mut self, mut object: Object, status_only: bool, cause: Cause) -> WriteResult {
+        let old = self.current(object.id)?;
+        if old.meta.resource_version != object.meta.resource_version {
+            return Err(conflict(old));
+        }
+        self.resolve_owners(&mut object);
+        if **old == object {
+            return Ok(old.clone());
+        }
+        let version = |object: &Object| object.deployment_config().map(|config| config.status.latest_version);
+        let respecified = !status_only && (old.spec_differs(&object) || version(old) != version(&object));
+        let mut kind = WriteKind::of_update(old, &object, respecified);
+        let annotated = object.built_in_kind() == Kind::Deployment && old.meta.annotations != object.meta.annotations;
+        object.meta.generation += i64::from(respecified || annotated && !status_only);
+        if object.meta.is_deleting()
+            && object.meta.finalizers.is_empty()
+            && object.meta.deletion_grace_period_seconds.unwrap_or(0) == 0
+        {
+            kind = WriteKind::Removed;
+        }
+        Ok(self.commit(object, kind, cause))
+    }
+
+    pub fn delete(&mut self, id: Id, deletion: Deletion, cause: Cause) -> WriteResult {
+        let old = self.current(id)?;
+        let mut object = Object::clone(old);
+        if let Some(propagation) = deletion.propagation {
+            object.meta.set_finalizer(FOREGROUND, propagation == Propagation::Foreground);
+            object.meta.set_finalizer(ORPHAN, propagation == Propagation::Orphan);
+        }
+        let grace = match &object.body {
+            Body::Pod(pod) if pod.is_scheduled() && !pod.is_finished() => deletion
+                .grace
+                .or(old.meta.deletion_grace_period_seconds)
+                .unwrap_or(pod.spec.grace.clamp(0, i32::MAX.into()) as u32),
+            _ => 0,
+        };
+        // Deleting again can only shorten the wait.
+        let grace = grace.min(old.meta.deletion_grace_period_seconds.unwrap_or(grace));
+        object.meta.deletion_timestamp =
+            Some(old.meta.deletion_requested().unwrap_or(self.now.stored()) + seconds(grace.into()));
+        object.meta.deletion_grace_period_seconds = Some(grace);
+        let gone = grace == 0 && object.meta.finalizers.is_empty();
+        let kind = match old.meta.is_deleting() {
+            false => WriteKind::Deleted { gone },
+            true if gone => WriteKind::Removed,
+            true if **old == object => return Ok(old.clone()),
+            true => WriteKind::Relabelled,
+        };
+        object.meta.generation += i64::from(kind.is_deletion());
+        Ok(self.commit(object, kind, cause))
+    }
+
+    fn commit(&mut self, mut object: Object, kind: WriteKind, cause: Cause) -> Arc<Object> {
+        let (id, entry, removed) = (object.id, self.journal.next_id(), kind.is_final());
+        object.meta.resource_version = entry.number() as u64;
+        let object = Arc::new(object);
+        let old = self.store.put(id, (!removed).then_some(&object));
+        self.quotas.account(old.as_deref(), (!removed).then_some(&object), &self.store);
+        self.attribute(old.as_deref(), &object, kind, &cause, Goal { entry: Some(entry), step: cause.goal.step });
+        let replicas = |object: &Object| object.replicas().unwrap_or(0) as i32;
+        let previous = self.record(id).last_entry.replace(entry);
+        self.journal.push(Entry {
+            id: entry,
+            time: self.now,
+            object: id,
+            kind,
+            replicas: (old.as_deref().map_or(0, replicas), replicas(&object)),
+            actor: cause.actor,
+            author: cause.author,
+            why: cause.why,
+            goal: cause.goal,
+            trigger: cause.trigger,
+            previous,
+        });
+        if removed {
+            self.tombstones.insert(id, object.clone());
+            let is_revision = object.replica_set().is_some() || object.revision().is_some();
+            self.prunable_tombstones
+                .extend((object.pod().is_some() || is_revision && object.meta.controller().is_some()).then_some(id));
+        }
+        self.outbox.push(Write { entry, object: object.clone(), removed });
+        object
+    }
+
+    /// Remembers this write as what later ones will be put down to.
+    ///
+    /// `set image` becomes a Deployment's goal and template goal. The scaling of its set is put down to that, and
+    /// becomes the set's goal, to which its pods are put down. A pod deleted by hand is a disturbance of the set: it
+    /// takes the blame for one write, the replacement, and then the set's goal holds again.
+    fn attribute(&mut self, old: Option<&Object>, object: &Object, kind: WriteKind, cause: &Cause, this: Goal) {
+        let by_hand = cause.author.is_none();
+        let sets_goal = match kind {
+            WriteKind::Created | WriteKind::Deleted { .. } | WriteKind::Retemplated | WriteKind::Scaled => true,
+            // Pausing a Deployment, or changing its limits, changes how it gets there and not where it goes.
+            WriteKind::Respecified => object.built_in_kind() != Kind::Deployment,
+            WriteKind::Relabelled => by_hand && object.built_in_kind() == Kind::Pod,
+            _ => false,
+        };
+        if sets_goal {
+            self.set_goal(object.id, this);
+            self.last_activity = self.now;
+        }
+        if matches!(kind, WriteKind::Created | WriteKind::Retemplated) {
+            self.record(object.id).template_goal = this;
+        }
+        let Some(owner) = object.meta.controller_id().or_else(|| old?.meta.controller_id()) else { return };
+        let own_work = cause.author == Some(owner);
+        let disturbs = match kind {
+            WriteKind::Deleted { .. } => {
+                !own_work && old.is_some_and(|old| old.is_active_pod() || old.replicas() > Some(0))
+            }
+            WriteKind::Scaled => by_hand,
+            WriteKind::Adopted | WriteKind::Released => own_work && self.goal(object.id).entry > self.goal(owner).entry,
+            _ => false,
+        };
+        if disturbs && self.store.get(owner).is_some() {
+            self.disturbances.entry(owner).or_default().push_back(this);
+        } else if own_work && sets_goal && self.disturbance(owner) == Some(cause.goal) {
+            self.disturbances.entry(owner).or_default().pop_front();
+        }
+    }
+}
+
+pub fn conflict(object: &Object) -> ApiError {
+    let message = format!(
+        "Operation cannot be fulfilled on {} {:?}: the object has been modified; \
+         please apply your changes to the latest version and try again",
+        object.resource(),
+        object.name()
+    );
+    ApiError::new("Conflict", message)
+}

@@ -1,0 +1,154 @@
+//! A reason as data: a rule and the numbers it used, turned into words only when shown.
+
+use std::{fmt::Write, sync::Arc, time::Duration};
+
+use super::ApiServer;
+use crate::api::{Id, Text, human_duration};
+
+const SLOTS: usize = 6;
+
+/// The rule behind a write, or the message of an event. Make one with [`why!`].
+#[derive(Clone, Debug, Default)]
+pub struct Why {
+    rule: &'static str,
+    values: [i32; SLOTS],
+    forms: [Form; SLOTS],
+    /// The arguments that are text, each ended by a NUL.
+    words: Option<Arc<String>>,
+    /// Why this object was picked and not another; empty if there was no choice.
+    pub choice: &'static str,
+    /// Chance decided the pick.
+    pub tie: bool,
+    /// Worth a line in the timeline, although the write changes only a status or an annotation.
+    pub notable: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Form {
+    #[default]
+    Unused,
+    Number,
+    Path,
+    Name,
+    Millis,
+    Seconds,
+    Words,
+}
+
+/// Shows an object by its bare name. An [`Id`] alone shows as `rs/web-5d4b`.
+pub struct Named(pub Id);
+
+/// `why!("{} wants {} and has {}", set.id, 3, 2)`: like `format!` with up to six arguments, but lazy.
+///
+/// Numbers, ids, [`Named`] ids and durations cost nothing. Text is copied, so keep it off hot paths.
+macro_rules! why {
+    ($rule:expr $(, $argument:expr)* $(,)?) => {
+        $crate::apiserver::Why::new($rule)$(.with($argument))*
+    };
+}
+pub(crate) use why;
+
+impl Why {
+    pub fn new(rule: &'static str) -> Self {
+        Self { rule, ..Self::default() }
+    }
+
+    pub fn with(mut self, argument: impl Argument) -> Self {
+        argument.add_to(&mut self);
+        self
+    }
+
+    pub fn chosen(self, choice: &'static str, tie: bool) -> Self {
+        Self { choice, tie, ..self }
+    }
+
+    pub fn notable(self) -> Self {
+        Self { notable: true, ..self }
+    }
+
+    fn push(&mut self, form: Form, value: i64) {
+        let slot = self.forms.iter().position(|&form| form == Form::Unused);
+        debug_assert!(slot.is_some(), "too many arguments for {:?}", self.rule);
+        if let Some(slot) = slot {
+            (self.forms[slot], self.values[slot]) = (form, value.clamp(i32::MIN.into(), i32::MAX.into()) as i32);
+        }
+    }
+
+    /// The rule with its arguments filled in, without the [choice](Self::choice).
+    pub fn words(&self, server: &ApiServer) -> String {
+        let mut words = self.words.iter().flat_map(|words| words.split('\0'));
+        let mut parts = self.rule.split("{}");
+        let mut text = parts.next().unwrap_or_default().to_string();
+        for (part, (form, &value)) in parts.zip(self.forms.iter().zip(&self.values)) {
+            let object = || server.known(Id(value as u32));
+            match form {
+                Form::Number => drop(write!(text, "{value}")),
+                Form::Path => text += &object().map(|object| object.short_path()).unwrap_or_default(),
+                Form::Name => text += object().map_or("", |object| object.name()),
+                Form::Millis => text += &human_duration(Duration::from_millis(value as u64)),
+                Form::Seconds => text += &human_duration(Duration::from_secs(value as u64)),
+                Form::Words | Form::Unused => text += words.next().unwrap_or_default(),
+            }
+            text += part;
+        }
+        text
+    }
+
+    /// The rule, and after it the choice if there was one.
+    pub fn sentence(&self, server: &ApiServer) -> String {
+        if self.choice.is_empty() { self.words(server) } else { format!("{}; {}", self.words(server), self.choice) }
+    }
+}
+
+/// What can fill a `{}` in a rule.
+pub trait Argument {
+    fn add_to(self, why: &mut Why);
+}
+
+macro_rules! arguments {
+    ($($type:ty => $form:ident, $value:expr;)*) => {$(
+        impl Argument for $type {
+            fn add_to(self, why: &mut Why) {
+                let value: fn(Self) -> i64 = $value;
+                why.push(Form::$form, value(self));
+            }
+        }
+    )*};
+}
+
+arguments! {
+    i64 => Number, |number| number;
+    i32 => Number, i64::from;
+    u32 => Number, i64::from;
+    usize => Number, |number| number as i64;
+    Id => Path, |id| id.0.into();
+    Named => Name, |named| named.0.0.into();
+}
+
+impl Argument for Duration {
+    fn add_to(self, why: &mut Why) {
+        match i32::try_from(self.as_millis()) {
+            Ok(millis) => why.push(Form::Millis, millis.into()),
+            Err(_) => why.push(Form::Seconds, self.as_secs() as i64),
+        }
+    }
+}
+
+impl Argument for &str {
+    fn add_to(self, why: &mut Why) {
+        why.push(Form::Words, 0);
+        Arc::make_mut(why.words.get_or_insert_default()).extend(self.split('\0').chain(["\0"]));
+    }
+}
+
+impl Argument for String {
+    fn add_to(self, why: &mut Why) {
+        self.as_str().add_to(why);
+    }
+}
+
+impl Argument for &Text {
+    fn add_to(self, why: &mut Why) {
+        self.as_str().add_to(why);
+    }
+}

@@ -1,0 +1,321 @@
+//! `apply`, `create -f` and `replace`: the three ways to write a file's objects.
+
+use std::{sync::Arc, time::Duration};
+
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+
+use super::{
+    delete::{self, Cascade},
+    targets::{Inputs, not_found},
+};
+use crate::clients::submit::NO_MATCH;
+use crate::{
+    api::{ApiError, Object, Selector, Time, annotation::LAST_APPLIED, catalog},
+    apiserver::{Deletion, patch::three_way},
+    clients::{
+        action::{Action, Progress, Waiter},
+        call::{Call, Failure, Outcome, failure, next_tick},
+        jsonpath::plain,
+        submit::{Written, mark, strict, unmapped},
+    },
+    manifest::{Error, Files, Manifest},
+};
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum DryRun {
+    #[default]
+    None,
+    Client,
+}
+
+#[derive(Args, Default)]
+pub struct Apply {
+    #[command(flatten)]
+    inputs: Inputs,
+    #[arg(short = 'l', long)]
+    selector: Option<Selector>,
+    #[arg(long)]
+    force: bool,
+    #[arg(long, value_enum, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    dry_run: DryRun,
+}
+
+impl Apply {
+    pub fn of(manifests: Vec<Manifest>) -> Self {
+        Self { inputs: Inputs::of(manifests), ..Self::default() }
+    }
+
+    fn selects(&self, manifest: &Manifest) -> bool {
+        let labels = || serde_json::from_value(manifest.json["metadata"]["labels"].clone()).unwrap_or_default();
+        self.selector.as_ref().is_none_or(|selector| selector.matches(&labels()))
+    }
+
+    fn apply(&self, call: &mut Call, path: &str, manifest: &Manifest, again: &mut Recreation) -> Outcome {
+        call.require_same_namespace(manifest)?;
+        if manifest.name().is_empty()
+            && let Some(prefix) = manifest.json["metadata"]["generateName"].as_str()
+        {
+            let refusal = format!("from {prefix}: cannot use generate name with apply");
+            call.task.refusals.push((manifest.clone(), ApiError::new("BadRequest", &refusal)));
+            return Err(failure!("{refusal}"));
+        }
+        let (file, live) = (with_last_applied(call.placed(manifest)), call.live(manifest));
+        if self.dry_run == DryRun::Client {
+            call.vet(manifest).map_err(|error| refusal(&error, "creating", path, manifest))?;
+            let kind = catalog::with_group(&manifest.kind().to_lowercase(), manifest.api_version());
+            let result = if live.is_some() { "configured" } else { "created" };
+            call.say(format_args!("{kind}/{} {result} (dry run)", manifest.name()));
+            return Ok(());
+        }
+        let Some(live) = live else { return create(call, path, manifest, file, "created") };
+        let previous = live.meta.annotations.get(LAST_APPLIED);
+        if previous.is_none() {
+            call.warn(format_args!(
+                "resource {}/{} is missing the {LAST_APPLIED} annotation which is required by kubectl apply. \
+                 kubectl apply should only be used on resources created declaratively by either \
+                 kubectl create --save-config or kubectl apply. The missing annotation will be patched automatically.",
+                catalog::plural(live.kind()),
+                live.name()
+            ));
+        }
+        let before = live.encode();
+        let mut merged = before.clone();
+        three_way(&mut merged, &file, &previous.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default());
+        if let Err(error) = call.vet(manifest) {
+            call.task.refusals.push((manifest.clone(), error.clone()));
+            return Err(match error.reason() {
+                NO_MATCH => refusal(&error, "patching", path, manifest),
+                _ => Failure(format!(
+                    "The request is invalid: patch: Invalid value: {:?}: {}",
+                    as_go(&merged, &before),
+                    strict(error.fields())
+                )),
+            });
+        }
+        let result = if merged == before { "unchanged" } else { "configured" };
+        match if merged == before { Ok(live.clone()) } else { call.overwrite(&live, merged) } {
+            Err(error) if self.force && error.reason() == "Invalid" => {
+                call.client.delete(live.id, Cascade::Background.deletion(None))?;
+                again.add(live, path, manifest, file);
+            }
+            written => conclude(call, written, ("patching", result), path, manifest)?,
+        }
+        Ok(())
+    }
+}
+
+impl Action for Apply {
+    fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
+        self.inputs.require(files)
+    }
+
+    fn manifests(&self) -> &[Manifest] {
+        &self.inputs.manifests
+    }
+
+    fn run(&self, call: &mut Call) -> Outcome {
+        if !self.inputs.manifests.iter().any(|manifest| self.selects(manifest)) {
+            return Err(failure!("no objects passed to apply"));
+        }
+        let mut again = Recreation::new(call, "configured");
+        for (path, manifest) in self.inputs.iter().filter(|(_, manifest)| self.selects(manifest)) {
+            let outcome = self.apply(call, path, manifest, &mut again);
+            call.report(outcome);
+        }
+        call.wait(again);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Create {
+    #[command(flatten)]
+    inputs: Inputs,
+    #[arg(long)]
+    save_config: bool,
+}
+
+impl Action for Create {
+    fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
+        self.inputs.require(files)
+    }
+
+    fn manifests(&self) -> &[Manifest] {
+        &self.inputs.manifests
+    }
+
+    fn run(&self, call: &mut Call) -> Outcome {
+        for (path, manifest) in self.inputs.iter() {
+            let json = body(call, manifest, self.save_config);
+            let outcome = json.and_then(|json| create(call, path, manifest, json, "created"));
+            call.report(outcome);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args, Default)]
+pub struct Replace {
+    #[command(flatten)]
+    inputs: Inputs,
+    #[arg(long)]
+    force: bool,
+    #[arg(long, value_enum, default_value_t, requires = "force")]
+    cascade: Cascade,
+    #[arg(long, requires = "force")]
+    grace_period: Option<u32>,
+    #[arg(long)]
+    save_config: bool,
+    #[arg(skip)]
+    creates_missing: bool,
+}
+
+impl Replace {
+    pub fn of(manifests: Vec<Manifest>) -> Self {
+        Self { inputs: Inputs::of(manifests), creates_missing: true, ..Self::default() }
+    }
+
+    fn replace(&self, call: &mut Call, path: &str, manifest: &Manifest, again: &mut Recreation) -> Outcome {
+        let json = body(call, manifest, self.save_config)?;
+        match call.live(manifest) {
+            None if self.creates_missing => create(call, path, manifest, json, "created"),
+            None if self.force => create(call, path, manifest, json, "replaced"),
+            Some(live) if self.force => {
+                let deletion: Deletion = self.cascade.deletion(self.grace_period);
+                delete::remove(call, &live, deletion)?;
+                again.add(live, path, manifest, json);
+                Ok(())
+            }
+            live => {
+                let missing = || not_found(manifest.kind(), manifest.api_version(), manifest.name());
+                let written = call.vet(manifest).and_then(|()| call.overwrite(&*live.ok_or_else(missing)?, json));
+                conclude(call, written, ("replacing", "replaced"), path, manifest)
+            }
+        }
+    }
+}
+
+impl Action for Replace {
+    fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
+        self.inputs.require(files)
+    }
+
+    fn manifests(&self) -> &[Manifest] {
+        &self.inputs.manifests
+    }
+
+    fn run(&self, call: &mut Call) -> Outcome {
+        let mut again = Recreation::new(call, "replaced");
+        for (path, manifest) in self.inputs.iter() {
+            let outcome = self.replace(call, path, manifest, &mut again);
+            call.report(outcome);
+        }
+        call.wait(again);
+        Ok(())
+    }
+}
+
+/// The second half of `--force`: looks each second until the deleted objects have gone, and then creates them anew.
+#[derive(Clone)]
+struct Recreation {
+    pending: Vec<(Arc<Object>, String, Manifest, Value)>,
+    result: &'static str,
+    began: Time,
+    alarm: Time,
+}
+
+impl Recreation {
+    const PATIENCE: Duration = Duration::from_secs(300);
+
+    fn new(call: &Call, result: &'static str) -> Self {
+        Self { pending: Vec::new(), result, began: call.now(), alarm: call.now() }
+    }
+
+    fn add(&mut self, deleted: Arc<Object>, path: &str, manifest: &Manifest, json: Value) {
+        self.pending.push((deleted, path.into(), manifest.clone(), json));
+    }
+}
+
+impl Waiter for Recreation {
+    fn poll(&mut self, call: &mut Call) -> Result<Progress, Failure> {
+        let gone = self.pending.iter().all(|(deleted, ..)| call.store().get(deleted.id).is_none());
+        self.alarm =
+            if gone { next_tick(self.began, Duration::from_secs(1), call.now()) } else { self.began + Self::PATIENCE };
+        if call.now() < self.alarm {
+            return Ok(Progress::Waiting);
+        } else if !gone {
+            return Err(failure!("timed out waiting for the condition"));
+        }
+        for (_, path, manifest, json) in self.pending.drain(..) {
+            let outcome = create(call, &path, &manifest, json, self.result);
+            call.report(outcome);
+        }
+        Ok(Progress::Done)
+    }
+
+    fn alarm(&self) -> Option<Time> {
+        Some(self.alarm)
+    }
+
+    fn waits_for(&self) -> Option<String> {
+        self.pending.first().map(|(deleted, ..)| format!("{} to go, to create it anew", deleted.short_path()))
+    }
+}
+
+fn body(call: &Call, manifest: &Manifest, save_config: bool) -> Result<Value, Failure> {
+    call.require_same_namespace(manifest)?;
+    let json = call.placed(manifest);
+    Ok(if save_config { with_last_applied(json) } else { json })
+}
+
+/// Keeps the file in the object, so that the next apply can tell which fields have been taken out of it.
+fn with_last_applied(mut json: Value) -> Value {
+    match &mut json["metadata"]["annotations"] {
+        Value::Object(annotations) => drop(annotations.remove(LAST_APPLIED)),
+        none @ Value::Null => *none = json!({}),
+        _ => {}
+    }
+    let text = format!("{json}\n");
+    mark(&mut json, "annotations", LAST_APPLIED, &text);
+    json
+}
+
+fn create(call: &mut Call, path: &str, manifest: &Manifest, json: Value, result: &str) -> Outcome {
+    let written = call.vet(manifest).and_then(|()| call.create(json));
+    conclude(call, written, ("creating", result), path, manifest)
+}
+
+fn conclude(
+    call: &mut Call,
+    written: Written,
+    (doing, done): (&str, &str),
+    path: &str,
+    manifest: &Manifest,
+) -> Outcome {
+    let object = call.record(manifest, written).map_err(|error| refusal(&error, doing, path, manifest))?;
+    call.announce(&object, done);
+    Ok(())
+}
+
+fn refusal(error: &ApiError, doing: &str, path: &str, manifest: &Manifest) -> Failure {
+    match error.reason() {
+        NO_MATCH => failure!("{}", unmapped(manifest, path, error)),
+        _ => Failure::from_server(error, &format!("error when {doing} {path:?}: ")),
+    }
+}
+
+/// What is new since `before`, as Go prints a map. The server quotes a refused patch like this.
+fn as_go(json: &Value, before: &Value) -> String {
+    match json {
+        Value::Object(fields) => {
+            let changed = fields.iter().filter(|(key, value)| before.get(key) != Some(value));
+            let pairs: Vec<_> = changed.map(|(key, value)| format!("{key}:{}", as_go(value, &before[key]))).collect();
+            format!("map[{}]", pairs.join(" "))
+        }
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(|it| as_go(it, &Value::Null)).collect::<Vec<_>>().join(" "))
+        }
+        _ => plain(json),
+    }
+}

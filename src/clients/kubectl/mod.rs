@@ -1,0 +1,17 @@
+//! kubectl's verbs. Each is a struct of flags that implements `Action`.
+
+pub mod apply;
+pub mod columns;
+pub mod delete;
+pub mod describe;
+pub mod drain;
+pub mod generate;
+pub mod get;
+pub mod label;
+pub mod patch;
+pub mod rollout;
+pub mod rollout_status;
+pub mod set;
+pub mod taint;
+pub mod targets;
+pub mod wait;

@@ -1,0 +1,158 @@
+//! `patch` and `scale`.
+
+use clap::{Args, ValueEnum};
+use serde_json::Value;
+
+use super::targets::Targets;
+use crate::{
+    api::{ApiError, Kind, Object},
+    apiserver::{fields, patch::strategic},
+    clients::{
+        action::Action,
+        call::{Call, Failure, Outcome, failure},
+    },
+    manifest::{Error, Files, Pick, yaml},
+};
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Style {
+    #[default]
+    Strategic,
+    Merge,
+    Json,
+}
+
+#[derive(Args)]
+pub struct Patch {
+    #[command(flatten)]
+    targets: Targets,
+    #[arg(short, long, required_unless_present = "patch_file")]
+    patch: Option<String>,
+    #[arg(long, conflicts_with = "patch")]
+    patch_file: Option<String>,
+    #[arg(long = "type", value_enum, default_value_t)]
+    style: Style,
+    #[arg(skip)]
+    body: Value,
+}
+
+impl Action for Patch {
+    fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
+        let text = match &self.patch_file {
+            Some(path) => files.read(path, Pick::TopManifests)?.first().map(|(_, source)| source.text.clone()),
+            None => self.patch.take(),
+        };
+        let documents = yaml::documents(&text.unwrap_or_default());
+        let mut documents = documents.map_err(|_| Error::new("the patch is not valid JSON or YAML"))?;
+        self.body = documents.pop().filter(|_| documents.is_empty()).unwrap_or_default();
+        match self.style {
+            Style::Json if self.operations().is_none() => {
+                Err(Error::new("a patch of --type=json is a list of operations, each with an `op` and a `path`"))
+            }
+            Style::Strategic | Style::Merge if !self.body.is_object() => {
+                Err(Error::new("the patch must be one map; a list of operations needs --type=json"))
+            }
+            _ => self.targets.prepare(files),
+        }
+    }
+
+    fn run(&self, call: &mut Call) -> Outcome {
+        self.targets.each(call, |call, live| {
+            let mut json = self.patched(live)?;
+            drop_unknown_fields(call, live, &mut json);
+            let written = call.overwrite(live, json)?;
+            call.announce(live, if written == *live { "patched (no change)" } else { "patched" });
+            Ok(())
+        })
+    }
+}
+
+impl Patch {
+    fn operations(&self) -> Option<json_patch::Patch> {
+        serde_json::from_value(self.body.clone()).ok()
+    }
+
+    fn patched(&self, live: &Object) -> Result<Value, Failure> {
+        const REJECTED: &str = "The request is invalid: the server rejected our request due to an error in our request";
+        let mut json = live.encode();
+        match self.style {
+            Style::Strategic => strategic(&mut json, &self.body),
+            Style::Merge => json_patch::merge(&mut json, &self.body),
+            Style::Json => {
+                let operations = self.operations().unwrap_or_default();
+                json_patch::patch(&mut json, &operations).map_err(|_| Failure(REJECTED.into()))?;
+            }
+        }
+        let meta = &json["metadata"];
+        if json["kind"] != live.kind()
+            || json["apiVersion"] != live.api_version()
+            || meta["name"] != live.name()
+            || meta["namespace"].as_str().unwrap_or_default() != live.meta.namespace
+        {
+            let message = "the kind, name and namespace of the object do not match those on the URL";
+            return Err(ApiError::new("BadRequest", message).into());
+        }
+        Ok(json)
+    }
+}
+
+/// Unlike `apply`, `patch` does not ask for strict decoding: the server drops an unknown field with a warning.
+fn drop_unknown_fields(call: &mut Call, live: &Object, json: &mut Value) {
+    let before = fields::unknown(&live.encode());
+    for unknown in fields::unknown(json).into_iter().filter(|it| !before.contains(it)) {
+        if let Some(meant) = unknown.meant {
+            call.tools.note(format!("the patch has the unknown field {}: did you mean `{meant}`?", unknown.path));
+        }
+        if !unknown.tolerated {
+            call.warn(format_args!("unknown field {:?}", unknown.path));
+            let pointer = format!("/{}", unknown.path.replace(['.', '['], "/").replace(']', ""));
+            let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
+            json.pointer_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(key));
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Scale {
+    #[command(flatten)]
+    targets: Targets,
+    #[arg(long, allow_negative_numbers = true)]
+    replicas: i32,
+    #[arg(long)]
+    current_replicas: Option<i64>,
+}
+
+impl Action for Scale {
+    fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
+        self.targets.prepare(files)
+    }
+
+    fn run(&self, call: &mut Call) -> Outcome {
+        if self.replicas < 0 {
+            return Err(failure!(
+                "The --replicas=COUNT flag is required, and COUNT must be greater than or equal to 0"
+            ));
+        }
+        self.targets.require_choice()?;
+        let found = self.targets.look_up(call)?;
+        if found.objects.is_empty() {
+            let cause = found.missing.first().map_or(String::new(), |(_, error)| format!(" {error}"));
+            return Err(failure!("no objects passed to scale{cause}"));
+        }
+        call.each(&found.objects, |call, object| {
+            let unscalable = || ApiError::new("NotFound", "the server could not find the requested resource");
+            let current = object.replicas().ok_or_else(unscalable)?;
+            if let Some(expected) = self.current_replicas.filter(|expected| *expected != current) {
+                return Err(failure!("Expected replicas to be {expected}, was {current}"));
+            }
+            if object.built_in_kind() == Kind::DeploymentConfig {
+                call.warn("extensions/v1beta1 Scale is deprecated in v1.2+, unavailable in v1.16+");
+            }
+            call.client.edit(object.id, |object| object.set_replicas(self.replicas.into()))?;
+            call.announce(object, "scaled");
+            Ok(())
+        });
+        found.report_missing(call);
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! What the rules look at: a run as it stands, and as it will be if it is left alone.
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    api::{Id, Object},
+    apiserver::{ApiServer, Entry, Event, Store},
+    manifest::Manifest,
+    simulation::{End, Simulation},
+    workloads::Outcome,
+};
+
+pub struct RuleContext<'a> {
+    pub now: &'a Simulation,
+    /// How many writes were made before the part of the run that is judged.
+    pub since: usize,
+    future: OnceCell<Simulation>,
+    warnings: OnceCell<FxHashMap<Id, Vec<Event>>>,
+}
+
+impl<'a> RuleContext<'a> {
+    pub fn of(now: &'a Simulation) -> Self {
+        Self { now, since: 0, future: OnceCell::new(), warnings: OnceCell::new() }
+    }
+
+    pub fn since(self, writes: usize) -> Self {
+        Self { since: writes, ..self }
+    }
+
+    pub fn server(&self) -> &'a ApiServer {
+        self.now.cluster.server()
+    }
+
+    pub fn store(&self) -> &'a Store {
+        self.now.cluster.store()
+    }
+
+    pub fn entries(&self) -> &'a [Entry] {
+        self.server().journal().since(self.since)
+    }
+
+    pub fn future(&self) -> &Simulation {
+        match self.now.end {
+            Some(End::AtRest | End::OnlyRetries) => self.now,
+            _ => self.future.get_or_init(|| self.now.future()),
+        }
+    }
+
+    pub fn outcome(&self, workload: Id) -> Outcome {
+        self.now.standing(workload).unwrap_or_else(|| self.now.outcome_in(self.future(), workload))
+    }
+
+    pub fn is_plan(&self) -> bool {
+        self.now.compiled.inputs.planned.is_some()
+    }
+
+    /// A verb for what has happened, or for a plan, in which nothing has yet.
+    pub fn tense(&self, real: &'static str, planned: &'static str) -> &'static str {
+        if self.is_plan() { planned } else { real }
+    }
+
+    /// The manifest that an object was last written from.
+    pub fn origin(&self, id: Id) -> Option<&'a Manifest> {
+        self.now.tools.origins.get(&id)
+    }
+
+    /// Whether an object came from a dump, so that its past is not in the journal.
+    pub fn is_dumped(&self, object: &Object) -> bool {
+        self.now.compiled.start.dump.holds(object.meta.uid)
+    }
+
+    /// The Warning events about an object so far, oldest first.
+    pub fn warnings(&self, id: Id) -> &[Event] {
+        let gather = || {
+            let warned: rustc_hash::FxHashSet<Id> =
+                self.server().recorded_events().iter().filter(|it| it.warning).map(|it| it.object).collect();
+            let dumped = |id| self.store().get(id).is_some_and(|it| self.is_dumped(it));
+            let mut all: FxHashMap<Id, Vec<Event>> = FxHashMap::default();
+            let events = self.server().events(|id| warned.contains(&id) || dumped(id));
+            events.into_iter().filter(|it| it.warning).for_each(|it| all.entry(it.object).or_default().push(it));
+            all
+        };
+        self.warnings.get_or_init(gather).get(&id).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,193 @@
+//! A finding: what happened, why, which field is responsible, and what was tried against it.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Fix, RuleContext};
+use crate::api::{Id, Object, Text};
+
+/// Defines sets of words that are the same in JSON, in text and on the command line.
+macro_rules! words {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $word:ident,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum $name { $($(#[$about])* $word,)* }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                clap::ValueEnum::to_possible_value(self).map_or(Ok(()), |word| f.write_str(word.get_name()))
+            }
+        }
+    )*};
+}
+
+words! {
+    Code {
+        NotSimulated,
+        OverSurge,
+        OwnerUnseen,
+        Progressing,
+        Paused,
+        NodeDown,
+        Restarting,
+        Deadline,
+        ReplicasReset,
+        Reverted,
+        Recreated,
+        LeftBehind,
+        Downtime,
+        Failed,
+        Stuck,
+        Refused,
+    }
+
+    Severity {
+        Note,
+        Warning,
+        Error,
+    }
+
+    Certainty {
+        Proven,
+        Likely,
+    }
+
+    /// Why something is stuck, or was left behind. Of several obstacles, the first listed is the one to name.
+    Reason {
+        Image,
+        Crash,
+        Quota,
+        Volume,
+        AntiAffinity,
+        HostPort,
+        Capacity,
+        NodeSelector,
+        Budget,
+        Creating,
+        NotReady,
+        Unknown,
+        Orphaned,
+        CollectorStalled,
+        HelmHook,
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub certainty: Certainty,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    pub namespace: Text,
+    pub object: String,
+    pub message: String,
+    pub why: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<Field>,
+    /// Commands for the real cluster, which would settle what is only likely.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub check: Vec<String>,
+    pub tried: Vec<Tried>,
+    #[serde(skip)]
+    pub subject: Id,
+    /// The heart of the matter in a clause, to say why a fix failed.
+    #[serde(skip)]
+    pub short_message: String,
+    /// What holds it up is a deleted pod that never goes.
+    #[serde(skip)]
+    pub is_held: bool,
+    #[serde(skip)]
+    pub fixes: Vec<Fix>,
+}
+
+/// The field that is responsible.
+#[derive(Clone, Debug, Serialize)]
+pub struct Field {
+    pub path: String,
+    pub file: Option<String>,
+    /// The field's own line, or if the file leaves it out, that of the nearest enclosing one.
+    pub line: Option<usize>,
+}
+
+/// A fix that was run on a copy of the cluster.
+#[derive(Clone, Debug, Serialize)]
+pub struct Tried {
+    /// Command lines, or a change to make in the manifests.
+    pub fix: String,
+    /// For a change in the manifests, the `--set` arguments that make it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub set: Vec<String>,
+    pub works: bool,
+    pub result: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<String>,
+    /// What the result rests on that no simulation can know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
+}
+
+impl Tried {
+    pub fn sign(&self) -> char {
+        match (self.works, &self.doubt) {
+            (_, Some(_)) => '?',
+            (true, None) => '✓',
+            (false, None) => '✗',
+        }
+    }
+
+    /// The result, with its cost and doubt.
+    pub fn verdict(&self) -> String {
+        let cost = self.cost.as_ref().map(|cost| format!("cost: {cost}"));
+        [Some(self.result.clone()), cost, self.doubt.clone()].into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
+}
+
+impl Finding {
+    pub fn new(code: Code, subject: &Object, message: String) -> Self {
+        Self { subject: subject.id, ..Self::about(code, &subject.meta.namespace, subject.path(), message) }
+    }
+
+    /// A finding about something that is not in the cluster.
+    pub fn about(code: Code, namespace: &str, object: String, message: String) -> Self {
+        let severity = match code {
+            Code::NotSimulated | Code::OverSurge | Code::OwnerUnseen | Code::Progressing | Code::Paused => {
+                Severity::Note
+            }
+            Code::NodeDown | Code::Restarting | Code::Deadline => Severity::Warning,
+            Code::ReplicasReset | Code::Reverted | Code::Recreated | Code::LeftBehind => Severity::Warning,
+            Code::Downtime | Code::Failed | Code::Stuck | Code::Refused => Severity::Error,
+        };
+        Self {
+            code,
+            severity,
+            certainty: Certainty::Proven,
+            reason: None,
+            namespace: namespace.into(),
+            object,
+            short_message: message.clone(),
+            is_held: false,
+            message,
+            why: Vec::new(),
+            field: None,
+            check: Vec::new(),
+            tried: Vec::new(),
+            subject: Id(u32::MAX),
+            fixes: Vec::new(),
+        }
+    }
+
+    /// Names a field of an object as responsible.
+    pub fn blame(&mut self, cx: &RuleContext, object: Id, path: &str) {
+        self.field = Some(Field::of(cx.origin(object).map(|it| &it.origin), path));
+    }
+}
+
+impl Field {
+    pub fn of(origin: Option<&crate::manifest::Origin>, path: &str) -> Self {
+        let place = origin.map(|origin| origin.source.place(origin.line(path)));
+        Self { path: path.into(), file: place.map(|(file, _)| file.into()), line: place.map(|(_, line)| line) }
+    }
+}

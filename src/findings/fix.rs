@@ -1,0 +1,50 @@
+//! A fix that a finding proposes. `analysis` tries it before it is shown.
+
+use super::story;
+use crate::{
+    api::{Kind, Object},
+    scenario::Setting,
+};
+
+#[derive(Clone, Debug)]
+pub struct Fix {
+    pub action: Action,
+    /// A price that the counts of pods do not show.
+    pub catch: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Command lines, run on the cluster as it is now.
+    Run(Vec<String>),
+    /// A change to the manifests, with which the whole scenario is run again.
+    Set { settings: Vec<Setting>, label: String },
+}
+
+impl Fix {
+    pub fn run(lines: impl IntoIterator<Item = String>) -> Self {
+        Self { action: Action::Run(lines.into_iter().collect()), catch: None }
+    }
+
+    pub fn set(label: String, settings: Vec<Setting>) -> Self {
+        Self { action: Action::Set { settings, label }, catch: None }
+    }
+
+    /// Settings of a workload, made in its manifest from the start.
+    pub fn beforehand(workload: &Object, changes: &[(&str, &str)]) -> Self {
+        let label: Vec<String> = changes.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+        Self::set(label.join(", "), Setting::all(workload, changes))
+    }
+
+    /// The same settings as a patch to the live workload.
+    pub fn patch(workload: &Object, changes: &[(&str, &str)]) -> Self {
+        let patch = Setting::as_patch(&Setting::all(workload, changes), workload).to_string();
+        let again = (workload.built_in_kind() == Kind::DeploymentConfig)
+            .then(|| story::command("rollout latest", workload, &[]));
+        Self::run([story::command("patch", workload, &["--type=merge", "-p", &patch])].into_iter().chain(again))
+    }
+
+    pub fn but(self, catch: impl Into<String>) -> Self {
+        Self { catch: Some(catch.into()), ..self }
+    }
+}

@@ -1,0 +1,140 @@
+//! A file that overwrites a replica count which was set another way.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    api::{Id, Kind, Object, annotation::LAST_APPLIED},
+    apiserver::{Actor, Entry, WriteKind},
+    findings::{Certainty, Code, Field, Finding, Fix, RuleContext, story},
+    manifest::Manifest,
+    scenario::Setting,
+    simulation::Simulation,
+    words::count,
+};
+
+/// Who had set the count.
+enum Setter<'a> {
+    Write(&'a Entry),
+    /// It differed from the last applied one at the start, or there is no telling.
+    Before(Certainty),
+    /// The file before, and this one leaves `replicas` out.
+    Dropped,
+}
+
+pub fn find(cx: &RuleContext) -> Vec<Finding> {
+    let sources = Sources::of(cx.now);
+    let mut setters: FxHashMap<Id, &Entry> = FxHashMap::default();
+    let mut resets: BTreeMap<Id, (usize, &Entry, Setter, &Manifest)> = BTreeMap::new();
+    for entry in cx.server().journal().all().iter().filter(|it| it.replicas.0 != it.replicas.1) {
+        let previous = setters.insert(entry.object, entry);
+        let Some(manifest) = sources.of_write(cx, entry).filter(|_| entry.kind != WriteKind::Created) else { continue };
+        let dropped = manifest.json["spec"]["replicas"].is_null().then_some(Setter::Dropped);
+        let setter = match previous {
+            Some(previous) => sources.of_write(cx, previous).is_none().then_some(Setter::Write(previous)),
+            None => set_before(cx, entry),
+        };
+        if let Some(setter) = setter.or(dropped).filter(|_| entry.id.number() > cx.since) {
+            resets.entry(entry.object).or_insert((0, entry, setter, manifest)).0 += 1;
+        }
+    }
+    let shared = shared_with_autoscaler(cx).filter(|it| !resets.contains_key(&it.subject)).collect::<Vec<_>>();
+    resets.into_values().filter_map(|it| finding(cx, it)).chain(shared).collect()
+}
+
+/// The manifests of each step by kind and name, of which there is one for each namespace.
+struct Sources<'a>(FxHashMap<(u32, &'a str, &'a str), Vec<&'a Manifest>>);
+
+impl<'a> Sources<'a> {
+    fn of(simulation: &'a Simulation) -> Self {
+        let mut all: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (number, step) in (1..).zip(&simulation.steps) {
+            step.command
+                .manifests()
+                .iter()
+                .for_each(|it| all.entry((number, it.kind(), it.name())).or_default().push(it));
+        }
+        Self(all)
+    }
+
+    /// The manifest that a write came from, if it came from one.
+    fn of_write(&self, cx: &RuleContext<'a>, entry: &Entry) -> Option<&'a Manifest> {
+        let (Actor::Step(step), object) = (entry.actor, cx.server().known(entry.object)?) else { return None };
+        let mut namesakes = self.0.get(&(step, object.kind(), object.name()))?.iter().copied();
+        namesakes
+            .find(|it| it.namespace().is_none_or(|it| it == object.meta.namespace))
+            .filter(|_| !entry.kind.is_deletion())
+    }
+}
+
+fn set_before<'a>(cx: &RuleContext, entry: &Entry) -> Option<Setter<'a>> {
+    let object = cx.server().known(entry.object)?;
+    let at_start = cx.now.compiled.start.find(object)?;
+    let Some(applied) = at_start.meta.annotations.get(LAST_APPLIED) else {
+        return Some(Setter::Before(Certainty::Likely));
+    };
+    let applied = serde_json::from_str::<serde_json::Value>(applied).ok()?["spec"]["replicas"].as_i64();
+    (applied.unwrap_or(1) != i64::from(entry.replicas.0)).then_some(Setter::Before(Certainty::Proven))
+}
+
+fn finding(cx: &RuleContext, (times, entry, setter, manifest): (usize, &Entry, Setter, &Manifest)) -> Option<Finding> {
+    let (object, (from, to)) = (cx.server().known(entry.object)?, entry.replicas);
+    let line = cx.now.command_of(entry.step()?).line();
+    let took = cx.tense("took", "would take");
+    let again = if times > 1 { format!(", and reset it {times} times in all") } else { String::new() };
+    let message = format!("`{line}` {took} {} from {} to {to}{again}", object.short_path(), count(from, "replica"));
+    let mut finding = Finding::new(Code::ReplicasReset, object, message);
+    finding.field = Some(Field::of(Some(&manifest.origin), "spec.replicas"));
+    let autoscaler = autoscaler_of(cx, object);
+    match (setter, autoscaler) {
+        (Setter::Write(write), _) => finding.why.push(story::tell(cx.now, write)),
+        (Setter::Before(_), Some(it)) => finding.why.push(format!("{} had set it to {from}", it.short_path())),
+        (Setter::Before(certainty), None) => {
+            finding.certainty = certainty;
+            finding.why.push(format!("{from} is not the count that was last applied, so it was set another way"));
+        }
+        (Setter::Dropped, _) => {}
+    }
+    if manifest.json["spec"]["replicas"].is_null() {
+        finding
+            .why
+            .push(format!("the file has no replicas, so the field is removed and falls back to its default of {to}"));
+        finding.fixes.push(Fix::beforehand(object, &[("replicas", &from.to_string())]));
+    } else {
+        finding.why.push(format!("the file says {to}, and writes that each time it is applied"));
+        finding.fixes.push(leave_out(object));
+    }
+    Some(finding)
+}
+
+fn leave_out(object: &Object) -> Fix {
+    Fix::set("leave replicas out of the manifest".into(), Setting::all(object, &[("replicas", "null")])).but(
+        "if the live object was applied with replicas, take them out with `kubectl apply edit-last-applied` first, or it drops to 1 once",
+    )
+}
+
+fn autoscaler_of<'a>(cx: &RuleContext<'a>, object: &Object) -> Option<&'a Object> {
+    cx.store().all(Kind::HorizontalPodAutoscaler).find(|it| it.scales(object)).map(|it| &**it)
+}
+
+/// In a plan, a count that two will write is worth a warning before they disagree.
+fn shared_with_autoscaler(cx: &RuleContext) -> impl Iterator<Item = Finding> {
+    let planned = cx.store().all(Kind::HorizontalPodAutoscaler).filter(|_| cx.is_plan());
+    planned.filter_map(|autoscaler| {
+        let target = &autoscaler.autoscaler()?.spec.scale_target_ref;
+        let object = cx.store().find(&target.kind, &autoscaler.meta.namespace, &target.name)?;
+        let manifest = cx.origin(object.id).filter(|it| !it.is_dumped())?;
+        let replicas = manifest.json["spec"]["replicas"].as_i64()?;
+        let message = format!(
+            "the replicas of {} are set both by its manifest and by {}",
+            object.short_path(),
+            autoscaler.short_path()
+        );
+        let mut finding = Finding::new(Code::ReplicasReset, object, message);
+        finding.why.push(format!("each apply puts the count back to {replicas}, whatever the load has made it"));
+        finding.blame(cx, object.id, "spec.replicas");
+        finding.fixes.push(leave_out(object));
+        Some(finding)
+    })
+}

@@ -1,0 +1,17 @@
+//! What controllers run on: a clock, informers, work queues and timers.
+
+mod cluster;
+mod context;
+mod controller;
+mod informer;
+pub mod label_index;
+mod objects;
+mod timer_queue;
+mod user_context;
+mod worker;
+
+pub use cluster::{Choice, Cluster};
+pub use context::Context;
+pub use controller::{Change, Controller, Queue};
+pub use objects::Objects;
+pub use worker::{ActiveFaults, QueueOptions, Timers};

@@ -1,0 +1,34 @@
+//! The public face of a [`Store`].
+
+use crate::{
+    api::{Id, Kind, Object},
+    apiserver::Store,
+};
+
+/// Objects to read: those in a controller's cache, or those that the API server holds.
+///
+/// Kinds are spelt as in a manifest, such as `ReplicaSet`. Lists come in the order of creation.
+#[derive(Clone, Copy)]
+pub struct Objects<'a>(pub(crate) &'a Store);
+
+impl<'a> Objects<'a> {
+    /// The object with this id, unless it has gone or has not yet arrived.
+    pub fn get(self, id: Id) -> Option<&'a Object> {
+        self.0.get(id).map(|object| &**object)
+    }
+
+    /// The object with this name. For a kind that has no namespace, that argument is not looked at.
+    pub fn find(self, kind: &str, namespace: &str, name: &str) -> Option<&'a Object> {
+        self.0.find(kind, namespace, name).map(|object| &**object)
+    }
+
+    /// The objects of one kind, in all namespaces.
+    pub fn list(self, kind: &'a str) -> impl Iterator<Item = &'a Object> {
+        self.0.all(Kind::named(kind)).map(|object| &**object).filter(move |object| object.kind() == kind)
+    }
+
+    /// The objects of one kind whose controller is `owner`.
+    pub fn controlled_by(self, owner: Id, kind: &'a str) -> impl Iterator<Item = &'a Object> {
+        self.0.controlled(owner, Kind::named(kind)).map(|object| &**object).filter(move |object| object.kind() == kind)
+    }
+}

@@ -1,0 +1,82 @@
+//! Keeping to the real scheduler's verdicts where a dump lacks the nodes or the pods that explain them.
+
+use rustc_hash::FxHashMap;
+
+use super::failure::Failure;
+use crate::{
+    api::{Containers, Id, Kind, Object, Pod},
+    apiserver::Store,
+};
+
+/// What a message has in it if other pods are in the way, so that one going makes room for one.
+const CROWDING: [&str; 7] = [
+    "anti-affinity",
+    "free ports",
+    "Insufficient",
+    "Too many pods",
+    "no available disk",
+    "topology spread",
+    "ReadWriteOncePod",
+];
+
+/// By the set whose pod was refused: `None` if that needs no help to explain, or no longer holds.
+#[derive(Clone, Default)]
+pub struct Verdicts(FxHashMap<Id, Option<Verdict>>);
+
+#[derive(Clone)]
+struct Verdict {
+    failure: Failure,
+    workload: Id,
+    /// How many of the workload's pods there is room for. Without it, there is none for this set's.
+    seats: Option<usize>,
+}
+
+impl Verdicts {
+    /// Why a pod may not be bound, although it `fits` as far as we know the cluster.
+    pub fn refusal(&mut self, object: &Object, pod: &Pod, fits: bool, store: &Store) -> Option<Failure> {
+        let given = pod.status.given.as_ref().and(Some(&pod.status.containers));
+        if self.0.is_empty() && given.is_none() {
+            return None;
+        }
+        let set = store.controller_of(object).map_or(object, |it| it);
+        let workload = store.controller_of(set).map_or(set.id, |it| it.id);
+        if let Some(Containers::Unschedulable(message)) = given {
+            self.0.entry(set.id).or_insert_with(|| {
+                let is_larger = |other: &Pod| {
+                    pod.spec.requests.0.iter().any(|(name, it)| it.milli > other.spec.requests.of(name).milli)
+                };
+                let outgrows = message.contains("Insufficient") && seated(workload, store).all(is_larger);
+                let seats = (CROWDING.iter().any(|sign| message.contains(sign)) && !outgrows)
+                    .then(|| seated(workload, store).count());
+                fits.then(|| Verdict {
+                    failure: Failure { reasons: message.clone(), message: message.clone() },
+                    workload,
+                    seats,
+                })
+            });
+        }
+        let holds = |&(&id, verdict): &(&Id, &Verdict)| match verdict.seats {
+            Some(seats) => {
+                verdict.workload == workload && seated(workload, store).nth(seats.saturating_sub(1)).is_some()
+                    || seats == 0 && id == set.id
+            }
+            None => id == set.id,
+        };
+        let family =
+            store.dependents(workload).filter(|it| it.replica_set().is_some()).map(|it| &it.id).chain([&set.id]);
+        let mut own = family.filter_map(|id| Some((id, self.0.get(id)?.as_ref()?)));
+        own.find(holds).map(|(_, verdict)| verdict.failure.clone()).filter(|_| fits)
+    }
+
+    /// A node has changed, which may be the cure.
+    pub fn lift(&mut self) {
+        self.0.values_mut().for_each(|verdict| *verdict = None);
+    }
+}
+
+/// The pods of a workload that hold a place on a node.
+fn seated(workload: Id, store: &Store) -> impl Iterator<Item = &Pod> {
+    let sets = store.dependents(workload).filter(|it| it.replica_set().is_some()).map(|it| it.id);
+    let pods = sets.chain([workload]).flat_map(|set| store.controlled(set, Kind::Pod));
+    pods.filter_map(|it| it.pod()).filter(|pod| pod.is_scheduled() && !pod.is_finished())
+}

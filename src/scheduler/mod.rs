@@ -1,0 +1,160 @@
+//! The scheduler: it binds each pod to a node that passes every filter, or says why none does.
+
+mod directory;
+mod dumped;
+mod failure;
+mod filters;
+mod node_cache;
+mod parking;
+mod search;
+#[cfg(test)]
+mod tests;
+mod topology;
+
+use std::sync::Arc;
+
+use self::{dumped::Verdicts, node_cache::NodeCache, parking::Parking, search::Pick};
+use super::environment::Environment;
+use crate::{
+    api::{ApiError, Body, Containers, Id, Object, Pod, unless_gone},
+    apiserver::{Named, why},
+    runtime::{Change, Context, Controller, Queue},
+};
+
+#[derive(Clone)]
+pub struct Scheduler {
+    environment: Arc<Environment>,
+    node_cache: NodeCache,
+    parking: Parking,
+    verdicts: Verdicts,
+}
+
+impl Controller for Scheduler {
+    fn name(&self) -> &'static str {
+        "default-scheduler"
+    }
+
+    fn watches(&self) -> &'static [&'static str] {
+        &["Pod", "Node", "PersistentVolumeClaim", "PersistentVolume"]
+    }
+
+    fn observe(&mut self, change: &Change, queue: &mut Queue) {
+        let object = change.object;
+        match &object.body {
+            Body::Pod(pod) => return self.observe_pod(change, pod, queue),
+            Body::Node(_) => {
+                self.node_cache.set_node(&object.meta.name, queue.store.find("Node", "", object.name()));
+                self.verdicts.lift();
+            }
+            _ => self.node_cache.forget_failure(),
+        }
+        self.parking.wake_all(queue);
+    }
+
+    fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
+        let Some(object) = cx.store().get(key).filter(|it| is_pending(it) && !self.node_cache.holds(key)) else {
+            return Ok(());
+        };
+        let Some(pod) = object.pod() else { return Ok(()) };
+        if !pod.spec.scheduling_gates.is_empty() {
+            cx.waits(why!(
+                "it is not scheduled until its {} scheduling gates are removed",
+                pod.spec.scheduling_gates.len()
+            ));
+            return Ok(());
+        }
+        // The server binds a pod only once, whatever this cache says.
+        if !cx.server().store().get(key).is_some_and(|it| is_pending(it)) {
+            return Ok(());
+        }
+        let found =
+            self.node_cache.search(object, &pod.spec, cx.store(), &self.environment, |options| cx.pick(options));
+        match self.verdicts.refusal(object, pod, found.is_ok(), cx.store()).map_or(found, Err) {
+            Ok(pick) => self.bind(cx, object, pick),
+            Err(failure) => self.park(cx, object, pod, &failure),
+        }
+    }
+}
+
+impl Scheduler {
+    pub fn new(environment: &Arc<Environment>) -> Self {
+        Self {
+            environment: environment.clone(),
+            node_cache: NodeCache::new(environment.placement),
+            parking: Parking::default(),
+            verdicts: Verdicts::default(),
+        }
+    }
+
+    fn observe_pod(&mut self, change: &Change, pod: &Pod, queue: &mut Queue) {
+        let object = change.object;
+        let standing = |it: &Object| it.pod().map(|pod| (pod.is_scheduled(), pod.is_finished(), it.meta.is_deleting()));
+        let reshaped = change.alters(|it| (it.pod_spec(), &it.meta.labels));
+        if !reshaped && !change.alters(standing) {
+            return;
+        }
+        self.parking.leave(object.id).into_iter().for_each(|next| queue.wake(next));
+        if change.removed || pod.is_finished() {
+            if self.node_cache.release(object.id) {
+                self.parking.wake_all(queue);
+            }
+        } else if pod.is_scheduled() {
+            // An assumed pod is held already, and is held anew only if it has changed since.
+            queue.store.get(object.id).into_iter().for_each(|object| self.node_cache.hold(object));
+            if reshaped && change.before.is_some() {
+                self.parking.wake_all(queue);
+            } else {
+                self.parking.wake_sociable(queue);
+            }
+        } else {
+            queue.wake(object.id);
+        }
+    }
+
+    /// Binds a pod, and counts it on its node without waiting to see that (upstream: `AssumePod`).
+    fn bind(&mut self, cx: &mut Context, object: &Object, pick: Pick) -> Result<(), ApiError> {
+        let written = cx.patch(object.id, why!("it fits on {}", pick.node).chosen(pick.choice, pick.tie), |it| {
+            it.edit_pod(|pod| {
+                pod.node = pick.name;
+                (pod.status.containers, pod.status.given) = (Containers::Unreported, None);
+            });
+        });
+        // A binding whose reply was lost has taken its room all the same.
+        cx.server().store().get(object.id).into_iter().for_each(|bound| self.node_cache.hold(bound));
+        written?;
+        let (namespace, pod, node) = (&object.meta.namespace, Named(object.id), Named(pick.node));
+        let message = match namespace.as_str() {
+            "default" => why!("Successfully assigned default/{} to {}", pod, node),
+            _ => why!("Successfully assigned {}/{} to {}", namespace, pod, node),
+        };
+        cx.event(object.id, "Scheduled", message);
+        Ok(())
+    }
+
+    fn park(
+        &mut self,
+        cx: &mut Context,
+        object: &Object,
+        pod: &Pod,
+        failure: &failure::Failure,
+    ) -> Result<(), ApiError> {
+        let next = self.parking.enter(object, &pod.spec);
+        let why = why!("no node can take it: {}", &failure.reasons);
+        let verdict = Containers::Unschedulable(failure.message.clone());
+        cx.waits(why.clone());
+        cx.warn(object.id, "FailedScheduling", why!("{}", &failure.message));
+        if pod.status.containers != verdict {
+            // What is news for this pod is news for those like it.
+            next.into_iter().for_each(|next| cx.wake_after(next, Default::default()));
+            let now = cx.now().stored();
+            unless_gone(cx.patch(object.id, why, |it| {
+                it.edit_pod(|pod| pod.status.enter(verdict, now));
+            }))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_pending(object: &Object) -> bool {
+    object.is_active_pod() && object.pod().is_some_and(|pod| !pod.is_scheduled())
+}

@@ -1,0 +1,20 @@
+//! What the shell needs from the program or the page around it.
+
+use crate::manifest::Error;
+
+pub trait Frontend {
+    /// Shows what a line has produced.
+    fn print(&mut self, text: &str) -> Result<(), Error>;
+
+    /// Shows what a command wrote to its standard error.
+    fn complain(&mut self, text: &str);
+
+    /// Shows a remark of rollsim's own.
+    fn note(&mut self, note: &str);
+
+    /// Shows why a line did nothing.
+    fn error(&mut self, error: Error);
+
+    /// Keeps a scenario under a name that the user gave.
+    fn save(&mut self, name: &str, scenario: &str) -> Result<(), Error>;
+}

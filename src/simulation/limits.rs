@@ -1,0 +1,95 @@
+//! The limits on one run.
+
+use crate::{
+    api::Time,
+    apiserver::{Actor, ApiServer, Entry, WriteKind},
+    runtime::Cluster,
+    workloads::{MAX_PODS, check_size},
+};
+
+/// A run may keep this many writes and events, and [`RECORDS_EACH`] more for each object, up to [`MAX_RECORDS`].
+const BASE_RECORDS: usize = 2_000_000;
+const RECORDS_EACH: usize = 40;
+const MAX_RECORDS: usize = 6_000_000;
+/// How many reconciles and deliveries it may do for each of those.
+const WORK_EACH: usize = 5;
+/// A workload whose selector refuses what it makes releases that and makes another, each at a higher cost than the last.
+const MAX_STRAYS: usize = 100;
+pub const LIVELOCK: &str = "the controllers keep each other busy for ever, with no time passing";
+
+/// Stops a run that would take all the memory, or never end.
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    work: usize,
+    /// The present instant, and the work that had been done when it began.
+    instant: (Time, usize),
+    seen: usize,
+    most_objects: usize,
+    /// The number of the last write that was no controller's.
+    outside: usize,
+    strays: usize,
+}
+
+impl Limits {
+    pub fn check(&mut self, cluster: &Cluster) -> Result<(), String> {
+        let server = cluster.server();
+        self.work += 1;
+        if self.instant.0 != server.now() {
+            self.instant = (server.now(), self.work);
+        }
+        for entry in server.journal().since(std::mem::replace(&mut self.seen, server.journal().len())) {
+            if matches!(
+                entry.kind,
+                WriteKind::Created | WriteKind::Scaled | WriteKind::Retemplated | WriteKind::Respecified
+            ) {
+                server.known(entry.object).map_or(Ok(()), |object| check_size(object))?;
+            }
+            if !matches!(entry.actor, Actor::Controller(_)) {
+                self.outside = entry.id.number();
+            } else if entry.kind == WriteKind::Released {
+                self.count_stray(server, entry)?;
+            }
+        }
+        self.most_objects = self.most_objects.max(server.store().len());
+        let records = MAX_RECORDS.min(BASE_RECORDS + RECORDS_EACH * self.most_objects);
+        let busiest = || {
+            let last = server.journal().all().last();
+            let writer =
+                last.and_then(|entry| Some((cluster.actor_name(entry.actor), server.known(entry.object)?.path())));
+            writer.map(|(actor, object)| format!("; the last write was by {actor}, to {object}")).unwrap_or_default()
+        };
+        if self.most_objects > MAX_PODS + MAX_PODS / 10 {
+            Err(format!("the cluster has grown past the limit of {MAX_PODS} pods{}", busiest()))
+        } else if self.work - self.instant.1 > 100_000 + 300 * self.most_objects {
+            Err(format!("{LIVELOCK}{}", busiest()))
+        } else if self.work > WORK_EACH * records
+            || server.journal().all().len() + server.recorded_events().len() > records
+        {
+            Err(format!(
+                "the run is past the limit of {records} writes and events, or {} reconciles and deliveries: give it an earlier `until`{}",
+                WORK_EACH * records,
+                busiest()
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A stray is released by the workload that made it, though nobody has changed its labels or the selector.
+    fn count_stray(&mut self, server: &ApiServer, release: &Entry) -> Result<(), String> {
+        let is_own = |it: &Entry| (it.actor, it.author) == (release.actor, release.author);
+        let mut past =
+            server.history(release.object).filter(|it| matches!(it.kind, WriteKind::Created | WriteKind::Relabelled));
+        let birth = past.find(|it| it.kind == WriteKind::Created || !is_own(it));
+        self.strays += usize::from(birth.is_some_and(|it| is_own(it) && it.id.number() > self.outside));
+        let fault = || {
+            let (owner, stray) = (server.known(release.author?)?, server.known(release.object)?);
+            let (path, kind, key) = (owner.path(), stray.kind(), owner.selector()?.unmet(&stray.meta.labels)?);
+            Some(format!(
+                "{path} keeps making {kind}s that its own selector does not match, and is past the limit of \
+                 {MAX_STRAYS}: take {key} out of spec.selector, because its controller sets that label"
+            ))
+        };
+        (self.strays > MAX_STRAYS).then(fault).flatten().map_or(Ok(()), Err)
+    }
+}

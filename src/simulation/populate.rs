@@ -1,0 +1,74 @@
+//! Filling a new cluster with a scenario's starting state.
+
+use std::time::Duration;
+
+use super::{Scenario, extensions::most_effort, limits::Limits};
+use crate::{
+    api::{Kind, Object},
+    apiserver::Actor,
+    clients::{How, Tools},
+    manifest::Error,
+    runtime::Cluster,
+    scenario::error_in,
+};
+
+/// How long before the start the running workloads were created.
+pub const WARM_UP: Duration = Duration::from_secs(86_400);
+
+/// Fills a new cluster, whose clock stands [`WARM_UP`] before the start, and brings it to the start.
+pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -> Result<(), Error> {
+    let Scenario { compiled, extensions, .. } = scenario;
+    let start = &compiled.start;
+    tools.notes.extend(start.notes.iter().cloned());
+    if let Some(planned) = compiled.inputs.planned.as_ref().filter(|it| it.how == How::Helm) {
+        // A dump does not hold the chart that it came from, so the new one stands in.
+        let old = start
+            .running
+            .iter()
+            .filter(|(it, _)| it.built_in_kind() != Kind::Node && !it.is_assumed())
+            .map(|(_, it)| it.clone());
+        tools.assume_release(
+            if start.dump.now.is_some() { planned.manifests.clone() } else { old.collect() },
+            start.time,
+        );
+    }
+    // These two would not stand still for a day.
+    let is_restless = |object: &Object| matches!(object.built_in_kind(), Kind::Job | Kind::HorizontalPodAutoscaler);
+    let mut create = |cluster: &mut Cluster, restless: bool| {
+        for (object, manifest) in start.running.iter().filter(|(object, _)| is_restless(object) == restless) {
+            let created = cluster.with_client(Actor::Start, |client| client.create(object.clone()));
+            tools.origins.insert(created.map_err(|error| manifest.origin.error("", error))?.id, manifest.clone());
+        }
+        Ok::<(), Error>(())
+    };
+    for (index, node) in start.nodes.iter().enumerate() {
+        let created = cluster.with_client(Actor::Start, |client| client.create(node.clone()));
+        created.map_err(|error| error_in(compiled.source.as_ref(), "node", index, "name", error))?;
+    }
+    let restore = |cluster: &mut Cluster, object: &Object| {
+        cluster.with_client(Actor::Start, |client| client.restore(object.clone()).id)
+    };
+    let (nodes, others): (Vec<_>, Vec<_>) =
+        start.dump.objects.iter().partition(|(object, _)| object.built_in_kind() == Kind::Node);
+    nodes.into_iter().for_each(|(node, _)| _ = restore(cluster, node));
+    create(cluster, false)?;
+    let mut limits = Limits::default();
+    // A user's controller may poll all day, or never settle. The run itself is the place to find that out.
+    let (own, mut instants) = (extensions, 0);
+    let most_effort = most_effort(start.running.iter().filter_map(|(object, _)| object.replicas()).sum());
+    while cluster.now() < start.time {
+        while own.effort(cluster) < most_effort && cluster.work() {
+            limits.check(cluster).map_err(Error::new)?;
+        }
+        instants += usize::from(!own.controllers.is_empty());
+        if instants < 200 && cluster.is_settled() { cluster.advance(start.time) } else { cluster.leap(start.time) }
+    }
+    create(cluster, true)?;
+    for (object, manifest) in others {
+        let id = restore(cluster, object);
+        tools.origins.extend(manifest.clone().map(|manifest| (id, manifest)));
+    }
+    cluster.fill_caches();
+    cluster.begin();
+    Ok(())
+}

@@ -1,0 +1,142 @@
+//! A scenario, ready to be run.
+
+use std::{path::Path, sync::Arc};
+
+use serde_json::Value;
+
+use super::extensions::Extensions;
+use crate::{
+    api::hide_secret,
+    manifest::{Error, Source, yaml},
+    scenario::{CompiledScenario, ScenarioInputs, Setting, built_in_text, file::File},
+};
+
+/// A situation to simulate: what exists, how images behave, what is done when, and what should then hold.
+#[derive(Clone)]
+pub struct Scenario {
+    pub(crate) compiled: Arc<CompiledScenario>,
+    pub(crate) extensions: Arc<Extensions>,
+    pub(crate) seed: u64,
+}
+
+impl Scenario {
+    /// Reads a scenario file. Files that it names are looked for beside it.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let source = Source::read(path)?;
+        if source.text.trim().is_empty() {
+            return Err(Error::new(format!(
+                "{} is empty: `rollsim scenarios NAME` prints one to start from",
+                source.name
+            )));
+        }
+        Self::read(source, ScenarioInputs::beside(path))
+    }
+
+    /// Reads a scenario from its TOML text. Files that it names are looked for in the current folder.
+    pub fn from_toml(text: &str) -> Result<Self, Error> {
+        Self::read(Source::new("scenario", text), ScenarioInputs::beside(Path::new("")))
+    }
+
+    /// One of the scenarios that `rollsim scenarios` lists.
+    pub fn built_in(name: &str) -> Result<Self, Error> {
+        Self::read(Source::new(name, built_in_text(name)?), ScenarioInputs::default())
+    }
+
+    /// The same scenario with another seed, which draws names, ties and ranges.
+    #[must_use]
+    pub fn with_seed(&self, seed: u64) -> Self {
+        Self { seed, ..self.clone() }
+    }
+
+    /// A file if there is one of this name, or else a built-in scenario.
+    pub(crate) fn find(name: &Path) -> Result<Self, Error> {
+        let word = name.to_str().filter(|word| *word != "-" && !word.contains(['.', '/']) && !name.is_file());
+        word.map_or_else(|| Self::load(name), Self::built_in)
+    }
+
+    pub(crate) fn read(source: Source, folder: ScenarioInputs) -> Result<Self, Error> {
+        let file = File::parse(&source)?;
+        Self::compile(file, Some(Arc::new(source)), folder)
+    }
+
+    pub(crate) fn compile(file: File, source: Option<Arc<Source>>, inputs: ScenarioInputs) -> Result<Self, Error> {
+        let seed = file.seed.unwrap_or(0);
+        let compiled = Arc::new(CompiledScenario::new(file, source, inputs)?);
+        Ok(Self { compiled, extensions: Arc::default(), seed })
+    }
+
+    /// Another scenario with the controllers and properties of this one.
+    pub(crate) fn recompile(
+        &self,
+        file: File,
+        source: Option<Arc<Source>>,
+        inputs: ScenarioInputs,
+    ) -> Result<Self, Error> {
+        Ok(Self { extensions: self.extensions.clone(), ..Self::compile(file, source, inputs)? })
+    }
+
+    /// The same scenario with its file changed.
+    pub(crate) fn edited(&self, edit: impl FnOnce(&mut File)) -> Result<Self, Error> {
+        let mut file = self.compiled.file.clone();
+        edit(&mut file);
+        Ok(self.recompile(file, self.compiled.source.clone(), self.compiled.inputs.clone())?.with_seed(self.seed))
+    }
+
+    /// What to call it in a title.
+    pub(crate) fn title(&self) -> &str {
+        self.compiled
+            .file
+            .name
+            .as_deref()
+            .or(self.compiled.source.as_ref().map(|source| source.name.as_str()))
+            .unwrap_or("scenario")
+    }
+
+    /// Its file, with the files that it reads from its folder written into it. The values of their Secrets stay behind.
+    pub(crate) fn self_contained(&self) -> File {
+        let mut file = self.file_with_seed();
+        for (name, source) in &self.compiled.borrowed {
+            let mut documents = yaml::documents(&source.text).unwrap_or_default();
+            let text = match documents.iter_mut().map(hide_secrets).sum() {
+                0 => source.text.clone(),
+                _ => documents.iter().map(yaml::write).collect::<Vec<_>>().join("---\n"),
+            };
+            file.files.insert(name.clone(), text);
+        }
+        file
+    }
+
+    /// The same scenario with some settings changed.
+    pub(crate) fn with_settings(&self, settings: &[Setting]) -> Result<Self, Error> {
+        if settings.is_empty() {
+            return Ok(self.clone());
+        }
+        let (mut file, mut folder) = (self.compiled.file.clone(), self.compiled.inputs.clone());
+        for setting in settings {
+            if setting.is_for_objects() {
+                folder.settings.push(setting.clone())
+            } else {
+                file = setting.apply_to_file(&file)?
+            }
+        }
+        let seed = if file.seed == self.compiled.file.seed { self.seed } else { file.seed.unwrap_or(0) };
+        Ok(self.recompile(file, self.compiled.source.clone(), folder)?.with_seed(seed))
+    }
+}
+
+/// Looks into lists and templates too, and returns how many it has found.
+fn hide_secrets(json: &mut Value) -> usize {
+    match json {
+        Value::Object(fields) if fields.get("kind").is_some_and(|kind| kind == "Secret") => {
+            hide_secret(json);
+            1
+        }
+        Value::Object(fields) if fields.get("kind").is_some_and(|kind| kind == "SecretList") => {
+            fields.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().map(hide_secret).count()
+        }
+        Value::Object(fields) => fields.values_mut().map(hide_secrets).sum(),
+        Value::Array(items) => items.iter_mut().map(hide_secrets).sum(),
+        _ => 0,
+    }
+}

@@ -1,0 +1,123 @@
+//! From a scenario to a run at time zero.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Action, Scenario, Simulation, control_plane,
+    invariants::{Moment, Monitor},
+    limits::Limits,
+    metrics::Metrics,
+    populate::{WARM_UP, populate},
+    strike,
+};
+use crate::{
+    clients::Tools,
+    manifest::Error,
+    runtime::Cluster,
+    scenario::{
+        error_in,
+        file::{Order, When},
+    },
+};
+
+impl Scenario {
+    /// Starts a run, at time zero.
+    pub fn start(&self) -> Result<Simulation, Error> {
+        let compiled = &self.compiled;
+        let mut cluster = Cluster::new(self.seed, compiled.start.time - WARM_UP);
+        control_plane::install(&mut cluster, &compiled.environment);
+        self.extensions.controllers.iter().for_each(|own| (own.install)(&mut cluster));
+        let mut tools = Tools::default();
+        tools.kubernetes = compiled.file.cluster.kubernetes.map(|version| version.0.0);
+        if let Some(minor) = tools.kubernetes.filter(|&minor| minor != 34) {
+            tools.notes.push(format!(
+                "the APIs served are those of Kubernetes 1.{minor}, but the controllers behave as in 1.34"
+            ));
+        }
+        populate(self, &mut cluster, &mut tools)?;
+        cluster.shuffled = compiled.file.cluster.order == Some(Order::Shuffled);
+        for (name, latency) in &compiled.file.latency {
+            let controllers = strike::controllers(&cluster, name)
+                .map_err(|it| error_in(compiled.source.as_ref(), "latency", 0, name, it))?;
+            controllers.into_iter().for_each(|name| cluster.inject_fault(name, |faults| faults.latency = latency.0));
+        }
+        let faults = compiled.file.fault.iter().map(|it| ("fault", &it.controller)).enumerate();
+        let pins = compiled.file.pin.iter().map(|it| ("pin", &it.controller)).enumerate();
+        for (index, (table, name)) in faults.chain(pins) {
+            let known = name.as_ref().map(|name| strike::controllers(&cluster, name)).transpose();
+            known.map_err(|it| error_in(compiled.source.as_ref(), table, index, "controller", it))?;
+        }
+        Ok(Simulation::new(self, cluster, tools))
+    }
+
+    /// Runs it to its end. A run that goes past a limit on pods or work is an error.
+    pub fn run(&self) -> Result<Simulation, Error> {
+        let mut simulation = self.start()?;
+        simulation.run_to_end();
+        simulation.within_limits().map(|()| simulation)
+    }
+}
+
+impl Simulation {
+    fn new(scenario: &Scenario, cluster: Cluster, tools: Tools) -> Self {
+        let Scenario { compiled, extensions, seed } = scenario.clone();
+        let start = compiled.start.time;
+        let steps = compiled
+            .steps
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.count > 0)
+            .map(|(index, it)| (start + it.at, Action::Step(index, it.count - 1)));
+        let faults =
+            compiled.file.fault.iter().enumerate().map(|(index, it)| (start + it.at.get(), Action::BeginFault(index)));
+        let (mut actions, mut standing_expectations): (BTreeSet<_>, _) = (steps.chain(faults).collect(), Vec::new());
+        for (index, expectation) in compiled.expectations.iter().enumerate() {
+            match expectation.when {
+                When::At(time) => drop(actions.insert((start + time, Action::Expect(index)))),
+                When::Always => standing_expectations.push((index, Some("there is no such object"))),
+                When::End => {}
+            }
+        }
+        let mut simulation = Self {
+            steps: compiled.steps.clone(),
+            until: compiled.until.map(|until| start + until),
+            seen: cluster.server().journal().len(),
+            compiled,
+            extensions,
+            seed,
+            cluster,
+            tools,
+            actions,
+            standing_expectations,
+            last_change: start,
+            metrics: Metrics::default(),
+            runs: Vec::new(),
+            ended: Vec::new(),
+            failures: Vec::new(),
+            fault_log: Vec::new(),
+            end: None,
+            monitor: None,
+            waiting: Vec::new(),
+            active_faults: Vec::new(),
+            turn: 0,
+            limits: Limits::default(),
+        };
+        let server = simulation.cluster.server();
+        server
+            .store()
+            .everything()
+            .filter(|it| it.built_in_kind().is_workload())
+            .for_each(|it| _ = simulation.metrics.touch(server, it.id));
+        simulation.metrics.measure(server);
+        simulation.judge_standing();
+        simulation.monitor = Monitor::of(&simulation);
+        simulation.monitor(Moment::Start);
+        while let Some(&(_, action)) =
+            simulation.actions.first().filter(|it| it.0 == start && matches!(it.1, Action::BeginFault(_)))
+        {
+            simulation.actions.pop_first();
+            simulation.act(action);
+        }
+        simulation
+    }
+}

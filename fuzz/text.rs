@@ -5,10 +5,12 @@ use std::sync::LazyLock;
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 
-static TARGET: LazyLock<fn(&str)> =
+static TARGET: LazyLock<fn(&str) -> bool> =
     LazyLock::new(|| rollsim::fuzz::target(&std::env::var("FUZZ_TARGET").unwrap_or_default()));
 
-fuzz_target!(|text: &str| TARGET(text));
+fuzz_target!(|text: &str| {
+    TARGET(text);
+});
 
 fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
     let text = rollsim::fuzz::mutate(&String::from_utf8_lossy(&data[..size]), seed.into());

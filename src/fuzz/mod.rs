@@ -21,8 +21,8 @@ use crate::{
 
 pub use mutate::mutate;
 
-/// The function for a name in `fuzz/run`.
-pub fn target(name: &str) -> fn(&str) {
+/// The function for a name in `fuzz/run`. It returns whether the text was valid enough to be put to use.
+pub fn target(name: &str) -> fn(&str) -> bool {
     match name {
         "command" => command,
         "selector" => selector,
@@ -58,7 +58,7 @@ fn play(mut simulation: Simulation) {
 }
 
 /// Each line is run, a second after the one before, on a cluster that has one of every workload.
-fn command(text: &str) {
+fn command(text: &str) -> bool {
     static CLUSTER: OnceLock<Mutex<Simulation>> = OnceLock::new();
     let start = || Mutex::new(Scenario::from_toml(include_str!("cluster.toml")).unwrap().start().unwrap());
     let mut simulation = CLUSTER.get_or_init(start).lock().unwrap().clone();
@@ -66,54 +66,61 @@ fn command(text: &str) {
     for (second, command) in (0..).zip(commands) {
         simulation.add_step(std::time::Duration::from_secs(second), command);
     }
-    if !simulation.steps.is_empty() && !asks_for_many(text) {
-        play(simulation);
+    if simulation.steps.is_empty() || asks_for_many(text) {
+        return false;
     }
+    play(simulation);
+    true
 }
 
-fn selector(text: &str) {
-    if let Ok(selector) = text.parse::<Selector>() {
-        assert_eq!(selector.to_string().parse::<Selector>().map(|it| it.to_string()), Ok(selector.to_string()));
-    }
+fn selector(text: &str) -> bool {
+    let Ok(selector) = text.parse::<Selector>() else { return false };
+    assert_eq!(selector.to_string().parse::<Selector>().map(|it| it.to_string()), Ok(selector.to_string()));
+    true
 }
 
 /// Quantities, and the other numbers with a form of their own. Each is written as it can be read again.
-fn quantity(text: &str) {
-    text.parse::<Quantity>().into_iter().for_each(|it| assert_eq!(it.to_string().parse(), Ok(it)));
-    text.parse::<Amount>().into_iter().for_each(|it| assert_eq!(it.to_string().parse(), Ok(it)));
-    text.parse::<Time>().into_iter().for_each(|it| assert_eq!(it.to_string().parse(), Ok(it.stored())));
-    parse_duration(text).into_iter().for_each(|it| assert_eq!(parse_duration(&human_duration(it)), Ok(it)));
-    if let Ok(setting) = text.parse::<Setting>() {
-        let _ = Scenario::built_in("rolling-update").and_then(|it| it.with_settings(&[setting]));
-    }
+fn quantity(text: &str) -> bool {
+    let parsed = [
+        text.parse::<Quantity>().inspect(|it| assert_eq!(it.to_string().parse(), Ok(*it))).is_ok(),
+        text.parse::<Amount>().inspect(|it| assert_eq!(it.to_string().parse(), Ok(*it))).is_ok(),
+        text.parse::<Time>().inspect(|it| assert_eq!(it.to_string().parse(), Ok(it.stored()))).is_ok(),
+        parse_duration(text).inspect(|it| assert_eq!(parse_duration(&human_duration(*it)), Ok(*it))).is_ok(),
+        text.parse::<Setting>().is_ok_and(|setting| {
+            Scenario::built_in("rolling-update").and_then(|it| it.with_settings(&[setting])).is_ok()
+        }),
+    ];
+    parsed.contains(&true)
 }
 
 /// A target and a type of patch, and on the next lines the patch.
-fn patch(text: &str) {
-    if let Some((target, patch)) = text.split_once('\n') {
-        let patch = patch.replace('\n', " ");
-        shlex::try_quote(&patch).into_iter().for_each(|patch| command(&format!("oc patch {target} -p {patch}")));
-    }
+fn patch(text: &str) -> bool {
+    let Some((target, patch)) = text.split_once('\n') else { return false };
+    let patch = patch.replace('\n', " ");
+    shlex::try_quote(&patch).is_ok_and(|patch| command(&format!("oc patch {target} -p {patch}")))
 }
 
-fn scenario(text: &str) {
-    if !asks_for_many(text) {
-        let scenario = Scenario::read(Source::new("fuzz.toml", text), ScenarioInputs::default());
-        scenario.and_then(|it| it.start()).into_iter().for_each(play);
+fn scenario(text: &str) -> bool {
+    if asks_for_many(text) {
+        return false;
     }
+    let scenario = Scenario::read(Source::new("fuzz.toml", text), ScenarioInputs::default());
+    let Ok(simulation) = scenario.and_then(|it| it.start()) else { return false };
+    play(simulation);
+    true
 }
 
 /// Manifests or a dump, for `diagnose` and for `plan`.
-fn dump(text: &str) {
+fn dump(text: &str) -> bool {
     let read = manifest::parse(Arc::new(Source::new("fuzz.yaml", text)));
-    let Ok(manifests) = read.and_then(|it| process_templates(it, &[])) else { return };
+    let Ok(manifests) = read.and_then(|it| process_templates(it, &[])) else { return false };
     if asks_for_many(text) {
-        return;
+        return false;
     }
-    diagnose(manifests.clone(), None, Vec::new()).iter().for_each(|it| _ = report::diagnosis::text(it));
+    let diagnosed = diagnose(manifests.clone(), None, Vec::new()).map(|it| report::diagnosis::text(&it));
     let how = [How::Apply, How::Replace, How::Helm][text.len() % 3];
     let from = text.len().is_multiple_of(2).then(|| manifests.clone());
     let planned =
         plan::plan(plan::Request { manifests, from, namespace: None, nodes: None, how, settings: Vec::new() });
-    planned.iter().for_each(|it| _ = report::plan::markdown(&it.0));
+    planned.map(|it| report::plan::markdown(&it.0)).is_ok() || diagnosed.is_ok()
 }

@@ -1,6 +1,6 @@
 //! Each target on mutations of the project's own files.
 
-use std::{fs, path::Path};
+use std::{cell::Cell, fs, path::Path};
 
 use proptest::{
     prelude::*,
@@ -24,11 +24,15 @@ fn parsed() -> impl Iterator<Item = File> {
     scenarios().into_iter().map(|text| toml::from_str(&text).unwrap())
 }
 
+/// At least a tenth of the mutations must get past the parser, or the test would prove little.
+///
 /// With `FUZZ_CORPUS` set, it leaves the samples in that folder for the fuzzer to start from.
 fn survives(name: &str, cases: u32, samples: Vec<String>) {
     if let Some(corpus) = std::env::var_os("FUZZ_CORPUS").map(|it| Path::new(&it).join(name)) {
         fs::create_dir_all(&corpus).unwrap();
-        samples.iter().enumerate().for_each(|(index, text)| fs::write(corpus.join(index.to_string()), text).unwrap());
+        for (index, text) in samples.iter().enumerate() {
+            fs::write(corpus.join(index.to_string()), text).unwrap();
+        }
     }
     let config = Config {
         cases,
@@ -38,11 +42,13 @@ fn survives(name: &str, cases: u32, samples: Vec<String>) {
         ..Config::default()
     };
     let inputs = (select(samples), any::<u64>()).prop_map(|(text, seed)| mutate(&text, seed));
+    let used = Cell::new(0);
     let test = |text: String| {
-        target(name)(&text);
+        used.set(used.get() + u32::from(target(name)(&text)));
         Ok(())
     };
     TestRunner::new(config).run(&inputs, test).unwrap();
+    assert!(used.get() >= cases / 10, "only {} of {cases} inputs got past the parser", used.get());
 }
 
 fn each_line(text: &str) -> Vec<String> {

@@ -52,7 +52,7 @@ fn a_run_with_nothing_in_it_can_be_drawn() {
         "until = '90years'\ndeployment = [{name = 'a', image = 'a', replicas = 0}]",
     ] {
         rollsim("simulate - --plot empty.svg --html empty.html", scenario).ok();
-        assert!(text("empty.svg").contains("There is never a pod."));
+        assert!(text("empty.svg").contains("This run has no pods."));
     }
 }
 
@@ -127,7 +127,7 @@ fn plan_versus_gives_what_the_two_plans_give_alone() {
         text.lines().find_map(|line| line.strip_prefix(name)).unwrap().split_whitespace().collect::<Vec<_>>()
     };
     assert_eq!((row("  downtime"), row("  most pods")), (vec!["2s", "0s", "≠"], vec!["2", "2"]));
-    assert!(text.contains("The same figures both ways: deployment/api.") && text.contains("Assumed (both ways):"));
+    assert!(text.contains("No difference: deployment/api.") && text.contains("Assumed (in both):"));
     assert!(plan(&format!("--versus {change} -o markdown")).contains("downtime | 2s | 0s | ≠ |"));
     let code = |flags: &str| rollsim(&format!("plan - {flags}"), &manifest("web")).code;
     let codes = ["--versus maxUnavailable=0", "--set maxUnavailable=0 --versus maxUnavailable=1", "--versus spec.x=1"]

@@ -140,7 +140,7 @@ fn what_is_saved_prints_the_same_when_it_is_replayed() {
     let (typed, replayed) = (answers("rolling-update --seed 7", &lines), commands("typed.toml"));
     assert_eq!(replayed.iter().map(|it| it["exitCode"].as_i64().unwrap()).collect::<Vec<_>>(), [0, 1, 0, 0]);
     assert_eq!(replayed[3]["stdout"], typed[7]);
-    assert!(rollsim("shell typed.toml", "save typed.toml").stderr.contains("give another name"));
+    assert!(rollsim("shell typed.toml", "save typed.toml").stderr.contains("choose another file"));
 }
 
 #[test]

@@ -25,6 +25,9 @@ use std::{
 
 const PAGES: [&str; 2] = ["README*.md", "docs/**/*.md"];
 
+/// The width of the terminal that the transcripts show.
+const WIDTH: &str = "130";
+
 /// A refresh rewrites the pages, so one test at a time has them.
 static TURN: Mutex<()> = Mutex::new(());
 
@@ -49,6 +52,7 @@ fn retyped(session: &str) -> String {
     let mut shell = Command::new(env!("CARGO_BIN_EXE_rollsim"))
         .args(shlex::split(command.strip_prefix("$ rollsim ").unwrap()).unwrap())
         .current_dir(env!("CARGO_TARGET_TMPDIR"))
+        .env("COLUMNS", WIDTH)
         .stdin(Stdio::piped())
         .stdout(writer.try_clone().unwrap())
         .stderr(writer)
@@ -92,7 +96,7 @@ fn the_transcripts_are_what_the_program_prints() {
     }
     let cases = trycmd::TestCases::new();
     cases.register_bin("rollsim", Path::new(env!("CARGO_BIN_EXE_rollsim")));
-    cases.case(PAGES[0]).case(PAGES[1]);
+    cases.env("COLUMNS", WIDTH).case(PAGES[0]).case(PAGES[1]);
 }
 
 #[test]

@@ -40,6 +40,8 @@ pub struct Named(pub Id);
 
 /// `why!("{} wants {} and has {}", set.id, 3, 2)`: like `format!` with up to six arguments, but lazy.
 ///
+/// `{pod|pods}` is singular or plural, as the number before it is: `why!("it has {} {pod|pods}", 1)`.
+///
 /// Numbers, ids, [`Named`] ids and durations cost nothing. Text is copied, so keep it off hot paths.
 macro_rules! why {
     ($rule:expr $(, $argument:expr)* $(,)?) => {
@@ -79,6 +81,7 @@ impl Why {
         let mut words = self.words.iter().flat_map(|words| words.split('\0'));
         let mut parts = self.rule.split("{}");
         let mut text = parts.next().unwrap_or_default().to_string();
+        let mut is_one = false;
         for (part, (form, &value)) in parts.zip(self.forms.iter().zip(&self.values)) {
             let object = || server.known(Id(value as u32));
             match form {
@@ -89,7 +92,10 @@ impl Why {
                 Form::Seconds => text += &human_duration(Duration::from_secs(value as u64)),
                 Form::Words | Form::Unused => text += words.next().unwrap_or_default(),
             }
-            text += part;
+            if *form == Form::Number {
+                is_one = value == 1;
+            }
+            push_inflected(&mut text, part, is_one);
         }
         text
     }
@@ -98,6 +104,18 @@ impl Why {
     pub fn sentence(&self, server: &ApiServer) -> String {
         if self.choice.is_empty() { self.words(server) } else { format!("{}; {}", self.words(server), self.choice) }
     }
+}
+
+/// Appends a part of a rule, with each `{singular|plural}` in it resolved.
+fn push_inflected(text: &mut String, mut part: &str, is_one: bool) {
+    while let Some((before, rest)) = part.split_once('{')
+        && let Some((forms, after)) = rest.split_once('}')
+        && let Some((singular, plural)) = forms.split_once('|')
+    {
+        text.extend([before, if is_one { singular } else { plural }]);
+        part = after;
+    }
+    text.push_str(part);
 }
 
 /// What can fill a `{}` in a rule.

@@ -22,7 +22,7 @@ use crate::{
     simulation::Scenario,
 };
 
-/// Hunt for a schedule or a fault that breaks a promise.
+/// Run a scenario many times with random timing and faults, and report the smallest failure.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  rollsim check rolling-update\n  rollsim check web.toml --faults all --seeds 100000 --save failure.toml\n  rollsim check web.toml --faults kill-pod,stale-cache --shard 2/8 --output json\n  rollsim check manual-rc-scale --exhaustive"
@@ -30,29 +30,29 @@ use crate::{
 pub struct Check {
     /// A scenario file, `-` for standard input, or a built-in scenario's name
     scenario: PathBuf,
-    /// How many seeds to run, from 0, which is the scenario as it is written
+    /// How many seeds to run. Seed 0 is the scenario as written, and the others are randomised
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=1 << 48))]
     seeds: u64,
-    /// Run only this seed, whatever --seeds and --shard say; with --save, write its scenario even if it passes
+    /// Run only this seed, and ignore --seeds and --shard. With --save, its scenario is written even if it passes
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..1 << 48))]
     seed: Option<u64>,
-    /// none, all, or a list of: stop, stale-cache, reorder, missed-events, conflict, write-failure, lost-reply,
+    /// The faults to inject: none, all, or a list of stop, stale-cache, reorder, missed-events, conflict, write-failure, lost-reply,
     /// restart, flap, kill-pod, node-failure
     #[arg(long, value_name = "none|all|LIST", default_value = "none", value_parser = faults)]
     faults: Faults,
     /// Where to write a counterexample [default: counterexample.toml, or the next free name]
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Run one of N parts of the sweep, counted from 0 or from 1
+    /// Split the seeds into N parts, and run part I. You can count from 0 or from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(u64, u64)>,
-    /// Try every order of work in place of seeds
+    /// Try every order in which the controllers can act, instead of random seeds
     #[arg(long, conflicts_with_all = ["seeds", "seed", "faults", "shard"])]
     exhaustive: bool,
-    /// Only the orders that depart from first in, first out at most this often
+    /// Try only the orders with at most N changes from the default order
     #[arg(long, value_name = "N", requires = "exhaustive")]
     bound: Option<u32>,
-    /// Changes one setting, such as maxSurge=2 or image.web:2.ready_in=never
+    /// Change one setting, such as maxSurge=2 or image.web:2.ready_in=never
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<Setting>,
     /// What to print
@@ -75,9 +75,7 @@ fn faults(text: &str) -> Result<Faults, String> {
 /// `N/N` is the same part as `0/N`, so that either way of counting covers the sweep once.
 fn shard(text: &str) -> Result<(u64, u64), String> {
     let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-    numbers
-        .filter(|&(index, count)| count > 0 && index <= count)
-        .ok_or("give a part and their number, such as 2/8".into())
+    numbers.filter(|&(index, count)| count > 0 && index <= count).ok_or("write it as PART/TOTAL, such as 2/8".into())
 }
 
 impl Check {
@@ -85,7 +83,7 @@ impl Check {
         let scenario = Scenario::find(&self.scenario)?.with_settings(&self.set)?;
         let input = self.scenario.canonicalize().ok();
         if self.save.as_ref().is_some_and(|save| input.is_some() && save.canonicalize().ok() == input) {
-            return Err(Error::new("--save names the scenario itself, which would be lost: give another file"));
+            return Err(Error::new("--save would overwrite the scenario itself: choose another file"));
         }
         let (seeds, (index, count)) = match self.seed {
             Some(seed) => (seed + 1, (seed, seed + 1)),
@@ -105,7 +103,7 @@ impl Check {
             report.check = report.check.shard(0, 1);
             if let Some(path) = self.save.as_ref().filter(|_| report.counterexample().is_none()) {
                 let (_, replay) = self.write(path, &check.variation(seed)?)?;
-                streams.note(format!("seed {seed} is saved. To see it run: {replay}"));
+                streams.note(format!("seed {seed} is saved. To replay it: {replay}"));
             }
         }
         self.tell(check::sweep(&report), check_json::sweep(&report), report.counterexample(), streams)
@@ -131,10 +129,10 @@ impl Check {
         }
         match saved {
             Err(error) if self.save.is_some() => return Err(error),
-            Err(error) => streams.note(format!("{error}; give --save a place that can be written")),
+            Err(error) => streams.note(format!("{error}; use --save to choose a writable path")),
             Ok(_) => {}
         }
-        Ok(Exit::bad_if(found.is_some()))
+        Ok(Exit::failure_if(found.is_some()))
     }
 
     /// A name that nobody chose must not replace a file, unless that holds the very same.

@@ -17,7 +17,7 @@ use crate::{
     scenario::ScenarioInputs,
 };
 
-/// Tell what is going on in a `kubectl get -o yaml` dump, and what ends it.
+/// Find what is wrong in a `kubectl get -o yaml` dump, and how to fix it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl get deploy,rs,sts,ds,controllerrevisions,job,pods,pvc,quota,events -o yaml | rollsim diagnose -
@@ -26,7 +26,7 @@ pub struct Diagnose {
     /// Dumps in YAML or JSON, folders of them, or `-` for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Rehearses a command on a copy of the cluster; several run one after the other
+    /// Try a command on a simulated copy of the cluster. Repeat the flag to run several in order
     #[arg(long = "try", value_name = "COMMAND")]
     commands: Vec<String>,
     /// When the dump was taken, as in 2025-01-31T09:30:00Z [default: its newest timestamp]
@@ -45,13 +45,13 @@ impl Diagnose {
         };
         let commands = self.commands.iter().map(parse).collect::<Result<_, _>>()?;
         let manifests = inputs::read(&self.files, &[])?;
-        let found = progress::during("running the dump forward", || diagnose(manifests, self.now, commands))?;
+        let found = progress::during("simulating the dump", || diagnose(manifests, self.now, commands))?;
         found.notes.iter().for_each(|note| streams.note(note));
         streams.print(&match self.output {
             Format::Text => diagnosis::text(&found),
             Format::Json => style::json(&found),
         })?;
         let refused = found.trial.as_ref().is_some_and(|it| !it.failures().is_empty());
-        Ok(Exit::bad_if(refused || found.summary.findings.iter().any(|it| it.severity == Severity::Error)))
+        Ok(Exit::failure_if(refused || found.summary.findings.iter().any(|it| it.severity == Severity::Error)))
     }
 }

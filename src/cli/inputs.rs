@@ -17,7 +17,7 @@ pub fn read(paths: &[PathBuf], parameters: &[(Text, Text)]) -> Result<Vec<Manife
         ];
         if let Some((_, what, tool)) = made_by.into_iter().find(|(marker, ..)| path.join(marker).is_file()) {
             return Err(Error::new(format!(
-                "{} is {what}: pipe the output of `{tool}` in, and give - as the file",
+                "{} is {what}: pipe the output of `{tool}` into rollsim, and use - as the file",
                 path.display()
             )));
         }

@@ -17,7 +17,7 @@ use crate::{
 /// A range's table takes time in proportion to the sum of its numbers.
 const HIGHEST_IN_RANGE: i64 = 1000;
 
-/// Work out a rollout's arithmetic step by step, with no file.
+/// Show the arithmetic of a rolling update, step by step.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rollsim math --replicas 6 --max-surge 25% --max-unavailable 25%
@@ -25,13 +25,13 @@ const HIGHEST_IN_RANGE: i64 = 1000;
   rollsim math --replicas 10 --max-surge 3 --max-unavailable 2 --scale-to 15
   rollsim math --replicas 10 --max-unavailable 25% --compare")]
 pub struct Math {
-    /// Replicas, or a DaemonSet's nodes. A range such as 1..12 gives a table
+    /// The number of replicas, or of nodes for a DaemonSet. A range such as 1..12 gives a table
     #[arg(long, value_name = "N", value_parser = range, allow_negative_numbers = true)]
     replicas: RangeInclusive<i64>,
-    /// A number of pods or a percentage [default: the kind's own]
+    /// A number of pods or a percentage [default: the API server's default for the kind]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     max_surge: Option<Amount>,
-    /// A number of pods or a percentage [default: the kind's own]
+    /// A number of pods or a percentage [default: the API server's default for the kind]
     #[arg(long, value_name = "Y", allow_negative_numbers = true)]
     max_unavailable: Option<Amount>,
     /// The kind of workload
@@ -40,7 +40,7 @@ pub struct Math {
     /// Show the same settings as a Deployment, a DeploymentConfig and a DaemonSet
     #[arg(long, conflicts_with_all = ["kind", "scale_to"])]
     compare: bool,
-    /// Scale to this many replicas in mid-rollout
+    /// Scale to this many replicas during the rollout
     #[arg(long, value_name = "N", value_parser = size, allow_negative_numbers = true)]
     scale_to: Option<i64>,
     /// The wave in which to scale
@@ -56,7 +56,7 @@ pub struct Math {
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Format {
-    /// The working
+    /// The arithmetic, step by step
     #[default]
     Text,
     /// One JSON object, or a list of them for a range and for --compare
@@ -71,7 +71,7 @@ fn size(text: &str) -> Result<i64, String> {
 fn range(text: &str) -> Result<RangeInclusive<i64>, String> {
     let Some((first, last)) = text.split_once("..") else { return size(text).map(|size| size..=size) };
     match (size(first)?, size(last)?) {
-        (first, last) if first > last => Err(format!("a range goes upward, as in {last}..{first}")),
+        (first, last) if first > last => Err(format!("put the lower number first, as in {last}..{first}")),
         (_, last) if last > HIGHEST_IN_RANGE => Err(format!("a range may go up to {HIGHEST_IN_RANGE}")),
         (first, last) => Ok(first..=last),
     }
@@ -87,7 +87,7 @@ impl Math {
             Ok(limits) => limits,
             Err(error) => {
                 streams.error(refusal(self.kind, &error));
-                return Ok(Exit::BadNews);
+                return Ok(Exit::Failure);
             }
         };
         let as_json = self.output == Format::Json;
@@ -103,7 +103,7 @@ impl Math {
             if as_json { json(&working) } else { math::text(&working, self.all) }
         };
         streams.print(&text)?;
-        Ok(Exit::Well)
+        Ok(Exit::Success)
     }
 
     /// A DaemonSet takes only one of the two limits, so where it refuses the pair it is shown without the surge.

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use output::{Exit, Outcome, Streams};
 
-/// Replays Kubernetes and OpenShift rollouts with no cluster, and gives the reason for every pod.
+/// Simulates Kubernetes and OpenShift rollouts without a cluster, and explains what happens to each pod.
 #[derive(Parser)]
 #[command(name = "rollsim", version, after_help = "Start with: rollsim simulate single-replica")]
 struct Arguments {
@@ -36,7 +36,7 @@ enum Command {
     Check(check::Check),
     Shell(shell::Shell),
     Scenarios(scenarios::Scenarios),
-    /// Print a shell's completion script.
+    /// Print a completion script for your shell.
     #[command(
         after_help = "Examples:\n  source <(rollsim completions bash)\n  rollsim completions zsh > ~/.zfunc/_rollsim"
     )]
@@ -70,11 +70,11 @@ fn run(command: Command, streams: &mut Streams) -> Outcome {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "rollsim", &mut script);
             streams.print(&String::from_utf8_lossy(&script))?;
-            Ok(Exit::Well)
+            Ok(Exit::Success)
         }
         Command::Schema => {
             streams.print(&crate::report::style::json(&schemars::schema_for!(crate::scenario::file::File)))?;
-            Ok(Exit::Well)
+            Ok(Exit::Success)
         }
     }
 }

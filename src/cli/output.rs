@@ -7,18 +7,21 @@ use std::{
     process::ExitCode,
 };
 
-use crate::{manifest::Error, report::style::Tone};
+use crate::{
+    manifest::Error,
+    report::{style::Tone, wrap::wrap},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Well = 0,
-    /// The input was understood, and the answer is bad news.
-    BadNews = 1,
+    Success = 0,
+    /// The input was understood, and a step, an expectation or a finding failed.
+    Failure = 1,
 }
 
 impl Exit {
-    pub fn bad_if(bad: bool) -> Self {
-        if bad { Self::BadNews } else { Self::Well }
+    pub fn failure_if(has_failed: bool) -> Self {
+        if has_failed { Self::Failure } else { Self::Success }
     }
 }
 
@@ -48,13 +51,20 @@ pub fn unless_closed(result: io::Result<()>) -> Result<(), Error> {
     })
 }
 
+/// `COLUMNS` if it is set, or else the terminal's width. Output to a file or a pipe has no width.
+fn width() -> Option<usize> {
+    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|&columns| columns > 0);
+    given.or_else(|| terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into()))
+}
+
 impl Streams {
     pub fn new() -> Self {
         Self { out: BufWriter::new(anstream::stdout()) }
     }
 
-    /// Prints text that the report modules have made safe.
+    /// Prints text that the report modules have made safe, and wraps its prose.
     pub fn print(&mut self, text: &str) -> Result<(), Error> {
+        let text = wrap(text, width());
         unless_closed(self.out.write_all(text.as_bytes()).and_then(|()| self.out.flush()))
     }
 

@@ -18,7 +18,7 @@ pub struct Pictures {
     /// Draw the pods over time into an .svg or .png file
     #[arg(long, value_name = "FILE", value_parser = plot_file)]
     plot: Option<(PathBuf, Format)>,
-    /// Write a page that replays the run in a browser, with no network
+    /// Write an HTML page that replays the run and works offline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }

@@ -20,7 +20,7 @@ use crate::{
     scenario::{MAX_NODES, Setting},
 };
 
-/// Tell what rolling out these manifests will do, before it is done.
+/// Predict what rolling out these manifests will do.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rollsim plan web.yaml --nodes 3
@@ -31,28 +31,28 @@ pub struct Plan {
     /// Manifests, folders of them, or `-` for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The old manifests, or a dump of what is live [default: the same with other images]
+    /// The old manifests, or a dump of what is live [default: the same manifests with other images]
     #[arg(long, value_name = "OLD")]
     from: Vec<PathBuf>,
-    /// The namespace of manifests that name none [default: that of their namesakes in OLD, or else default]
+    /// The namespace for manifests that have none [default: that of the same object in OLD, or else `default`]
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
-    /// How many nodes there are [default: the Node objects given, or else enough]
+    /// How many nodes there are [default: the Node objects in the input, or else as many as needed]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_NODES as i64))]
     nodes: Option<u32>,
-    /// The command that writes the manifests
+    /// The command that applies the manifests
     #[arg(long, value_enum, default_value = "apply")]
     on: How,
-    /// How long a pod takes from getting a node until it runs [default: 2s]
+    /// How long a scheduled pod takes to start running [default: 2s]
     #[arg(long, value_name = "TIME")]
     starts_in: Option<String>,
-    /// How long from running until ready [default: what its probes imply]
+    /// How long a running pod takes to become ready [default: the earliest that its probes allow]
     #[arg(long, value_name = "TIME")]
     ready_in: Option<String>,
-    /// How long from deletion until gone [default: 1s plus a preStop sleep]
+    /// How long a deleted pod takes to stop [default: 1s plus any preStop sleep]
     #[arg(long, value_name = "TIME")]
     stops_in: Option<String>,
-    /// Changes one setting, such as maxSurge=2 or deployment/web.replicas=5
+    /// Change one setting, such as maxSurge=2 or deployment/web.replicas=5
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<Setting>,
     /// Plan it a second time with this setting changed, and show both side by side
@@ -61,10 +61,10 @@ pub struct Plan {
     /// A parameter of an OpenShift Template
     #[arg(long, value_name = "NAME=VALUE", value_parser = parameter)]
     param: Vec<(Text, Text)>,
-    /// The least severity that gives exit code 1
+    /// Exit with code 1 on a finding of this severity or worse
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
     fail_on: Severity,
-    /// A finding that is shown and does not give exit code 1
+    /// Show findings with this code, but do not fail on them
     #[arg(long, value_enum, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<Code>,
     /// What to print
@@ -95,7 +95,7 @@ impl Plan {
         notes.iter().for_each(|note| streams.note(note));
         streams.print(&other.map_or_else(|| self.render(&summary), |(other, _)| self.compare([&summary, &other])))?;
         // The second plan is only a thought, so it never decides the exit code.
-        Ok(Exit::bad_if(
+        Ok(Exit::failure_if(
             summary.findings.iter().any(|it| it.severity >= self.fail_on && !self.allow.contains(&it.code)),
         ))
     }

@@ -27,6 +27,6 @@ impl Scenarios {
             }
         };
         streams.print(&text)?;
-        Ok(Exit::Well)
+        Ok(Exit::Success)
     }
 }

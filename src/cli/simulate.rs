@@ -23,10 +23,10 @@ use crate::{
 pub struct Choice {
     /// A scenario file, `-` for standard input, or a built-in scenario's name
     pub scenario: PathBuf,
-    /// Draws names, ties and ranges [default: the scenario's, or 0]
+    /// The seed for generated names, tie-breaks and time ranges [default: the scenario's, or 0]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// Changes one setting, such as maxSurge=2, deployment/web.replicas=5 or image.web:2.ready_in=never
+    /// Change one setting, such as maxSurge=2, deployment/web.replicas=5 or image.web:2.ready_in=never
     #[arg(long, value_name = "PATH=VALUE")]
     pub set: Vec<Setting>,
 }
@@ -49,7 +49,7 @@ impl Choice {
     }
 }
 
-/// Replay a scenario, and tell what happened and why.
+/// Run a scenario, and show what happened and why.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  rollsim simulate single-replica\n  rollsim simulate web.toml --set maxUnavailable=0 --output summary\n  rollsim simulate bad-image --versus maxUnavailable=0 --plot slide.png\n  rollsim simulate web.toml --output watch | jq .cause"
@@ -60,7 +60,7 @@ pub struct Simulate {
     /// What to print
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
-    /// Show the whole of a long timeline
+    /// Show every line of a long timeline
     #[arg(long)]
     all: bool,
     /// Run it a second time with this setting changed, and show both side by side
@@ -79,7 +79,7 @@ enum Format {
     Summary,
     /// The summary as one JSON object
     Json,
-    /// Every change as JSON Lines, as a watch on an API server gives it
+    /// Every change as JSON Lines, like a watch on an API server
     Watch,
 }
 
@@ -118,7 +118,7 @@ impl Simulate {
     /// The steps and expectations were written for the first run, so only its failures count.
     fn compare(&self, scenario: &Scenario, streams: &mut Streams) -> Outcome {
         if self.output == Format::Watch {
-            return Err(Error::new("a watch stream is of one run: use --set in place of --versus"));
+            return Err(Error::new("--output watch shows only one run: use --set instead of --versus"));
         }
         let (other, labels) = (scenario.with_settings(&self.versus)?, versus::labels(&self.choice.set, &self.versus));
         let [first, second] = progress::during("running", || [scenario.run(), other.run()]);
@@ -138,5 +138,5 @@ impl Simulate {
 fn conclude(simulation: &Simulation, streams: &Streams) -> Exit {
     simulation.tools.notes.iter().for_each(|note| streams.note(note));
     simulation.failures().iter().for_each(|failure| streams.error(failure));
-    Exit::bad_if(!simulation.failures().is_empty())
+    Exit::failure_if(!simulation.failures().is_empty())
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{analysis::why, report};
 
-/// Give the chain of causes behind one object's creation, changes and deletion.
+/// Explain why one object was created, changed or deleted.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  rollsim why single-replica pod/wordpress@oldest\n  rollsim why manual-rc-scale rc/myapp-1\n  rollsim why web.toml web-5d4b"
@@ -15,7 +15,7 @@ use crate::{analysis::why, report};
 pub struct Why {
     #[command(flatten)]
     choice: Choice,
-    /// A name or its beginning, with or without a kind, or a role such as pod/web@newest
+    /// A name or the start of one, such as web-5d4b or rs/web-5d4b, or a role such as pod/web@newest
     object: String,
 }
 
@@ -27,6 +27,6 @@ impl Why {
         let object = why::find(&simulation, &self.object)?;
         simulation.tools.notes.iter().for_each(|note| streams.note(note));
         streams.print(&report::why::text(&why::explain(&simulation, object)))?;
-        Ok(Exit::Well)
+        Ok(Exit::Success)
     }
 }

@@ -111,7 +111,7 @@ impl Controller for Disruptions {
             Err(error) => fail_safe(cx, key, budget, &error),
         };
         if status != budget.status {
-            let rule = "{} pods are healthy and {} must be, so {} may be evicted";
+            let rule = "{} {pod is|pods are} healthy and the minimum is {}, so {} can be evicted";
             let why = why!(rule, status.current_healthy, status.desired_healthy, status.disruptions_allowed);
             cx.put_status(object, why, |it| it.edit_budget(|budget| budget.status = status))?;
         }
@@ -195,7 +195,11 @@ fn allowance(
     let disruptions_allowed = if expected_pods > 0 { (current_healthy - desired_healthy).max(0) } else { 0 };
     let reason = if disruptions_allowed > 0 { "SufficientPods" } else { "InsufficientPods" };
     if disruptions_allowed == 0 && pods.len() > 0 {
-        cx.waits(why!("it allows no eviction: {} pods are healthy and {} must be", current_healthy, desired_healthy));
+        cx.waits(why!(
+            "it allows no eviction: {} {pod is|pods are} healthy and the minimum is {}",
+            current_healthy,
+            desired_healthy
+        ));
     }
     let mut conditions = budget.status.conditions.clone();
     conditions.set(Condition::new(ALLOWED, disruptions_allowed > 0, reason, Text::default(), cx.now()));
@@ -234,7 +238,7 @@ fn still_disrupted<'a>(
 /// A budget that cannot be worked out allows nothing.
 fn fail_safe(cx: &mut Context, id: Id, budget: &PodDisruptionBudget, error: &str) -> BudgetStatus {
     cx.warn(id, "CalculateExpectedPodCountFailed", why!("Failed to calculate the number of expected pods: {}", error));
-    cx.waits(why!("it allows no eviction, since {}", error));
+    cx.waits(why!("it allows no eviction: {}", error));
     let mut status = BudgetStatus { disruptions_allowed: 0, ..budget.status.clone() };
     status.conditions.set(Condition::new(ALLOWED, false, "SyncFailed", error.into(), cx.now()));
     status

@@ -62,8 +62,7 @@ impl Controller for GarbageCollector {
 
 fn orphan_dependents(cx: &mut Context, owner: &Object) -> Result<(), ApiError> {
     for dependent in cx.store().dependents(owner.id) {
-        let why =
-            why!("{} was deleted with --cascade=orphan, which removes the reference to it and nothing else", owner.id);
+        let why = why!("{} was deleted with --cascade=orphan, so only the owner reference is removed", owner.id);
         unless_gone(cx.patch(dependent.id, why, |it| it.meta.retain_owners(|it| it.uid != owner.meta.uid)))?;
     }
     unless_gone(
@@ -77,10 +76,10 @@ fn finish_foreground(cx: &mut Context, owner: &Object) -> Result<(), ApiError> {
     if let Some(blocker) =
         cx.store().dependents(owner.id).find(|dependent| dependent.meta.owner_references.iter().any(blocks))
     {
-        cx.waits(why!("it is being deleted in the foreground, so it stays until {} has gone", blocker.id));
+        cx.waits(why!("it is being deleted in the foreground, so it stays until {} is gone", blocker.id));
         return Ok(());
     }
-    let why = why!("it was deleted in the foreground, and its last dependent has gone");
+    let why = why!("it was deleted in the foreground, and its last dependent is gone");
     unless_gone(cx.patch(owner.id, why, |it| it.meta.set_finalizer(FOREGROUND, false))).map(drop)
 }
 

@@ -37,7 +37,8 @@ impl History {
         let newest = match stored {
             Some(stored) if number(&stored) >= next => stored,
             Some(stored) => {
-                let why = why!("{} returned to revision {}, which becomes {}", owner.id, number(&stored), next);
+                let why =
+                    why!("{} returned to revision {}, which is renumbered to {}", owner.id, number(&stored), next);
                 cx.put(&stored, why, |it| it.edit_revision(|revision| revision.revision = next))?
             }
             None => store(cx, owner, template, next, older.is_empty().then(known_hash).flatten())?,
@@ -114,5 +115,5 @@ fn store(
     };
     let data = Arc::new(RevisionData { spec: RevisionSpec { template: template.clone() } });
     let object = Object::new(meta, Body::ControllerRevision(ControllerRevision { revision, data }));
-    cx.post(object, why!("{} has a template that it has not stored: revision {}", owner.id, revision))
+    cx.post(object, why!("{} has a new template, which becomes revision {}", owner.id, revision))
 }

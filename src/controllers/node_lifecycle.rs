@@ -173,7 +173,7 @@ fn evict(cx: &mut Context, object: &Object, pod: &Pod, noticed: Time) -> Result<
     }
     let why = match patience {
         Duration::ZERO => why!("{} has the NoExecute taint {}, which it does not tolerate", node.id, taint),
-        _ => why!("{} has had the taint {} for the {} that it tolerates", node.id, taint, patience),
+        _ => why!("{} has the taint {}, which this pod tolerates for only {}", node.id, taint, patience),
     };
     cx.blame(node.id);
     let message = why!("Marking for deletion Pod {}/{}", &object.meta.namespace, Named(object.id));
@@ -193,7 +193,7 @@ fn patience(spec: &PodSpec, taint: &Taint) -> Option<Duration> {
 /// Fails and removes a pod whose node has been deleted, since no kubelet will (upstream: `gcOrphaned`).
 fn collect(cx: &mut Context, object: &Object, pod: &Pod, deleted: Time) -> Result<(), ApiError> {
     if cx.now() < deleted + QUARANTINE {
-        cx.waits(why!("node/{} is deleted, and has {} to come back", &pod.node, QUARANTINE));
+        cx.waits(why!("node/{} was deleted; its pods are removed unless it returns within {}", &pod.node, QUARANTINE));
         cx.requeue_at(deleted + QUARANTINE);
         return Ok(());
     }

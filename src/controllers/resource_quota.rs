@@ -31,7 +31,7 @@ impl Controller for ResourceQuotas {
         let Some(used) = cx.server().quota_used(key).cloned() else { return Ok(()) };
         let status = QuotaStatus { hard: quota.spec.hard.clone(), used };
         if status != quota.status {
-            cx.put_status(object, why!("what its namespace uses was counted again"), |it| {
+            cx.put_status(object, why!("the usage of its namespace was counted again"), |it| {
                 it.edit_quota(|quota| quota.status = status);
             })?;
         }

@@ -26,7 +26,7 @@ pub fn sweep(report: &Report) -> String {
     let faults = match report.faults() {
         [] => "no faults".into(),
         all if all.len() == FaultKind::EACH.len() => "every kind of fault".into(),
-        some => format!("the faults {}", some.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(", ")),
+        some => format!("these faults: {}", some.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(", ")),
     };
     let shard = report.shard().map(|(index, of)| format!(" (shard {index}/{of})")).unwrap_or_default();
     let (tally, runs) = (&report.tally, count(report.runs(), "run"));
@@ -34,8 +34,9 @@ pub fn sweep(report: &Report) -> String {
         0 => Tone::Green.paint(format!("No counterexample in {runs}.")),
         failed => Tone::Red.paint(format!("{failed} of {runs} failed.")),
     };
-    let heading = Tone::Bold.paint(format!("{runs}{shard} under varied order, latency and ties, with {faults}"));
-    let hint = Tone::Dim.paint("To get the run of one seed as a scenario, add --seed N --save FILE to this check.");
+    let heading =
+        Tone::Bold.paint(format!("{runs}{shard} with random controller order, latency and tie-breaks, and {faults}"));
+    let hint = Tone::Dim.paint("To save the run of one seed as a scenario, add --seed N --save FILE.");
     let (spreads, properties) = (spreads(tally, true), properties(tally, true));
     let hint = if spreads.contains("with seed") { hint + "\n" } else { String::new() };
     format!("{heading}\n\n{spreads}{properties}\n{hint}{verdict}\n")
@@ -49,7 +50,8 @@ pub fn search(search: &Search) -> String {
         let (time, aside) =
             (human_duration(occasion.time), if occasion.without_latency { " with no latency" } else { "" });
         text += &(Tone::Bold.paint(format!("A race at {time}{aside}, which can go {} ways:", ways.len())) + "\n");
-        let mut rows = vec![["  first", "pods created", "deleted", "once settled"].map(String::from).to_vec()];
+        let mut rows =
+            vec![["  what happens first", "pods created", "pods deleted", "result"].map(String::from).to_vec()];
         let row = |it: &Way| {
             vec![format!("  {}", it.first), it.pods_created.to_string(), it.pods_deleted.to_string(), it.sizes.clone()]
         };
@@ -58,8 +60,7 @@ pub fn search(search: &Search) -> String {
     }
     text += &more(races.len(), "race");
     text += &spreads(&search.tally, false);
-    let endings: Vec<&str> =
-        search.endings.iter().map(|it| if it.is_empty() { "no set that wants pods" } else { it }).collect();
+    let endings: Vec<&str> = search.endings.iter().map(|it| if it.is_empty() { "no replicas" } else { it }).collect();
     if search.endings.iter().any(|it| !it.is_empty()) {
         let lead = if endings.len() == 1 {
             "After the last step, every order ends with"
@@ -74,17 +75,17 @@ pub fn search(search: &Search) -> String {
         large => format!("{large:.1e} interleavings"),
     };
     let extent = match search.coverage {
-        Coverage::All => "that is all of them".into(),
+        Coverage::All => "That is all of them".into(),
         Coverage::UpTo(bound) => {
-            format!("not all, but all that depart from first in, first out at most {}", count(bound, "time"))
+            format!("That is every order with at most {} from the default order", count(bound, "change"))
         }
-        Coverage::Partial if search.counterexample.is_some() => "not all: it stopped at the first that fails".into(),
-        Coverage::Partial => "not all: the scenario is too large".into(),
+        Coverage::Partial if search.counterexample.is_some() => "The search stopped at the first failure".into(),
+        Coverage::Partial => "The scenario is too large to cover them all".into(),
     };
     let verdict =
         if search.counterexample.is_none() { Tone::Green.paint(" No counterexample.") } else { String::new() };
     format!(
-        "{text}{}\nCovered {covered} through {}: {extent}.{verdict}\n",
+        "{text}{}\nCovered {covered} through {}. {extent}.{verdict}\n",
         properties(&search.tally, false),
         count(search.states, "state")
     )
@@ -108,7 +109,7 @@ fn spreads(tally: &Tally, of_runs: bool) -> String {
             let Range { least, most } = range?;
             let ((best, _), (worst, seed)) = if is_low_worst { (most, least) } else { (least, most) };
             let note = match best == worst {
-                true => "in each".into(),
+                true => "in every run".into(),
                 false if of_runs => format!("with seed {seed}; at best {}", show(best)),
                 false => format!("at best {}", show(best)),
             };
@@ -154,7 +155,7 @@ fn properties(tally: &Tally, of_runs: bool) -> String {
         if names.is_empty() { String::new() } else { Tone::Dim.paint(format!("{label}: {}", names.join(", "))) + "\n" }
     };
     table(&met.into_iter().map(row).collect::<Vec<_>>())
-        + &list("never put to the test", false)
+        + &list("not tested, because their preconditions never held", false)
         + &list("not reached", true)
 }
 
@@ -167,15 +168,15 @@ pub fn story(found: &Counterexample) -> String {
     let mut rows: Vec<_> =
         file.latency.iter().map(|(name, it)| always(format!("{name} sees changes {} late", it.0))).collect();
     rows.extend(
-        (file.cluster.order == Some(Order::Shuffled)).then(|| always("work is done in a shuffled order".into())),
+        (file.cluster.order == Some(Order::Shuffled)).then(|| always("controllers act in a shuffled order".into())),
     );
     let steps = found.scenario.compiled.steps.iter().map(|step| (step.at, step.command.line().to_string()));
     let faults = file.fault.iter().map(|it| (it.at.get(), fault(it)));
     let mut timed: Vec<_> = faults.chain(steps).chain(file.pin.iter().map(|it| (it.at.get(), pin(it)))).collect();
     timed.sort_by_key(|it| it.0);
     rows.extend(timed.into_iter().map(|(time, what)| at(time, what)));
-    let lead = if rows.is_empty() { "It takes no step and no fault." } else { "Shrunk, it takes:" };
-    let culprit = found.seed().map_or("One order of work".into(), |seed| format!("Seed {seed}"));
+    let lead = if rows.is_empty() { "It needs no step and no fault." } else { "The smallest case that fails:" };
+    let culprit = found.seed().map_or("One controller order".into(), |seed| format!("Seed {seed}"));
     let mut text = Tone::Bold.paint(format!("{culprit} breaks {}. {lead}", found.property())) + "\n";
     text += &(table(&rows[..rows.len().min(LONGEST)]) + if rows.len() > LONGEST { "  …\n\n" } else { "\n" });
     if let Some(simulation) = &found.simulation {
@@ -183,14 +184,14 @@ pub fn story(found: &Counterexample) -> String {
         let skipped = lines.len().saturating_sub(LONGEST);
         text += &text::headings(simulation);
         if skipped > 0 {
-            text += &(Tone::Dim.paint(format!("… after {}:", count(skipped, "earlier line"))) + "\n");
+            text += &(Tone::Dim.paint(format!("… {} not shown", count(skipped, "earlier line"))) + "\n");
         }
         text += &(text::timeline(simulation, &lines[skipped..], true) + "\n");
     }
     text += &(Tone::Red.paint(&found.breach.message) + "\n");
     let is_own = found.scenario().extensions.properties.iter().any(|it| it.name == found.property());
     let invariant = Invariant::EACH.iter().find(|it| it.name() == found.property() && !is_own);
-    text + &invariant.map(|it| format!("It promises that {}.\n", it.promise())).unwrap_or_default()
+    text + &invariant.map(|it| format!("This invariant says that {}.\n", it.promise())).unwrap_or_default()
 }
 
 fn fault(fault: &Fault) -> String {

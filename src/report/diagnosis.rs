@@ -18,20 +18,20 @@ pub fn text(diagnosis: &Diagnosis) -> String {
         add_rows(branch, if mixed { &branch.namespace } else { "" }, "", &mut rows);
     }
     let tree = if rows.is_empty() { "The dump holds no workload and no pod.\n".into() } else { table(&rows) };
-    let future: String = left_alone.iter().map(|line| format!("  - {}\n", Tone::Plain.paint(line))).collect();
+    let future = summary::bullets(left_alone);
     let mut findings = summary.findings.clone();
     findings.retain(|it| !matches!(it.code, Code::Recreated | Code::Reverted));
     let healthy = if findings.is_empty() { Tone::Green.paint("Nothing is wrong.") + "\n" } else { String::new() };
     let rehearsed = rehearsal.as_ref().zip(trial.as_ref()).map(|(rehearsal, trial)| {
         let state = |it: &crate::analysis::Figures| {
-            format!("  - {} is {}, with {} of {} available\n", it.path, it.outcome, it.available, it.replicas)
+            format!("{} is {}, with {} of {} available", it.path, it.outcome, it.available, it.replicas)
         };
         let touched = |it: &&crate::analysis::Figures| {
             summary.workloads.len() <= 5 || trial.metrics.get(it.id).is_some_and(|it| it.created + it.deleted > 0)
         };
-        let states: String = rehearsal.workloads.iter().filter(touched).map(state).collect();
-        let left = rehearsal.findings.iter().map(|it| format!("  - {}: {}\n", summary::tag(it), it.message));
-        let after = Tone::Plain.paint(states + &left.collect::<String>());
+        let states = rehearsal.workloads.iter().filter(touched).map(state);
+        let left = rehearsal.findings.iter().map(|it| format!("{}: {}", summary::tag(it), it.message));
+        let after = summary::bullets(states.chain(left));
         format!(
             "{}\n{}\nAfterwards:\n{after}",
             Tone::Bold.paint("Tried on a copy:"),
@@ -41,8 +41,8 @@ pub fn text(diagnosis: &Diagnosis) -> String {
     summary::paragraphs([
         format!("{}\n{tree}", Tone::Dim.paint(format!("As of {now}:"))),
         summary::assumptions(summary),
-        format!("Left alone:\n{future}"),
-        summary::findings(&findings),
+        format!("If you do nothing:\n{future}"),
+        summary::findings(&findings, mixed),
         healthy,
         rehearsed.unwrap_or_default(),
     ])
@@ -53,7 +53,16 @@ fn add_rows(branch: &Branch, lead: &str, indent: &str, rows: &mut Vec<Vec<String
     let lead = if lead.is_empty() || lead.ends_with(' ') { lead.into() } else { format!("{lead}/") };
     let name = match &branch.objects[..] {
         [only] => only.clone(),
-        all => count(all.len(), if all[0].starts_with("pod/") { "pod" } else { "set" }),
+        all => count(
+            all.len(),
+            if all[0].starts_with("pod/") {
+                "pod"
+            } else if all[0].starts_with("rs/") {
+                "ReplicaSet"
+            } else {
+                "object"
+            },
+        ),
     };
     let assumed = if branch.assumed { " (assumed)" } else { "" };
     rows.push(vec![format!("{lead}{name}{assumed}"), branch.state.clone(), branch.why.clone()]);

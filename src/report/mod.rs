@@ -4,6 +4,7 @@ pub mod check;
 pub mod check_json;
 pub mod diagnosis;
 pub mod math;
+mod ownership;
 #[cfg(feature = "cli")]
 pub mod page;
 pub mod plan;
@@ -17,3 +18,4 @@ pub mod timeline;
 pub mod versus;
 pub mod watch;
 pub mod why;
+pub mod wrap;

@@ -33,32 +33,40 @@ fn rows(plan: &Summary) -> Vec<Vec<String>> {
     }
 }
 
-/// Where a workload comes to rest if its new version never gets ready.
-pub fn rest(it: &Figures) -> Option<String> {
-    let rest = it.forecast.as_ref()?.if_never_ready.as_ref()?;
-    let end = match rest.outcome {
-        Outcome::Failed => "gives up and goes back",
-        Outcome::Stuck => "halts",
+/// What happens to a workload if its new version never gets ready.
+pub fn if_never_ready(it: &Figures) -> Option<String> {
+    let result = it.forecast.as_ref()?.if_never_ready.as_ref()?;
+    let end = match result.outcome {
+        Outcome::Failed => "rolls back",
+        Outcome::Stuck => "gets stuck",
         _ => "stays",
     };
-    Some(format!("{end} with {} of {} available, and {}", rest.available, it.replicas, count(rest.new_pods, "new pod")))
+    Some(format!(
+        "{end} with {} of {} available, and {}",
+        result.available,
+        it.replicas,
+        count(result.new_pods, "new pod")
+    ))
 }
 
-/// A line for each place of rest, with the workloads that come to it.
-fn rests(plan: &Summary) -> Vec<String> {
+/// A line for each different result of [`if_never_ready`], with the workloads that have it.
+fn results_if_never_ready(plan: &Summary) -> Vec<String> {
     let mut groups: Vec<(String, Vec<String>)> = Vec::new();
-    for (it, line) in plan.workloads.iter().filter_map(|it| Some((it, rest(it)?))) {
-        let place = groups.iter().position(|it| it.0 == line).unwrap_or(groups.len());
-        groups.resize(groups.len().max(place + 1), (line, Vec::new()));
-        groups[place].1.push(summary::name(plan, it));
+    for workload in &plan.workloads {
+        let Some(result) = if_never_ready(workload) else { continue };
+        let name = summary::name(plan, workload);
+        match groups.iter_mut().find(|(known, _)| *known == result) {
+            Some((_, names)) => names.push(name),
+            None => groups.push((result, vec![name])),
+        }
     }
-    groups.into_iter().map(|(line, names)| format!("{}: {line}", names.join(", "))).collect()
+    groups.into_iter().map(|(result, names)| format!("{}: {result}", names.join(", "))).collect()
 }
 
 fn nodes(plan: &Summary) -> String {
     let needed = plan.nodes_needed.filter(|&nodes| nodes > 1);
     needed
-        .map(|nodes| format!("The rollout needs {nodes} nodes, since some pods cannot share one.\n"))
+        .map(|nodes| format!("The rollout needs {nodes} nodes, because some pods cannot share a node.\n"))
         .unwrap_or_default()
 }
 
@@ -68,14 +76,14 @@ fn verdict(plan: &Summary) -> String {
 }
 
 pub fn text(plan: &Summary) -> String {
-    let rests: String = rests(plan).iter().map(|line| format!("  - {}\n", printable(line))).collect();
-    let rests = if rests.is_empty() { rests } else { format!("If the new version never gets ready:\n{rests}") };
+    let results = summary::bullets(results_if_never_ready(plan));
+    let results = if results.is_empty() { results } else { format!("If the new version never gets ready:\n{results}") };
     summary::paragraphs([
         table(&rows(plan)),
         nodes(plan),
-        rests,
+        results,
         summary::assumptions(plan),
-        summary::findings(&plan.findings),
+        summary::findings(&plan.findings, summary::has_several_namespaces(plan)),
         verdict(plan) + "\n",
     ])
 }
@@ -113,7 +121,10 @@ pub fn markdown(plan: &Summary) -> String {
         if items.is_empty() { items } else { format!("<details><summary>{title}</summary>\n\n{items}\n</details>\n") }
     };
     let findings = plan.findings.iter().rev().map(finding);
-    let closing = [folded("If the new version never gets ready", &rests(plan)), folded("Assumed", &plan.assumptions)];
+    let closing = [
+        folded("If the new version never gets ready", &results_if_never_ready(plan)),
+        folded("Assumed", &plan.assumptions),
+    ];
     summary::paragraphs(
         [format!("### Rollout plan: {}\n", verdict(plan)), table, nodes(plan)]
             .into_iter()
@@ -124,8 +135,12 @@ pub fn markdown(plan: &Summary) -> String {
 
 fn finding(finding: &Finding) -> String {
     let mut text = format!("**{}**: {}\n", literal(&summary::tag(finding)), literal(&finding.message));
-    finding.why.iter().for_each(|why| _ = writeln!(text, "- {}", literal(why)));
-    summary::field(finding).into_iter().for_each(|field| _ = writeln!(text, "- Field: {}", code(&field)));
+    for why in &finding.why {
+        let _ = writeln!(text, "- {}", literal(why));
+    }
+    if let Some(field) = summary::field(finding) {
+        let _ = writeln!(text, "- Field: {}", code(&field));
+    }
     for tried in &finding.tried {
         let _ = writeln!(text, "- Tried {} {}: {}", tried.sign(), code(&tried.fix), literal(&tried.verdict()));
     }

@@ -1,8 +1,14 @@
 //! The summary as text.
 
-use std::{fmt::Write, time::Duration};
+use std::{
+    fmt::{Display, Write},
+    time::Duration,
+};
 
-use super::style::{Tone, table};
+use super::{
+    style::{Tone, table},
+    wrap::prose,
+};
 use crate::{
     analysis::{Figures, Summary, Unserved},
     api::human_duration,
@@ -10,7 +16,7 @@ use crate::{
     words::count,
 };
 
-/// The figures first and the gravest finding last, where a terminal leaves the eye.
+/// The figures come first. The most severe finding comes last, so that it stays on the screen.
 pub fn text(summary: &Summary) -> String {
     let ending: String = summary.ending.iter().map(|line| Tone::Dim.paint(line) + "\n").collect();
     let rows: Vec<Vec<String>> = summary.workloads.iter().map(|it| row(summary, it)).collect();
@@ -22,13 +28,14 @@ pub fn text(summary: &Summary) -> String {
         .get(5..)
         .map(|rest| rest.iter().map(|it| it.pods.len()).sum::<usize>())
         .filter(|&more| more > 0);
-    let more = more.map(|more| format!("{} never served either; --output json lists them.\n", count(more, "more pod")));
+    let more =
+        more.map(|more| format!("The same happened to {}; --output json lists them.\n", count(more, "more pod")));
     paragraphs(
         [ending, figures]
             .into_iter()
             .chain(unserved)
             .chain(more)
-            .chain([assumptions(summary), findings(&summary.findings)]),
+            .chain([assumptions(summary), findings(&summary.findings, has_several_namespaces(summary))]),
     )
 }
 
@@ -41,12 +48,15 @@ pub const HEADER: [&str; 7] =
 
 /// A workload's name, with its namespace if there are several.
 pub fn name(summary: &Summary, figures: &Figures) -> String {
-    let same = || summary.workloads.iter().all(|it| it.namespace == figures.namespace);
-    if figures.namespace == "default" || same() {
-        figures.path.clone()
-    } else {
+    if has_several_namespaces(summary) {
         format!("{}/{}", figures.namespace, figures.path)
+    } else {
+        figures.path.clone()
     }
+}
+
+pub fn has_several_namespaces(summary: &Summary) -> bool {
+    summary.workloads.iter().any(|it| it.namespace != summary.workloads[0].namespace)
 }
 
 pub fn row(summary: &Summary, it: &Figures) -> Vec<String> {
@@ -65,28 +75,48 @@ pub fn row(summary: &Summary, it: &Figures) -> Vec<String> {
 fn unserved(group: &Unserved) -> String {
     let first = group.pods.first().map_or("", String::as_str);
     let title = match group.pods.len() {
-        1 => format!("pod/{first} was created and then deleted without serving"),
-        pods => format!("{pods} pods, such as pod/{first}, were created and then deleted without serving"),
+        1 => format!("pod/{first} was deleted before it ever became ready"),
+        pods => format!("{pods} pods, such as pod/{first}, were deleted before they ever became ready"),
     };
-    format!("{}\n{}{}", Tone::Bold.paint(title), labelled("came", [&group.created]), labelled("went", [&group.deleted]))
+    format!(
+        "{}\n{}{}",
+        prose(Tone::Bold.paint(title)),
+        labelled("created", [&group.created]),
+        labelled("deleted", [&group.deleted])
+    )
 }
 
 pub fn assumptions(summary: &Summary) -> String {
-    let lines: String = summary.assumptions.iter().map(|it| format!("  - {}\n", Tone::Plain.paint(it))).collect();
+    let lines = bullets(&summary.assumptions);
     if lines.is_empty() { lines } else { format!("Assumed:\n{lines}") }
 }
 
-/// Lines with a label before the first.
-fn labelled<T: std::fmt::Display>(label: &str, lines: impl IntoIterator<Item = T>) -> String {
-    let line = |(index, line): (usize, T)| {
-        let label = format!("{:5}", if index == 0 { label } else { "" });
-        format!("  {}  {}\n", Tone::Dim.paint(label), Tone::Plain.paint(line).replace('\n', "\n         "))
-    };
-    lines.into_iter().enumerate().map(line).collect()
+pub fn bullets(lines: impl IntoIterator<Item = impl Display>) -> String {
+    lines.into_iter().map(|line| format!("  - {}\n", prose(Tone::Plain.paint(line)))).collect()
 }
 
-pub fn findings(findings: &[Finding]) -> String {
-    paragraphs(findings.iter().map(finding))
+/// Sentences, with a label before the first.
+fn labelled(label: &str, sentences: impl IntoIterator<Item = impl Display>) -> String {
+    let mut lines = Vec::new();
+    for sentence in sentences {
+        lines.extend(Tone::Plain.paint(sentence).split('\n').map(prose));
+    }
+    with_label(label, lines)
+}
+
+/// Painted lines, with a label before the first.
+fn with_label(label: &str, lines: impl IntoIterator<Item = String>) -> String {
+    let width = label.len().max(5);
+    let mut text = String::new();
+    for (index, line) in lines.into_iter().enumerate() {
+        let label = format!("{:width$}", if index == 0 { label } else { "" });
+        let _ = writeln!(text, "  {}  {line}", Tone::Dim.paint(label));
+    }
+    text
+}
+
+pub fn findings(findings: &[Finding], with_namespaces: bool) -> String {
+    paragraphs(findings.iter().map(|it| finding(it, with_namespaces)))
 }
 
 /// As in `error[stuck: volume, likely]`.
@@ -103,16 +133,23 @@ pub fn field(finding: &Finding) -> Option<String> {
     Some(format!("{}{}", field.path, place.unwrap_or_default()))
 }
 
-fn finding(finding: &Finding) -> String {
+fn finding(finding: &Finding, with_namespace: bool) -> String {
     let tone = match finding.severity {
         Severity::Error => Tone::Red,
         Severity::Warning => Tone::Yellow,
         Severity::Note => Tone::Blue,
     };
-    let mut text = format!("{}: {}\n", tone.paint(tag(finding)), Tone::Bold.paint(&finding.message));
+    let namespace = if with_namespace && !finding.namespace.is_empty() {
+        format!(" in {}", finding.namespace)
+    } else {
+        String::new()
+    };
+    let title =
+        format!("{}{}: {}", tone.paint(tag(finding)), Tone::Plain.paint(namespace), Tone::Bold.paint(&finding.message));
+    let mut text = prose(title) + "\n";
     text += &labelled("why", &finding.why);
     text += &labelled("field", field(finding));
-    text += &labelled("check", &finding.check);
+    text += &with_label("check", finding.check.iter().map(|command| Tone::Plain.paint(command)));
     for (index, tried) in finding.tried.iter().enumerate() {
         let tone = match tried.sign() {
             '✓' => Tone::Green,
@@ -121,7 +158,7 @@ fn finding(finding: &Finding) -> String {
         };
         let (label, sign) = (if index == 0 { "tried" } else { "     " }, tone.paint(tried.sign()));
         let _ = writeln!(text, "  {}  {sign} {}", Tone::Dim.paint(label), Tone::Plain.paint(&tried.fix));
-        let _ = writeln!(text, "             {}", Tone::Plain.paint(tried.verdict()));
+        let _ = writeln!(text, "             {}", prose(Tone::Plain.paint(tried.verdict())));
     }
     text
 }

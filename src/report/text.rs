@@ -1,10 +1,11 @@
 //! The timeline as text.
 
-use std::fmt::Write;
+use std::{collections::BTreeSet, fmt::Write};
 
 use super::{
     style::Tone,
     timeline::{Line, Mark},
+    wrap::prose,
 };
 use crate::{
     api::{Kind, Object, human_duration},
@@ -15,26 +16,34 @@ use crate::{
 /// A longer timeline keeps its beginning and its end.
 const LONGEST: usize = 200;
 
-/// One line for each workload: its settings, and what they come to.
+/// One line for each workload: its settings, and the limits that follow from them.
 pub fn headings(simulation: &Simulation) -> String {
     const MOST: usize = 12;
-    let lines: Vec<String> = simulation.workloads().filter_map(|it| heading(simulation, it.0, it.1)).collect();
+    let is_mixed = has_several_namespaces(simulation, &[]);
+    let lines: Vec<String> =
+        simulation.workloads().filter_map(|it| heading(simulation, it.0, it.1, is_mixed)).collect();
     let more = lines.len().checked_sub(MOST + 1).map(|more| format!("and {}\n", count(more + 1, "more workload")));
     lines.into_iter().take(MOST).chain(more).collect()
 }
 
 /// The settings at the start, if they are known, and at the end if they have changed.
-fn heading(simulation: &Simulation, workload: &Object, metrics: &WorkloadMetrics) -> Option<String> {
-    let (name, last) = (workload.short_path(), settings(workload)?);
+fn heading(
+    simulation: &Simulation,
+    workload: &Object,
+    metrics: &WorkloadMetrics,
+    with_namespace: bool,
+) -> Option<String> {
+    let namespace = if with_namespace { format!("{}/", workload.meta.namespace) } else { String::new() };
+    let (name, last) = (namespace + &workload.short_path(), settings(workload)?);
     let first =
         simulation.compiled.start.find(workload).filter(|it| it.built_in_kind() != Kind::DaemonSet).and_then(settings);
     let was_scaled = metrics.samples.iter().any(|it| it.counts.wanted > 0 && it.counts.wanted != metrics.now.wanted);
-    let text = match first {
-        Some(first) if first != last => format!("{first}\n{:>1$}  {last}", "in the end", name.chars().count()),
-        None if was_scaled && metrics.now.wanted > 0 => format!("in the end {last}"),
-        _ => last,
-    };
-    Some(format!("{}  {text}\n", Tone::Bold.paint(name)))
+    let name = Tone::Bold.paint(name);
+    Some(match first {
+        Some(first) if first != last => format!("{name}  {}\n  at the end: {}\n", prose(first), prose(last)),
+        None if was_scaled && metrics.now.wanted > 0 => format!("{name}  at the end: {}\n", prose(last)),
+        _ => format!("{name}  {}\n", prose(last)),
+    })
 }
 
 fn settings(workload: &Object) -> Option<String> {
@@ -62,26 +71,47 @@ pub fn timeline(simulation: &Simulation, lines: &[Line], whole: bool) -> String 
         return "Nothing happens.\n".into();
     }
     let (width, rows) = folded(simulation, lines, whole, "--all shows them");
-    Tone::Dim.paint(format!("{:>width$}  available", "time")) + "\n" + &rows
+    let used = Mark::ALL.into_iter().filter(|&mark| lines.iter().any(|line| line.mark == mark));
+    format!("{}\n{rows}{}", Tone::Dim.paint(format!("{:>width$}  available", "time")), legend(used))
+}
+
+/// Explains these signs, and the column of counts.
+pub fn legend(marks: impl IntoIterator<Item = Mark>) -> String {
+    let mut entries: Vec<String> =
+        marks.into_iter().map(|mark| format!("{} {}", mark.sign(), mark.meaning())).collect();
+    entries.dedup();
+    entries.push("N/M available pods/replicas".into());
+    format!("{} {}\n", Tone::Dim.paint("Legend:"), prose(Tone::Dim.paint(entries.join(", "))))
+}
+
+fn namespace<'a>(simulation: &'a Simulation, line: &Line) -> &'a str {
+    let object = line.objects.first().and_then(|&id| simulation.cluster.server().known(id));
+    object.map_or("", |it| &it.meta.namespace)
+}
+
+fn has_several_namespaces(simulation: &Simulation, lines: &[Line]) -> bool {
+    let of_workloads = simulation.workloads().map(|(workload, _)| workload.meta.namespace.as_str());
+    let of_lines = lines.iter().map(|line| namespace(simulation, line));
+    of_workloads.chain(of_lines).filter(|name| !name.is_empty()).collect::<BTreeSet<_>>().len() > 1
 }
 
 /// The lines alone, for the shell.
 pub fn rows(simulation: &Simulation, lines: &[Line]) -> String {
-    folded(simulation, lines, false, "`undo` and shorter waits show them").1
+    folded(simulation, lines, false, "to see them, `undo` and wait in shorter steps").1
 }
 
 /// The width of the times, and the rows.
-fn folded(simulation: &Simulation, lines: &[Line], whole: bool, remedy: &str) -> (usize, String) {
+fn folded(simulation: &Simulation, lines: &[Line], whole: bool, hint: &str) -> (usize, String) {
     let (head, tail) = if whole || lines.len() <= LONGEST {
         (lines, &[][..])
     } else {
         (&lines[..LONGEST / 2], &lines[lines.len() - LONGEST / 4..])
     };
-    let layout = Layout::of(simulation, head.iter().chain(tail));
+    let layout = Layout::of(simulation, head.iter().chain(tail), has_several_namespaces(simulation, lines));
     let mut text = layout.rows(head);
     if !tail.is_empty() {
         text += &Tone::Dim.paint(format!(
-            "{:1$}  … {2} more lines; {remedy}",
+            "{:1$}  … {2} more lines; {hint}",
             "",
             layout.time,
             lines.len() - head.len() - tail.len()
@@ -92,10 +122,12 @@ fn folded(simulation: &Simulation, lines: &[Line], whole: bool, remedy: &str) ->
 }
 
 /// The widths of the columns.
-pub struct Layout<'a> {
+struct Layout<'a> {
     simulation: &'a Simulation,
     time: usize,
     counts: usize,
+    /// Zero if namespaces are not shown.
+    namespace: usize,
     subject: usize,
 }
 
@@ -105,12 +137,15 @@ fn availability(line: &Line) -> String {
 }
 
 impl<'a> Layout<'a> {
-    pub fn of<'l>(simulation: &'a Simulation, lines: impl Iterator<Item = &'l Line>) -> Self {
+    fn of<'l>(simulation: &'a Simulation, lines: impl Iterator<Item = &'l Line>, with_namespaces: bool) -> Self {
         const WIDEST_SUBJECT: usize = 52;
-        let mut layout = Self { simulation, time: 4, counts: 3, subject: 0 };
+        let mut layout = Self { simulation, time: 4, counts: 3, namespace: 0, subject: 0 };
         for line in lines {
             layout.time = layout.time.max(layout.clock(line).len());
             layout.counts = layout.counts.max(availability(line).len());
+            if with_namespaces {
+                layout.namespace = layout.namespace.max(namespace(simulation, line).chars().count());
+            }
             if !matches!(line.mark, Mark::Command | Mark::Reply) {
                 layout.subject = layout.subject.max(line.subject.chars().count().min(WIDEST_SUBJECT));
             }
@@ -122,7 +157,7 @@ impl<'a> Layout<'a> {
         human_duration(line.time - self.simulation.start())
     }
 
-    pub fn rows(&self, lines: &[Line]) -> String {
+    fn rows(&self, lines: &[Line]) -> String {
         let mut text = String::new();
         for (index, line) in lines.iter().enumerate() {
             let time = if index > 0 && lines[index - 1].time == line.time { String::new() } else { self.clock(line) };
@@ -137,10 +172,16 @@ impl<'a> Layout<'a> {
                 Mark::Trouble => (Tone::Red, self.subject),
                 Mark::Gone | Mark::Changed => (Tone::Dim, self.subject),
             };
-            let subject = tone.paint(format!("{} {:width$}", line.mark.sign(), line.subject));
+            let subject = tone.paint(format!("{} {}", line.mark.sign(), line.subject));
+            let padding = " ".repeat(width.saturating_sub(line.subject.chars().count()));
             let reason =
                 if width == 0 && !line.reason.is_empty() { format!("({})", line.reason) } else { line.reason.clone() };
-            let row = format!("{time:>0$}  {counts}  {subject}  {1}", self.time, Tone::Plain.paint(reason));
+            let namespace = match self.namespace {
+                column if column == 0 || width == 0 => String::new(),
+                column => Tone::Plain.paint(format!("{:column$}  ", namespace(self.simulation, line))),
+            };
+            let reason = prose(Tone::Plain.paint(reason));
+            let row = format!("{time:>0$}  {counts}  {namespace}{subject}{padding}  {reason}", self.time);
             let _ = writeln!(text, "{}", row.trim_end());
             for printed in line.output.lines() {
                 let row = format!("{:1$}{2}", "", self.time + self.counts + 6, Tone::Dim.paint(printed.trim_end()));

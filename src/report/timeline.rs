@@ -1,16 +1,18 @@
 //! The decisions of a run, one to a line, with the noise left out and repeats folded.
 
+use std::cell::LazyCell;
+
 use rustc_hash::FxHashSet;
 
+use super::ownership::Ownership;
 use crate::{
     api::{Id, Kind, Object, Time},
     apiserver::{Actor, ApiServer, Entry, WriteKind},
     simulation::{Run, Simulation},
-    words::count,
-    workloads::{Counts, workload_of},
+    workloads::Counts,
 };
 
-/// What sort of thing a line tells.
+/// The kind of event that a line shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mark {
@@ -28,8 +30,46 @@ pub enum Mark {
 }
 
 impl Mark {
+    pub const ALL: [Self; 10] = [
+        Self::Command,
+        Self::Reply,
+        Self::Created,
+        Self::Deleted,
+        Self::Up,
+        Self::Down,
+        Self::Ready,
+        Self::Gone,
+        Self::Changed,
+        Self::Trouble,
+    ];
+
     pub fn sign(self) -> char {
-        ['$', '$', '↑', '↓', '+', '−', '✓', '·', '~', '!'][self as usize]
+        match self {
+            Self::Command | Self::Reply => '$',
+            Self::Up => '↑',
+            Self::Down => '↓',
+            Self::Created => '+',
+            Self::Deleted => '−',
+            Self::Ready => '✓',
+            Self::Gone => '·',
+            Self::Changed => '~',
+            Self::Trouble => '!',
+        }
+    }
+
+    /// What the legend says of its sign.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Command | Self::Reply => "command",
+            Self::Up => "scaled up",
+            Self::Down => "scaled down",
+            Self::Created => "created",
+            Self::Deleted => "deleted",
+            Self::Ready => "ready",
+            Self::Gone => "gone",
+            Self::Changed => "changed",
+            Self::Trouble => "problem",
+        }
     }
 }
 
@@ -83,22 +123,26 @@ pub fn since(simulation: &Simulation, from: Cursor) -> Vec<Line> {
     others.extend(fault_lines(simulation).skip(from.faults).chain(warning_lines(server, from.events)));
     others.sort_by_key(|line| (line.time, line.writes));
     let mut others = others.into_iter().peekable();
+    let ownership = LazyCell::new(|| Ownership::of(simulation));
+    let fold = |group: &[&Entry]| if group.is_empty() { None } else { line_of(simulation, &ownership, group) };
     let (mut lines, mut group): (Vec<Line>, Vec<&Entry>) = (Vec::new(), Vec::new());
-    let told = server
+    let shown = server
         .journal()
         .since(from.writes)
         .iter()
         .filter_map(|entry| Some((entry, server.known(entry.object)?)))
-        .filter(|(entry, it)| is_told(server, entry, it));
-    for (entry, _) in told {
+        .filter(|(entry, it)| is_shown(server, entry, it));
+    for (entry, _) in shown {
         let before = |line: &Line| (line.time, line.writes) < (entry.time, entry.id.number());
-        if others.peek().is_some_and(before) || group.last().is_some_and(|last| !are_alike(server, last, entry)) {
-            lines.extend(line_of(simulation, &std::mem::take(&mut group)));
+        if others.peek().is_some_and(before)
+            || group.last().is_some_and(|last| !fold_together(server, &ownership, last, entry))
+        {
+            lines.extend(fold(&std::mem::take(&mut group)));
         }
         lines.extend(std::iter::from_fn(|| others.next_if(before)));
         group.push(entry);
     }
-    lines.extend(line_of(simulation, &group));
+    lines.extend(fold(&group));
     lines.extend(others);
     lines
 }
@@ -154,15 +198,15 @@ fn fault_lines(simulation: &Simulation) -> impl Iterator<Item = Line> {
     })
 }
 
-/// Refusals change nothing, so only their events tell of them. The first of each sort is enough.
+/// A refused write is not in the journal, so its Event stands for it. Only the first of each reason is shown.
 fn warning_lines(server: &ApiServer, from: usize) -> impl Iterator<Item = Line> {
     let mut seen = FxHashSet::default();
-    let told_otherwise = ["FailedScheduling", "BackOff", "Unhealthy"];
+    let shown_as_writes = ["FailedScheduling", "BackOff", "Unhealthy"];
     let warnings = server
         .recorded_events()
         .iter()
         .enumerate()
-        .filter(move |(_, it)| it.warning && !told_otherwise.contains(&it.reason));
+        .filter(move |(_, it)| it.warning && !shown_as_writes.contains(&it.reason));
     warnings.filter_map(move |(index, it)| {
         let object = server.known(it.object).filter(|object| it.reason != "Failed" || object.pod().is_none())?;
         let group = object.meta.controller_id().filter(|_| object.pod().is_some()).unwrap_or(object.id);
@@ -174,7 +218,7 @@ fn warning_lines(server: &ApiServer, from: usize) -> impl Iterator<Item = Line> 
     })
 }
 
-fn is_told(server: &ApiServer, entry: &Entry, object: &Object) -> bool {
+fn is_shown(server: &ApiServer, entry: &Entry, object: &Object) -> bool {
     let is_pod = object.pod().is_some();
     let ever = |test: fn(&Entry) -> bool| server.journal().chain(entry.previous, |it| it.previous).take(20).any(test);
     match entry.kind {
@@ -190,26 +234,30 @@ fn is_told(server: &ApiServer, entry: &Entry, object: &Object) -> bool {
     }
 }
 
-fn are_alike(server: &ApiServer, a: &Entry, b: &Entry) -> bool {
-    let family =
-        |entry: &Entry| server.known(entry.object).filter(|it| it.pod().is_some()).map(|it| it.meta.controller_id());
-    (a.time, a.kind, a.actor) == (b.time, b.kind, b.actor) && family(a).is_some() && family(a) == family(b)
+/// Whether two writes do the same to pods of one controller, at the same time.
+fn fold_together(server: &ApiServer, ownership: &Ownership, a: &Entry, b: &Entry) -> bool {
+    let controller = |entry: &Entry| {
+        let pod = server.known(entry.object).filter(|it| it.pod().is_some())?;
+        Some(ownership.controller(pod, entry.id.number()).map(|it| it.id))
+    };
+    (a.time, a.kind, a.actor) == (b.time, b.kind, b.actor) && controller(a).is_some() && controller(a) == controller(b)
 }
 
-fn line_of(simulation: &Simulation, group: &[&Entry]) -> Option<Line> {
+fn line_of<'a>(simulation: &'a Simulation, ownership: &Ownership<'a>, group: &[&Entry]) -> Option<Line> {
     let (server, first, last) = (simulation.cluster.server(), group.first()?, group.last()?);
     let object = server.known(first.object)?;
     let (from, to) = first.replicas;
-    let subject = match server.known(object.meta.controller_id().unwrap_or(object.id)) {
-        Some(owner) if group.len() > 1 && owner.id != object.id => {
-            format!("{} of {}", count(group.len(), "pod"), owner.short_path())
-        }
-        _ if group.len() > 1 => count(group.len(), "pod"),
-        _ => object.short_path(),
+    // The line of a release belongs to the workload that loses the object.
+    let write = first.id.number() - usize::from(first.kind == WriteKind::Released);
+    let version = ownership.version(object, write).map(|version| format!("{version} ")).unwrap_or_default();
+    let subject = match (group.len(), ownership.controller(object, write)) {
+        (1, _) => format!("{version}{}", object.short_path()),
+        (pods, Some(owner)) => format!("{pods} {version}pods of {}", owner.short_path()),
+        (pods, None) => format!("{pods} pods"),
     };
     let state = |state: &str| format!("{subject} {state}");
     let (mark, subject) = match first.kind {
-        WriteKind::Created if object.replicas().is_some() => (Mark::Created, format!("{subject} at {to}")),
+        WriteKind::Created if object.replicas().is_some() => (Mark::Created, format!("{subject}, replicas {to}")),
         WriteKind::Created => (Mark::Created, subject),
         WriteKind::Scaled => (if to > from { Mark::Up } else { Mark::Down }, format!("{subject} {from} → {to}")),
         WriteKind::Deleted { .. } => (Mark::Deleted, subject),
@@ -228,9 +276,12 @@ fn line_of(simulation: &Simulation, group: &[&Entry]) -> Option<Line> {
     let reason = match (first.actor, last.why.sentence(server)) {
         (Actor::Step(step), why) if why.is_empty() => format!("deleted by step {step}"),
         (Actor::Step(step), why) => format!("{why} by step {step}"),
+        (_, why) if group.len() > 1 => of_several(why),
         (_, why) => why,
     };
-    let top = workload_of(server, object.id).or_else(|| workload_of(server, object.meta.owner_references.first()?.id?));
+    // A deployer pod has an owner, but no controller.
+    let owner = || server.known(object.meta.owner_references.first()?.id?);
+    let top = ownership.workload(object, write).or_else(|| ownership.workload(owner()?, write));
     let workload = top.and_then(|top| Some((top.id, simulation.metrics.get(top.id)?.counts_after(last.id.number()))));
     Some(Line {
         reason,
@@ -238,4 +289,13 @@ fn line_of(simulation: &Simulation, group: &[&Entry]) -> Option<Line> {
         objects: group.iter().map(|entry| entry.object).collect(),
         ..plain(first.time, last.id.number(), mark, subject)
     })
+}
+
+/// Makes a reason that was written for one pod fit a line about several.
+fn of_several(reason: String) -> String {
+    match reason.split_once(' ') {
+        Some(("it", rest)) => format!("each {rest}"),
+        Some(("its", rest)) => format!("their {rest}"),
+        _ => reason,
+    }
 }

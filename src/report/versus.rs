@@ -39,8 +39,9 @@ impl<'a> Versus<'a> {
 
     pub fn plans(labels: &'a [String; 2], sides: [&'a Summary; 2]) -> Self {
         let header = [plan::header(), vec!["if never ready".into()]].concat();
-        let row =
-            |side: &Summary, it: &Figures| [plan::row(side, it), vec![plan::rest(it).unwrap_or("-".into())]].concat();
+        let row = |side: &Summary, it: &Figures| {
+            [plan::row(side, it), vec![plan::if_never_ready(it).unwrap_or("-".into())]].concat()
+        };
         Self { labels, sides, header, row }
     }
 
@@ -66,8 +67,7 @@ impl<'a> Versus<'a> {
         };
         let (same, shown): (Vec<_>, Vec<_>) = workloads.values().partition(|[a, b]| a == b && workloads.len() > 1);
         let same: Vec<_> = same.into_iter().map(name).collect();
-        let same =
-            if same.is_empty() { String::new() } else { format!("The same figures both ways: {}.", same.join(", ")) };
+        let same = if same.is_empty() { String::new() } else { format!("No difference: {}.", same.join(", ")) };
         (shown.into_iter().map(table).collect(), same)
     }
 
@@ -82,17 +82,15 @@ impl<'a> Versus<'a> {
     fn sorted(&self, title: &str, [first, second]: [Vec<String>; 2]) -> [(String, Vec<String>); 3] {
         let (both, only_first): (Vec<_>, Vec<_>) = first.into_iter().partition(|line| second.contains(line));
         let only_second = second.into_iter().filter(|line| !both.contains(line)).collect();
-        let sides = [("both ways", both), (&self.labels[0], only_first), (&self.labels[1], only_second)];
+        let sides = [("in both", both), (&self.labels[0], only_first), (&self.labels[1], only_second)];
         sides.map(|(side, lines)| (format!("{title} ({side}):"), lines))
     }
 
     pub fn text(&self) -> String {
         let (tables, same) = self.tables();
         let same = same.lines().map(|line| Tone::Plain.paint(line) + "\n");
-        let list = |(title, lines): (String, Vec<String>)| {
-            let items: String = lines.iter().map(|line| format!("  - {}\n", Tone::Plain.paint(line))).collect();
-            format!("{}\n{items}", Tone::Bold.paint(title))
-        };
+        let list =
+            |(title, lines): (String, Vec<String>)| format!("{}\n{}", Tone::Bold.paint(title), summary::bullets(lines));
         paragraphs(tables.iter().map(|rows| table(rows)).chain(same).chain(self.lists().into_iter().map(list)))
     }
 

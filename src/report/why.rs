@@ -1,6 +1,6 @@
 //! The answer of `why` as text.
 
-use super::{style::Tone, summary};
+use super::{style::Tone, summary, wrap::prose};
 use crate::{
     analysis::why::{Explanation, Link, Section},
     api::human_duration,
@@ -12,11 +12,13 @@ pub fn text(explanation: &Explanation) -> String {
     let width = links.map(|link| time(link).len()).max().unwrap_or(0);
     let section = |section: &Section| {
         let indent = |time: &str| if width == 0 { String::new() } else { format!("{time:>width$}  ") };
-        let links =
-            section.links.iter().map(|link| format!("  {}{}\n", indent(&time(link)), Tone::Plain.paint(&link.text)));
+        let links = section
+            .links
+            .iter()
+            .map(|link| format!("  {}{}\n", indent(&time(link)), prose(Tone::Plain.paint(&link.text))));
         format!("{}\n{}", Tone::Bold.paint(&section.question), links.collect::<String>())
     };
     let title = Tone::Bold.paint(&explanation.object) + "\n";
     let sections = explanation.sections.iter().map(section);
-    summary::paragraphs([title].into_iter().chain(sections).chain([summary::findings(&explanation.findings)]))
+    summary::paragraphs([title].into_iter().chain(sections).chain([summary::findings(&explanation.findings, false)]))
 }

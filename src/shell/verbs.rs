@@ -23,14 +23,14 @@ pub const PROGRAMS: [&str; 3] = ["kubectl", "oc", "helm"];
 const VERBS: [(&str, &str); 10] = [
     ("wait DURATION", "Move the clock, as in `wait 30s`"),
     ("run", "Move the clock until nothing more happens"),
-    ("step [N]", "Go on to the next decision, or the next N"),
+    ("step [N]", "Advance to the next controller decision, or by N decisions"),
     ("step COMMAND", "Run a command, and stop before anything reacts to it"),
-    ("why OBJECT", "The causes behind an object, as in `why pod/web@newest`"),
-    ("summary", "The figures and findings so far"),
+    ("why OBJECT", "Explain what happened to an object, as in `why pod/web@newest`"),
+    ("summary", "Show the figures and findings so far"),
     ("undo", "Take back the last line that changed the cluster or moved the clock"),
-    ("save FILE", "Write a scenario that replays all of this"),
-    ("help", "This list"),
-    ("exit", "Leave, as Ctrl-D does"),
+    ("save FILE", "Write a scenario that replays this session"),
+    ("help", "Show this list"),
+    ("exit", "Leave the shell (or press Ctrl-D)"),
 ];
 
 /// How many lines can be taken back. Each keeps a copy of the cluster.
@@ -72,7 +72,7 @@ impl<F: Frontend> Shell<F> {
         };
         let coming = match self.simulation().steps.len() {
             0 => String::new(),
-            steps => format!(" The scenario has {} of its own, to come as the clock moves.", count(steps, "step")),
+            steps => format!(" The scenario's own {} will run as the clock moves.", count(steps, "step")),
         };
         self.frontend.note(&format!(
             "type kubectl, oc and helm commands, or `help`. The clock stands still until you `wait` or `step`.\n{look}{coming}"
@@ -134,12 +134,10 @@ impl<F: Frontend> Shell<F> {
                 _ => Err(usage(verb)),
             },
             ("help" | "?", _) => {
-                let commands = (
-                    "kubectl, oc, helm",
-                    "Run a command (`k` is kubectl). One that waits moves the clock until it ends",
-                );
+                let commands =
+                    ("kubectl, oc, helm", "Run a command (`k` is kubectl). If it waits, the clock moves until it ends");
                 let rows: Vec<_> = [commands].iter().chain(&VERBS).map(|it| vec![it.0.into(), it.1.into()]).collect();
-                self.frontend.print(&table(&rows))
+                self.frontend.print(&format!("{}\n{}", table(&rows), text::legend(Mark::ALL)))
             }
             _ => Err(usage(verb)),
         }
@@ -167,7 +165,7 @@ impl<F: Frontend> Shell<F> {
         self.show(Some(&run)).and_then(|()| self.answer(&run))?;
         if run.ended.is_none() {
             let what = run.task.waits_for().map(|what| format!(" for {what}")).unwrap_or_default();
-            self.frontend.note(&format!("nothing more happens, so it goes on waiting{what} in the background"));
+            self.frontend.note(&format!("nothing more happens, so the command keeps waiting{what} in the background"));
         }
         Ok(())
     }

@@ -12,5 +12,6 @@ mod program;
 mod questions;
 mod random_dumps;
 mod scenarios;
+mod timeline;
 mod troubles;
 mod why;

@@ -23,7 +23,7 @@ fn a_deletion_is_traced_from_the_command_through_each_controller() {
             "Why it was deleted",
             "kubectl set image",
             "deployment-controller",
-            "8 must stay",
+            "the minimum is 8",
             "replicaset-controller deleted",
             "chance decided the tie",
         ],
@@ -34,7 +34,12 @@ fn a_deletion_is_traced_from_the_command_through_each_controller() {
 fn a_pod_that_stays_has_what_it_waits_for() {
     assert_tells(
         &rollsim("why blocked-by-volume pod/web@newest", "").ok(),
-        &["Why it is still here", "attaches to one node at a time", "no old pod may go", "error[stuck: volume]"],
+        &[
+            "Why it is still here",
+            "attaches to one node at a time",
+            "removing an old pod would leave fewer",
+            "error[stuck: volume]",
+        ],
     );
 }
 

@@ -25,6 +25,7 @@ pub fn rollsim(arguments: &str, input: &str) -> Run {
     let mut child = Command::new(env!("CARGO_BIN_EXE_rollsim"))
         .args(shlex::split(arguments).unwrap())
         .current_dir(env!("CARGO_TARGET_TMPDIR"))
+        .env_remove("COLUMNS")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

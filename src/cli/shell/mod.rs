@@ -23,9 +23,9 @@ use crate::{
     after_help = "Examples:\n  rollsim shell playground\n  rollsim shell single-replica\n  rollsim shell < lines.txt"
 )]
 pub struct Shell {
-    /// A scenario file or a built-in scenario's name. Its steps still come at their times [default: an empty cluster]
+    /// A scenario file or a built-in scenario's name. Its steps run as the clock moves [default: an empty cluster]
     scenario: Option<PathBuf>,
-    /// Draws names, ties and ranges [default: the scenario's, or 0]
+    /// The seed for generated names, tie-breaks and time ranges [default: the scenario's, or 0]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     seed: Option<u64>,
 }
@@ -33,14 +33,14 @@ pub struct Shell {
 impl Shell {
     pub fn run(self, streams: &mut Streams) -> Outcome {
         if self.scenario.as_ref().is_some_and(|path| path.as_os_str() == "-") {
-            return Err(Error::new("standard input is for the commands, so the scenario must be a file"));
+            return Err(Error::new("the shell reads commands from standard input, so the scenario must be a file"));
         }
         let scenario = self.scenario.as_deref().map_or_else(|| Scenario::from_toml(""), Scenario::find)?;
         let session = Session::new(scenario.with_seed(self.seed.unwrap_or(scenario.seed)))?;
         let is_typed = io::stdin().is_terminal();
         let mut console = Console::new(session, Terminal { streams, origin: self.scenario }, !is_typed);
         let ended = if is_typed { from_terminal(&mut console) } else { from_pipe(&mut console) };
-        ended.map(|()| Exit::Well).map_err(|error| Error::new(format!("cannot read a line: {error}")))
+        ended.map(|()| Exit::Success).map_err(|error| Error::new(format!("cannot read a line: {error}")))
     }
 }
 
@@ -99,7 +99,7 @@ impl Frontend for Terminal<'_> {
         let (path, real) = (Path::new(name), |path: &Path| path.canonicalize().ok());
         if real(path).is_some() && real(path) == self.origin.as_deref().and_then(real) {
             return Err(Error::new(
-                "this would drop the comments and expectations of the scenario itself: give another name",
+                "this would overwrite the scenario and lose its comments and expectations: choose another file",
             ));
         }
         write_file(path, scenario.as_bytes())

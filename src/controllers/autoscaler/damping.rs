@@ -108,11 +108,13 @@ impl Decision {
     /// What kept it from the recommendation, if anything.
     pub fn restraint(&self) -> &'static str {
         match self.limit {
-            Limit::UpRate => "it may grow only so fast",
-            Limit::DownRate => "it may shrink only so fast",
-            Limit::Maximum => "maxReplicas caps that",
-            Limit::Minimum => "minReplicas is more than that",
-            Limit::None if self.stabilized != self.recommended => "its stabilization window holds an earlier answer",
+            Limit::UpRate => "its scale-up policy limits the change",
+            Limit::DownRate => "its scale-down policy limits the change",
+            Limit::Maximum => "maxReplicas allows fewer",
+            Limit::Minimum => "minReplicas requires more",
+            Limit::None if self.stabilized != self.recommended => {
+                "an earlier recommendation applies until the stabilization window ends"
+            }
             Limit::None => "",
         }
     }

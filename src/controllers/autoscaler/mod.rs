@@ -78,7 +78,11 @@ impl Controller for Autoscalers {
         }
         let Tick { status, mut unsettled, .. } = tick;
         if status != autoscaler.status {
-            let why = why!("its target has {} and should have {}", status.current_replicas, status.desired_replicas);
+            let why = why!(
+                "its target has {} {replica|replicas} and needs {}",
+                status.current_replicas,
+                status.desired_replicas
+            );
             unsettled |= cx.put_status(object, why, |it| it.edit_autoscaler(|it| it.status = status)).is_err();
         }
         if unsettled {
@@ -101,15 +105,15 @@ impl Tick<'_, '_> {
         let (id, min, max) = (self.id, self.autoscaler.spec.min_replicas, self.autoscaler.spec.max_replicas);
         (self.status.current_replicas, self.status.desired_replicas) = (current, current);
         let rescale = if current == 0 {
-            self.cx.waits(why!("it is switched off while {} has 0 replicas", target.id));
+            self.cx.waits(why!("it does not scale while {} has 0 replicas", target.id));
             let message = "scaling is disabled since the replica count of the target is zero";
             self.note("ScalingActive", false, "ScalingDisabled", message.into());
             None
         } else if current > max {
-            let why = why!("{} allows at most {}, and found {}", id, max, current);
+            let why = why!("{} has maxReplicas {}, and the count was {}", id, max, current);
             Some(Rescale { replicas: max, reason: "Current number of replicas above Spec.MaxReplicas", why })
         } else if current < min {
-            let why = why!("{} wants at least {}, and found {}", id, min, current);
+            let why = why!("{} has minReplicas {}, and the count was {}", id, min, current);
             Some(Rescale { replicas: min, reason: "Current number of replicas below Spec.MinReplicas", why })
         } else {
             self.follow_load(target, current, memory, loads)
@@ -145,8 +149,8 @@ impl Tick<'_, '_> {
             std::cmp::Ordering::Equal => "",
         };
         let rule = match reading.utilization {
-            Some(_) => "{} sees {} pods use {}% of their CPU request against a target of {}%, which calls for {}",
-            None => "{} sees {} pods use {}m of CPU each against a target of {}m, which calls for {}",
+            Some(_) => "{} measures {} {pod|pods} at {}% of requested CPU; its target of {}% needs {} {pod|pods}",
+            None => "{} measures {} {pod|pods} at {}m of CPU each; its target of {}m needs {} {pod|pods}",
         };
         let why = why!(rule, self.id, reading.pods, reading.value, reading.target, reading.recommended);
         let why = why.chosen(decision.restraint(), false);
@@ -204,7 +208,7 @@ impl Tick<'_, '_> {
     fn miss_metrics(&mut self, cause: &str) {
         let error = format!("failed to get cpu utilization: {cause}");
         self.status.utilization = None;
-        self.cx.waits(why!("it only enforces its minimum and maximum: {}", cause));
+        self.cx.waits(why!("it has no metrics, so it only enforces minReplicas and maxReplicas: {}", cause));
         self.cx.warn(self.id, "FailedGetResourceMetric", why!("{}", error.as_str()));
         let rule = "invalid metrics (1 invalid out of 1), first error is: failed to get cpu resource metric value: {}";
         self.cx.warn(self.id, "FailedComputeMetricsReplicas", why!(rule, error.as_str()));

@@ -7,7 +7,7 @@ use super::{
 use crate::{api::Object, apiserver::why, math::Bounds, runtime::Context};
 
 /// The real controller visits nodes in the order of a hash map.
-const ARBITRARY: &str = "which node goes next is arbitrary";
+const ARBITRARY: &str = "any node could have been picked";
 
 /// What a node has (upstream: `findUpdatedPodsOnNode`).
 enum Holding<'a> {
@@ -49,7 +49,10 @@ impl<'a> Sync<'a> {
                 Holding::Old(pod) if self.is_available(pod) => others.push(pod.id),
                 Holding::New(pod) if self.is_available(pod) => {}
                 Holding::Old(pod) => {
-                    plan.delete.push((pod.id, why!("{} has a newer template, and this pod is unavailable anyway", id)));
+                    plan.delete.push((
+                        pod.id,
+                        why!("{} has a newer template; this pod is not available, so removing it costs nothing", id),
+                    ));
                     down += 1;
                 }
                 _ => down += 1,
@@ -57,11 +60,16 @@ impl<'a> Sync<'a> {
         }
         let (room, left) = (max_unavailable - down, self.pod_index.outdated() + others.len() as i64);
         if room <= 0 && left > 0 {
-            let rule = "{} nodes have no available pod and maxUnavailable is {}, so {} old pods stay";
+            let rule =
+                "{} {node has|nodes have} no available pod and maxUnavailable is {}, so {} old {pod stays|pods stay}";
             cx.waits(why!(rule, down, max_unavailable, left));
         }
-        let why =
-            why!("{} has a newer template; {} nodes have no available pod, and {} may", id, down, max_unavailable);
+        let why = why!(
+            "{} has a newer template; {} {node has|nodes have} no available pod, and maxUnavailable allows {}",
+            id,
+            down,
+            max_unavailable
+        );
         let why = if left > room { why.chosen(ARBITRARY, true) } else { why };
         let candidates = self.pod_index.next_to_update().map(|(_, pod)| pod).chain(others);
         plan.delete.extend(candidates.take(room.max(0) as usize).map(|pod| (pod, why.clone())));
@@ -78,7 +86,9 @@ impl<'a> Sync<'a> {
             match holding {
                 Holding::Old(pod) => match (slot.fit == Fit::Eligible, self.is_available(pod)) {
                     (true, true) => others.push(slot.node),
-                    (true, false) => plan.create.push((slot.node, why!("{} is old, and unavailable anyway", pod.id))),
+                    (true, false) => {
+                        plan.create.push((slot.node, why!("it replaces {}, which is old and not available", pod.id)))
+                    }
                     (false, true) => misplaced.push(pod.id),
                     (false, false) => {}
                 },
@@ -88,16 +98,25 @@ impl<'a> Sync<'a> {
         }
         let (room, left) = (max_surge - doubled, self.pod_index.outdated() + others.len() as i64);
         if room <= 0 {
-            let rule = "{} nodes wait for their new pod to be available and maxSurge is {}; {} more have not begun";
+            let rule = "{} {node waits|nodes wait} for a new pod to become available and maxSurge is {}, so {} more {node has|nodes have} not begun";
             cx.waits(why!(rule, doubled, max_surge, left));
         }
-        let why = why!("{} has a newer template; {} nodes have two pods, and {} may", id, doubled, max_surge);
+        let why = why!(
+            "{} has a newer template; {} {node has|nodes have} two pods, and maxSurge allows {}",
+            id,
+            doubled,
+            max_surge
+        );
         let why = if left > room { why.chosen(ARBITRARY, true) } else { why };
         let candidates = self.pod_index.next_to_update().map(|(node, _)| node).chain(others);
         plan.create.extend(candidates.take(room.max(0) as usize).map(|node| (node, why.clone())));
 
-        let why =
-            why!("it is old and its node is no longer eligible; {} has {} available of {}", id, available, eligible);
+        let why = why!(
+            "it is old and its node is no longer eligible; {} has {} of {} pods available",
+            id,
+            available,
+            eligible
+        );
         plan.delete
             .extend(misplaced.into_iter().take((available - eligible).max(0) as usize).map(|pod| (pod, why.clone())));
         plan

@@ -36,13 +36,16 @@ impl Sync<'_> {
         status.number_unavailable = status.desired_number_scheduled - status.number_available;
         let outdated = status.current_number_scheduled - status.updated_number_scheduled;
         if outdated > 0 && self.set.spec.update_strategy.kind == StrategyType::OnDelete {
-            cx.waits(why!("under OnDelete, {} pods keep an old template until they are deleted", outdated));
+            cx.waits(why!(
+                "the strategy is OnDelete, so {} old {pod stays|pods stay} until you delete {it|them}",
+                outdated
+            ));
         }
         if status.number_ready != status.number_available {
             cx.requeue_after(self.min_ready());
         }
         if status != self.set.status {
-            let rule = "of its {} nodes {} are updated and {} available";
+            let rule = "it needs {} {pod|pods}: {} updated, {} available";
             let why =
                 why!(rule, status.desired_number_scheduled, status.updated_number_scheduled, status.number_available);
             cx.put_status(self.object, why, |it| it.edit_daemon_set(|set| set.status = status))?;

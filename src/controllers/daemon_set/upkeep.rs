@@ -28,11 +28,9 @@ impl<'a> Sync<'a> {
                         .filter(|pod| !is_bound(pod))
                         .map(|pod| (pod.id, why!("node/{} does not exist", slot.node))),
                 ),
-                Fit::Ineligible => plan
-                    .delete
-                    .extend(staying().map(|pod| {
-                        (pod.id, why!("the labels or taints of node/{} rule it out for {}", slot.node, id))
-                    })),
+                Fit::Ineligible => plan.delete.extend(staying().map(|pod| {
+                    (pod.id, why!("the labels or taints of node/{} no longer allow pods of {}", slot.node, id))
+                })),
                 Fit::Eligible | Fit::Closed => {
                     for ended in staying().filter(|pod| !pod.is_active_pod()) {
                         self.clear_away(cx, back_offs, &slot, ended, &mut plan);
@@ -61,13 +59,13 @@ impl<'a> Sync<'a> {
         };
         for extra in active().filter(|pod| [old, new].iter().flatten().all(|kept| kept.id != pod.id)) {
             let why = why!("{} has another pod on node/{}", self.object.id, slot.node);
-            plan.delete.push((extra.id, why.chosen("the oldest stays", false)));
+            plan.delete.push((extra.id, why.chosen("the oldest pod is kept", false)));
         }
         let Some((old, new)) = old.zip(new) else { return };
         if !old.pod().is_some_and(|pod| pod.status.ready) {
-            plan.delete.push((old.id, why!("it is old and not ready, and {} is there to replace it", new.id)));
+            plan.delete.push((old.id, why!("it is old and not ready, and {} replaces it", new.id)));
         } else if self.is_available(new) {
-            plan.delete.push((old.id, why!("{} is available, and takes over its node", new.id)));
+            plan.delete.push((old.id, why!("its replacement {} is available", new.id)));
         }
     }
 
@@ -89,6 +87,6 @@ impl<'a> Sync<'a> {
             let rule = "Found failed daemon pod {}/{} on node {}, will try to kill it";
             cx.warn(id, "FailedDaemonPod", why!(rule, namespace, Named(pod.id), slot.node));
         }
-        plan.delete.push((pod.id, why!("it has ended, and {} wants one that runs on node/{}", id, slot.node)));
+        plan.delete.push((pod.id, why!("it has exited, and {} needs a running pod on node/{}", id, slot.node)));
     }
 }

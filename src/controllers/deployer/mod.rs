@@ -109,7 +109,7 @@ fn follow(deployer: &Object) -> Verdict {
         }
         Phase::Running => (RolloutPhase::Running, why!("{} is running", deployer.id)),
         Phase::Succeeded => (RolloutPhase::Complete, why!("its rollout is complete: {} succeeded", deployer.id)),
-        Phase::Failed => (RolloutPhase::Failed, why!("its rollout failed, since {} did", deployer.id).notable()),
+        Phase::Failed => (RolloutPhase::Failed, why!("its rollout failed, because {} failed", deployer.id).notable()),
     };
     Some((phase, why, None))
 }

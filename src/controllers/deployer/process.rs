@@ -112,7 +112,7 @@ impl Process {
             .map(|other| Act::Scale {
                 rc: other.id,
                 to: 0,
-                why: why!("it is neither the last good version nor the new one"),
+                why: why!("it is neither the new version nor the last successful one"),
             })
             .collect();
         acts.extend(script::write(&config, rc.id, old.map(|old| old.id), target));
@@ -181,7 +181,7 @@ impl Process {
                 }
                 true => return Ok(Turn::Done),
                 false => (
-                    Some(why!("it waits for {} to have the pods that it asks for", rc)),
+                    Some(why!("it waits for {} to reach its replica count", rc)),
                     self.period(|it| it.interval_seconds),
                 ),
             },
@@ -212,13 +212,14 @@ impl Process {
             (Act::Grow, _) => {
                 self.sizes.1 = deployer_grow(bounds, old, new).min(bounds.replicas);
                 let why = match old {
-                    0 => why!("the old version is empty, so it goes to all {}", bounds.replicas),
+                    0 => why!("the old version has no pods left, so the new one gets all {}", bounds.replicas),
                     _ => why!(
-                        "room for replicas {} + surge {} − {} asked for = {} more",
+                        "adds up to {}: the limit is {} {pod|pods} ({} + surge {}), and {} {is|are} requested",
+                        bounds.max_pods() - old - new,
+                        bounds.max_pods(),
                         bounds.replicas,
                         bounds.surge,
-                        old + new,
-                        bounds.max_pods() - old - new
+                        old + new
                     ),
                 };
                 then.extend((self.sizes.1 != new).then_some(Act::Scale { rc: self.new, to: self.sizes.1, why }));
@@ -229,7 +230,7 @@ impl Process {
                     cx.server().store().tally(self.new).available(seconds(self.config.min_ready_seconds), now);
                 self.sizes.0 = deployer_shrink(bounds, old, available);
                 let why = why!(
-                    "{} must stay available and {} new pods are, so {} old ones stay",
+                    "{} must stay available and the new version has {} available, so the old one keeps {}",
                     bounds.min_available(),
                     available,
                     self.sizes.0

@@ -49,7 +49,7 @@ pub fn write(config: &ConfigSpec, new: Id, old: Option<Id>, target: i64) -> Vec<
     let scale = |rc, to, why| Act::Scale { rc, to, why };
     let strategy = match old {
         None => vec![
-            scale(new, target, why!("there is no earlier version, so it goes straight to {}", target)),
+            scale(new, target, why!("there is no earlier version, so it is scaled straight to {}", target)),
             Act::Accept,
         ],
         Some(_) if config.strategy.kind == ConfigStrategyType::Rolling => vec![Act::Grow],
@@ -57,8 +57,8 @@ pub fn write(config: &ConfigSpec, new: Id, old: Option<Id>, target: i64) -> Vec<
             let mut acts = vec![scale(old, 0, why!("Recreate stops every old pod before it starts a new one"))];
             acts.extend([Act::AwaitStopped(old), Act::Hook(Stage::Mid)]);
             if target > 0 {
-                acts.extend([scale(new, 1, why!("Recreate tries one pod first")), Act::Accept]);
-                acts.push(scale(new, target, why!("the first pod is available, so it goes to all {}", target)));
+                acts.extend([scale(new, 1, why!("Recreate starts one new pod first, as a test")), Act::Accept]);
+                acts.push(scale(new, target, why!("the first new pod is available, so it is scaled to {}", target)));
             }
             acts
         }

@@ -103,7 +103,7 @@ impl<'a, 'cx> Sync<'a, 'cx> {
     }
 
     fn while_paused(&mut self) -> Result<(), ApiError> {
-        self.cx.waits(why!("it is paused, so no rollout step is taken until `kubectl rollout resume`"));
+        self.cx.waits(why!("it is paused, so its rollout waits for `kubectl rollout resume`"));
         self.scale()?;
         self.prune_history()?;
         self.write_counts()

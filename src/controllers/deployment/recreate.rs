@@ -21,11 +21,11 @@ impl Sync<'_, '_> {
         };
         let old_pods: i64 = self.old().map(running).sum();
         if emptied || old_pods > 0 {
-            self.cx.waits(why!("Recreate waits for {} old pods to stop", old_pods));
+            self.cx.waits(why!("Recreate waits for {} old {pod|pods} to stop", old_pods));
             return Ok(());
         }
         let replicas = self.spec.replicas;
-        let why = why!("no old pod is left, and {} wants {}", self.object.id, replicas);
+        let why = why!("no old pod is left, and {} needs {} {pod|pods}", self.object.id, replicas);
         self.cx.blame_key();
         match self.new {
             Some(new) => drop(self.resize(new, replicas, why)?),

@@ -35,13 +35,18 @@ impl Sync<'_, '_> {
             }
         }
         if annotations != set.meta.annotations || set.min_ready_seconds() != min_ready {
-            let why = why!("it has the template of {}, so it is revision {}", self.object.id, current.max(next));
+            let why =
+                why!("it has the current template of {}, so it becomes revision {}", self.object.id, current.max(next));
             self.sets[new] = self.cx.put(&set, why, |set| {
                 set.meta.annotations = annotations;
                 set.edit_replica_set(|set| set.spec_mut().min_ready_seconds = min_ready);
             })?;
             // Upstream looks for the new set twice unless it is paused, and the second time repeats this write.
-            return if self.spec.paused { Ok(()) } else { Err(ApiError::new("Conflict", "its new set has changed")) };
+            return if self.spec.paused {
+                Ok(())
+            } else {
+                Err(ApiError::new("Conflict", "its new ReplicaSet has changed"))
+            };
         }
         let found = (self.has_deadline() && self.status().conditions.get("Progressing").is_none())
             .then(|| self.progressing(true, "FoundNewReplicaSet", text!("Found new replica set \"{}\"", set.name())));
@@ -102,7 +107,7 @@ impl Sync<'_, '_> {
                 set.meta.controller_id() == Some(id) && set.template().is_some_and(|it| it.same_as(&self.spec.template))
             };
             let Some(namesake) = namesake.filter(|set| !ours(set)) else { return error };
-            let why = why!("{} has the name that its next ReplicaSet would get", namesake.id);
+            let why = why!("the name for its next ReplicaSet is taken by {}", namesake.id);
             self.cx.put_status(&self.object, why, |object| object.edit_deployment(|it| it.status.collision_count += 1))
         } else {
             let message = text!("Failed to create new replica set \"{name}\": {error}");
@@ -131,7 +136,7 @@ impl Sync<'_, '_> {
                 .is_some_and(|set| empty(set) && set.status.observed_generation >= object.meta.generation)
             {
                 let why = why!(
-                    "revisionHistoryLimit is {}, and it is empty and among the oldest of {} old revisions",
+                    "revisionHistoryLimit is {}, and its Deployment has {} old {revision|revisions}; the oldest empty ones are deleted",
                     limit,
                     count
                 );

@@ -35,19 +35,33 @@ impl Sync<'_, '_> {
     fn growth(&self, has: i64) -> (i64, Why) {
         let (bounds, asked_for) = (self.bounds, self.asked_for());
         let to = if has > bounds.replicas { bounds.replicas } else { grow_new(bounds, asked_for, has) };
-        let (replicas, surge, room) = (bounds.replicas, bounds.surge, bounds.max_pods() - asked_for);
+        let (replicas, surge, limit) = (bounds.replicas, bounds.surge, bounds.max_pods());
+        let room = limit - asked_for;
         let why = match room {
-            _ if has > replicas || asked_for == has => why!("{} wants {}", self.object.id, replicas),
-            ..=0 => why!("no room yet: replicas {} + surge {}, and {} asked for", replicas, surge, asked_for),
-            _ if to - has < room => why!(
-                "room for replicas {} + surge {} − {} asked for = {}, and only {} more needed",
+            _ if has > replicas || asked_for == has => why!("{} needs {} {pod|pods}", self.object.id, replicas),
+            ..=0 => why!(
+                "no room yet: the limit is {} {pod|pods} ({} + surge {}), and {} {is|are} requested",
+                limit,
                 replicas,
                 surge,
-                asked_for,
-                room,
-                to - has
+                asked_for
             ),
-            _ => why!("room for replicas {} + surge {} − {} asked for = {} more", replicas, surge, asked_for, room),
+            _ if to - has < room => why!(
+                "adds the last {}: the limit is {} {pod|pods} ({} + surge {}), and {} {is|are} requested",
+                to - has,
+                limit,
+                replicas,
+                surge,
+                asked_for
+            ),
+            _ => why!(
+                "adds {}: the limit is {} {pod|pods} ({} + surge {}), and {} {is|are} requested",
+                room,
+                limit,
+                replicas,
+                surge,
+                asked_for
+            ),
         };
         (to, why)
     }
@@ -58,15 +72,23 @@ impl Sync<'_, '_> {
         let cuts = shrink_old(self.bounds, size(&self.sets[new]), &sizes);
         for cut in &cuts {
             let why = match cut.ground {
-                Ground::Unhealthy { unhealthy, budget } => {
+                Ground::Unhealthy { unhealthy, budget } if budget < unhealthy => {
                     why!(
-                        "{} of this old version's pods are not available anyway, and up to {} such may go",
+                        "{} of its pods are not available, so removing them costs nothing; {} can be removed now",
                         unhealthy,
                         budget
                     )
                 }
+                Ground::Unhealthy { unhealthy, .. } => {
+                    why!("{} of its pods {is|are} not available, so removing {it|them} costs nothing", unhealthy)
+                }
                 Ground::Spare { available, spare } => {
-                    why!("{} available and {} must stay, so {} may go", available, self.bounds.min_available(), spare)
+                    why!(
+                        "{} {pod is|pods are} available and the minimum is {}, so {} can be removed",
+                        available,
+                        self.bounds.min_available(),
+                        spare
+                    )
                 }
             };
             self.resize(active[cut.index], cut.to, why)?;
@@ -76,12 +98,17 @@ impl Sync<'_, '_> {
 
     fn explain_wait(&mut self, new: usize) {
         let (set, floor) = (self.sets[new].id, self.bounds.min_available());
-        let (new, available) = (size(&self.sets[new]), self.sets.iter().map(|set| size(set).available).sum::<i64>());
+        let new = size(&self.sets[new]);
         if new.available < new.wanted && self.asked_for() > new.wanted {
-            let rule = "it waits for {} to have more than {} of {} available: with {} available in all and {} that must stay, no old pod may go";
-            self.cx.waits(why!(rule, set, new.available, new.wanted, available, floor));
+            let rule = "the rollout waits, because {} has {} of {} new {pod|pods} available; removing an old pod would leave fewer than the required {}";
+            self.cx.waits(why!(rule, set, new.available, new.wanted, floor));
         } else if new.available < new.wanted {
-            self.cx.waits(why!("it waits for {}, which has {} of {} available", set, new.available, new.wanted));
+            self.cx.waits(why!(
+                "it waits for {}, which has {} of {} {pod|pods} available",
+                set,
+                new.available,
+                new.wanted
+            ));
         }
     }
 }

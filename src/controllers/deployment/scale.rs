@@ -25,13 +25,13 @@ impl Sync<'_, '_> {
         let active: Vec<usize> = (0..self.sets.len()).filter(|&index| self.wanted(index) > 0).collect();
         if active.len() < 2 {
             let Some(only) = active.first().copied().or(self.new).or(self.old().last()) else { return Ok(()) };
-            if !self.resize(only, replicas, why!("{} wants {}", id, replicas))? && !self.spec.paused {
-                let rule = "{} already has {} replicas but is annotated for another number, so every sync is taken for a scaling: change replicas to get out of it";
+            if !self.resize(only, replicas, why!("{} needs {} {pod|pods}", id, replicas))? && !self.spec.paused {
+                let rule = "{} already has {} {replica|replicas}, but its desired-replicas annotation has another number. The controller waits for that scaling to finish, and never rolls. Change replicas to end this";
                 self.cx.waits(why!(rule, self.sets[only].id, replicas));
             }
         } else if self.new.is_some_and(|new| self.is_saturated(new)) {
             for old in self.old() {
-                self.resize(old, 0, why!("the new version already has all {} replicas available", replicas))?;
+                self.resize(old, 0, why!("the new version is fully available, with {} {pod|pods}", replicas))?;
             }
         } else if !self.spec.is_recreate() {
             self.scale_proportionally(&active)?;
@@ -57,9 +57,9 @@ impl Sync<'_, '_> {
         for share in proportional::shares(self.bounds, &holders) {
             let Holder { wanted, former_ceiling } = holders[share.index];
             let rule = match share.to == share.fair {
-                true => "scaled in mid-rollout, so each version keeps its share of replicas + surge: {} × {}/{} ≈ {}",
+                true => "scaling during a rollout keeps each version's share of replicas + surge: {} × {}/{} ≈ {}",
                 false => {
-                    "scaled in mid-rollout, so each version keeps its share of replicas + surge: {} × {}/{} ≈ {}, adjusted to make {} in all"
+                    "scaling during a rollout keeps each version's share of replicas + surge: {} × {}/{} ≈ {}, adjusted so that the total is {}"
                 }
             };
             self.write_size(

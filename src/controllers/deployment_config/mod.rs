@@ -54,7 +54,7 @@ impl Controller for ConfigController {
         let latest = sync.latest().map(|rc| rc.rollout_phase());
         match () {
             () if sync.version == 0 && config.spec.triggers.is_empty() => {
-                sync.wait(why!("it has no trigger, so nothing starts until `oc rollout latest`"))
+                sync.wait(why!("it has no trigger, so no rollout starts until you run `oc rollout latest`"))
             }
             () if object.meta.is_deleting() => sync.write_status(true, None),
             () if config.spec.paused => {
@@ -108,7 +108,7 @@ impl Sync<'_, '_> {
         for rc in self.rcs.iter().filter(|rc| !rc.rollout_phase().has_ended() && !rc.is_cancelled()) {
             self.cx.patch(
                 rc.id,
-                why!("its rollout is cancelled, since version {} has come", version).notable(),
+                why!("its rollout is cancelled, because version {} replaces it", version).notable(),
                 |rc| {
                     rc.meta.annotations.set(ROLLOUT_CANCELLED, "true");
                     rc.meta.annotations.set(ROLLOUT_REASON, "newer deployment was found running");
@@ -122,7 +122,7 @@ impl Sync<'_, '_> {
         }
         let waiting = why!("Deployment of version {} awaiting cancellation of older running deployments", version);
         self.cx.event(id, "DeploymentAwaitingCancellation", waiting);
-        self.cx.waits(why!("version {} waits for the rollout before it to be cancelled", version));
+        self.cx.waits(why!("version {} waits until the previous rollout is cancelled", version));
         Err(ApiError::new("Conflict", "found previous inflight deployment"))
     }
 
@@ -137,13 +137,18 @@ impl Sync<'_, '_> {
             let to = if Some(index) == active && !self.spec.test { self.spec.replicas } else { 0 };
             let Some(from) = rc.replicas().filter(|&from| from != to) else { continue };
             let why = match failed {
-                _ if self.spec.test => why!("{} is only a test, so it keeps no pods", id),
+                _ if self.spec.test => why!("{} has `test: true`, so it keeps no pods", id),
                 Some(failed) if failed == rc.id => {
-                    why!("its rollout failed, and only the last good version keeps pods")
+                    why!("its rollout failed, and only the last successful version keeps pods")
                 }
-                _ if Some(index) != active => why!("{} keeps only its last good version running", id),
-                Some(failed) => why!("{} wants {}, and this is the last good version, since {} failed", id, to, failed),
-                None => why!("{} wants {}, and keeps its RC at that", id, to),
+                _ if Some(index) != active => why!("{} runs only its last successful version", id),
+                Some(failed) => why!(
+                    "{} needs {} {pod|pods}; this is its last successful version, because {} failed",
+                    id,
+                    to,
+                    failed
+                ),
+                None => why!("{} has replicas {}, and keeps its ReplicationController at that count", id, to),
             };
             self.rcs[index] = self.cx.patch(rc.id, why, |rc| rc.set_replicas(to))?;
             let message = why!("Scaled replication controller \"{}\" from {} to {}", Named(rc.id), from, to);
@@ -158,7 +163,7 @@ impl Sync<'_, '_> {
         let older = self.active().unwrap_or(self.rcs.iter().filter(|rc| rc.rollout_version() != self.version).count());
         for rc in self.rcs[..older.saturating_sub(limit as usize)].iter().filter(|rc| rc.replicas() == Some(0)) {
             let why = why!(
-                "revisionHistoryLimit is {}, and it is empty and among the oldest of {} old versions",
+                "revisionHistoryLimit is {}, and its DeploymentConfig has {} old {version|versions}; the oldest empty ones are deleted",
                 limit,
                 older
             );

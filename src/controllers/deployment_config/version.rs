@@ -30,7 +30,8 @@ impl Sync<'_, '_> {
     }
 
     pub(super) fn next_version(&mut self, cause: Option<&'static str>) -> Result<(), ApiError> {
-        let why = why!("version {}: {}", self.version + 1, cause.unwrap_or("an RC of that version exists"));
+        let why =
+            why!("version {}: {}", self.version + 1, cause.unwrap_or("a ReplicationController of that version exists"));
         let written = self.cx.put_status(self.object, why, |object| {
             object.edit_deployment_config(|config| {
                 config.status.latest_version += 1;
@@ -44,7 +45,7 @@ impl Sync<'_, '_> {
     pub(super) fn create_rc(&mut self) -> Result<(), ApiError> {
         let (id, version, rc) = (self.object.id, self.version, new_rc(self.object, self.spec, self.version));
         let cause = rc.meta.annotations.get(ROLLOUT_REASON).unwrap_or("manual change");
-        let why = why!("version {} of {} ({}); it starts empty, and a deployer pod will size it", version, id, cause);
+        let why = why!("it is version {} of {} ({}); a deployer pod will scale it up", version, id, cause);
         let name = rc.meta.name.clone();
         let (status, reason, message, result) = match self.cx.post(rc, why) {
             Ok(_) => {
@@ -59,7 +60,7 @@ impl Sync<'_, '_> {
                     "DeploymentCreationFailed",
                     why!("Couldn't deploy version {}: {}", version, error.to_string()),
                 );
-                self.cx.waits(why!("the API server refuses its new RC: {}", error.to_string()));
+                self.cx.waits(why!("the API server refuses its new ReplicationController: {}", error.to_string()));
                 (false, "ReplicationControllerCreateError", text!("{error}"), Err(error))
             }
         };

@@ -74,7 +74,7 @@ pub fn is_orphan(store: &Store, pod: &Object) -> bool {
 /// Upstream: `syncOrphanPod`.
 pub fn release_orphan(cx: &mut Context, pod: &Object) -> Result<(), ApiError> {
     if is_tracked(pod) && is_orphan(cx.server().store(), pod) {
-        untrack(cx, pod.id, why!("no running Job is left to count it"))?;
+        untrack(cx, pod.id, why!("no running Job needs to count it, so its tracking finalizer is removed"))?;
     }
     Ok(())
 }
@@ -83,9 +83,11 @@ pub fn release_orphan(cx: &mut Context, pod: &Object) -> Result<(), ApiError> {
 pub fn track(cx: &mut Context, job: &Object, pods: &[Arc<Object>]) -> Result<(), ApiError> {
     for pod in pods.iter().filter(|_| !job.meta.is_deleting()) {
         if cx.server().store().get(pod.id).is_some_and(|it| it.is_active_pod() && !is_tracked(it)) {
-            cx.patch(pod.id, why!("{} must count it when it ends", job.id), |it| {
-                it.meta.set_finalizer(JOB_TRACKING, true)
-            })?;
+            cx.patch(
+                pod.id,
+                why!("{} must count it when it exits, so it gets the tracking finalizer", job.id),
+                |it| it.meta.set_finalizer(JOB_TRACKING, true),
+            )?;
         }
     }
     Ok(())
@@ -116,7 +118,11 @@ pub fn record(
     if done.iter().any(|pods| !pods.is_empty()) {
         listed = Some(write(cx, object, &status)?);
         for pod in done.into_iter().flatten() {
-            untrack(cx, pod.id, why!("{} is done with it", object.id))?;
+            untrack(
+                cx,
+                pod.id,
+                why!("{} no longer needs to count it, so its tracking finalizer is removed", object.id),
+            )?;
         }
     }
     let uncounted = std::mem::take(&mut status.uncounted);
@@ -133,7 +139,6 @@ pub fn record(
 }
 
 fn write(cx: &mut Context, object: &Object, status: &JobStatus) -> Result<Arc<Object>, ApiError> {
-    let why =
-        why!("of its pods {} are active, {} succeeded and {} failed", status.active, status.succeeded, status.failed);
+    let why = why!("its pods: {} active, {} succeeded, {} failed", status.active, status.succeeded, status.failed);
     cx.put_status(object, why, |it| it.edit_job(|job| job.status = status.clone()))
 }

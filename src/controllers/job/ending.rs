@@ -49,7 +49,11 @@ pub fn is_failure(verdict: &Condition) -> bool {
 /// Adds `Complete` or `Failed`, if no pod is left to wait for (upstream: `enactJobFinished`).
 pub fn conclude(cx: &mut Context, verdict: &Condition, status: &mut JobStatus) -> Option<Condition> {
     if status.terminating > 0 {
-        cx.waits(why!("it is over ({}), and waits for {} terminating pods", &verdict.reason, status.terminating));
+        cx.waits(why!(
+            "it has ended ({}), and waits for {} terminating {pod|pods}",
+            &verdict.reason,
+            status.terminating
+        ));
         return None;
     }
     let (name, now) = (if is_failure(verdict) { "Failed" } else { "Complete" }, cx.now().stored());

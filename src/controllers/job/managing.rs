@@ -37,13 +37,14 @@ pub fn manage(
     if active > wanted {
         let why = match job.spec.suspend {
             true => why!("{} is suspended", id),
-            false => why!("{} wants {} active and has {}", id, wanted, active).chosen("it had got least far", false),
+            false => why!("{} needs {} active {pod|pods} and has {}", id, wanted, active)
+                .chosen("this pod had made the least progress", false),
         };
         let dismissed = dismiss(cx, expectations, id, (active - wanted).min(BURST), &why, counts);
         status.active = counts.active.len() as i64;
         dismissed
     } else if missing > 0 && cx.now() < back_off.ends() {
-        let rule = "it waits {} before its next pod, having had {} fail in a row; backoffLimit is {}";
+        let rule = "it waits {} before its next pod, because {} {pod|pods} failed in a row; backoffLimit is {}";
         cx.waits(why!(rule, back_off.length(), back_off.failures, job.spec.backoff_limit));
         cx.requeue_after((back_off.ends() - cx.now()).max(BATCH));
         // The real controller reports this, however many pods still run.
@@ -51,9 +52,9 @@ pub fn manage(
         Ok(())
     } else if missing > 0 {
         let why = match counts.failed {
-            0 => why!("{} wants {} active and has {}", id, wanted, active),
+            0 => why!("{} needs {} active {pod|pods} and has {}", id, wanted, active),
             failed => {
-                let rule = "{} wants {} active and has {}; it counts {} failed, and backoffLimit is {}";
+                let rule = "{} needs {} active {pod|pods} and has {}; {} {has|have} failed, and backoffLimit is {}";
                 why!(rule, id, wanted, active, failed, job.spec.backoff_limit)
             }
         };
@@ -65,7 +66,10 @@ pub fn manage(
         created
     } else {
         if wanted > active {
-            cx.waits(why!("under podReplacementPolicy Failed, {} terminating pods keep their places", keeping_slots));
+            cx.waits(why!(
+                "podReplacementPolicy is Failed, so it waits for {} terminating {pod|pods} to stop",
+                keeping_slots
+            ));
         }
         Ok(())
     }
@@ -114,7 +118,7 @@ pub fn stop_all(
     counts: &mut PodCounts,
 ) -> Result<(), ApiError> {
     for pod in std::mem::take(&mut counts.active) {
-        pods::delete(cx, expectations, object.id, pod.id, why!("{} is over: {}", object.id, &verdict.message))?;
+        pods::delete(cx, expectations, object.id, pod.id, why!("{} has ended: {}", object.id, &verdict.message))?;
         counts.terminating += 1;
     }
     Ok(())

@@ -137,7 +137,7 @@ impl ReplicasController {
     fn create(&mut self, cx: &mut Context, object: &Object, set: &ReplicaSet, has: i64) -> Result<(), ApiError> {
         let (pod, why) = (
             pods::from_template(object, &set.spec.template),
-            why!("{} wants {} and has {}", object.id, set.spec.replicas, has),
+            why!("{} needs {} {pod|pods} and has {}", object.id, set.spec.replicas, has),
         );
         self.expectations.reset(object.id, cx.now());
         pods::create(cx, &mut self.expectations, object.id, (set.spec.replicas - has).min(BURST), || {
@@ -163,7 +163,7 @@ impl ReplicasController {
         for victim in first.iter().take(count) {
             let (choice, tie) =
                 first.get(count).filter(|_| wanted > 0).map_or(("", false), |survivor| victim.loses_to(survivor));
-            let why = why!("{} wants {} and has {}", set.id, wanted, has).chosen(choice, tie);
+            let why = why!("{} needs {} {pod|pods} and has {}", set.id, wanted, has).chosen(choice, tie);
             result = result.and(pods::delete(cx, &mut self.expectations, set.id, victim.pod, why));
         }
         result
@@ -194,7 +194,7 @@ fn count(cx: &mut Context, object: &Object, set: &ReplicaSet, claimed: Option<&[
 /// After a conflict it reads the set afresh and writes the same status once more (upstream: `updateReplicaSetStatus`).
 fn write_status(cx: &mut Context, set: &Object, status: ReplicaSetStatus) -> Result<(), ApiError> {
     let write = |cx: &mut Context, set: &Object| {
-        let why = why!("it has {} pods, {} of them available", status.replicas, status.available_replicas);
+        let why = why!("it has {} {pod|pods}, with {} available", status.replicas, status.available_replicas);
         cx.put_status(set, why, |set| set.edit_replica_set(|set| set.status = status.clone())).map(drop)
     };
     match cx.server().store().get(set.id).cloned() {

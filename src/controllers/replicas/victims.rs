@@ -51,15 +51,15 @@ impl Rank {
     /// The rule by which this pod goes and the other stays, and whether that was only chance.
     pub fn loses_to(&self, survivor: &Self) -> (&'static str, bool) {
         let rule = match () {
-            () if self.scheduled != survivor.scheduled => "pods with no node go first",
-            () if self.phase != survivor.phase => "pods that are not yet running go first",
-            () if self.ready != survivor.ready => "pods that are not ready go first",
-            () if self.cost != survivor.cost => "the lowest pod-deletion-cost goes first",
-            () if self.crowd != survivor.crowd => "pods on the node with most of them go first",
-            () if self.restarts != survivor.restarts => "pods that have restarted most go first",
-            () if self.age != survivor.age && self.ready => "pods that became ready last go first",
-            () if self.age != survivor.age => "the newest pods go first",
-            () => return ("a tie among equals, which the lowest uid decides", true),
+            () if self.scheduled != survivor.scheduled => "pods with no node are deleted first",
+            () if self.phase != survivor.phase => "pods that are not yet running are deleted first",
+            () if self.ready != survivor.ready => "pods that are not ready are deleted first",
+            () if self.cost != survivor.cost => "pods with the lowest pod-deletion-cost are deleted first",
+            () if self.crowd != survivor.crowd => "pods on the node with the most replicas are deleted first",
+            () if self.restarts != survivor.restarts => "pods with the most restarts are deleted first",
+            () if self.age != survivor.age && self.ready => "pods that became ready last are deleted first",
+            () if self.age != survivor.age => "the newest pods are deleted first",
+            () => return ("another pod could equally have been picked", true),
         };
         (rule, false)
     }

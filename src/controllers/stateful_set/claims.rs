@@ -47,7 +47,7 @@ impl Sync<'_> {
         meta.set_finalizer(CLAIM_PROTECTION, true);
         let claim =
             PersistentVolumeClaim { spec: template.spec.clone(), status: ClaimStatus { phase: "Bound".into() } };
-        let why = why!("{} has a volumeClaimTemplate, and ordinal {} has no claim from it", id, ordinal);
+        let why = why!("{} has a volumeClaimTemplate, and ordinal {} has no claim yet", id, ordinal);
         match cx.post(Object::new(meta, Body::PersistentVolumeClaim(claim)), why) {
             Ok(_) => {
                 let message = why!("create Claim {} Pod {} in StatefulSet {} success", &name, &pod, Named(id));
@@ -82,8 +82,7 @@ impl Sync<'_> {
                 let wanted = self.claim_owner(ordinal);
                 let present = claim.meta.owner_references.iter().filter(|it| is_ours(it)).map(|it| it.uid);
                 if claim.meta.controller().is_none_or(is_ours) && !present.eq(wanted.iter().map(|it| it.uid)) {
-                    let why =
-                        why!("the persistentVolumeClaimRetentionPolicy of {} says what it goes with", self.object.id);
+                    let why = why!("the persistentVolumeClaimRetentionPolicy of {} decides its owners", self.object.id);
                     unless_gone(cx.patch(claim.id, why, |it| {
                         it.meta.owner_references =
                             it.meta.owner_references.iter().filter(|it| !is_ours(it)).cloned().chain(wanted).collect();

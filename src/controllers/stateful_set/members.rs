@@ -23,7 +23,7 @@ impl Sync<'_> {
 
     pub(super) fn create_pod(&self, cx: &mut Context, ordinal: i64) -> Result<(), ApiError> {
         let (id, name) = (self.object.id, self.pod_name(ordinal));
-        let why = why!("{} wants {}, and ordinal {} has no pod", id, self.set.spec.replicas, ordinal);
+        let why = why!("{} needs {} {pod|pods}, and ordinal {} is missing", id, self.set.spec.replicas, ordinal);
         // An ordinal that had a pod at the last count is being refilled, not added.
         if self.is_updating() && ordinal - self.ordinals().start < self.set.status.replicas {
             cx.blame_template();

@@ -30,7 +30,7 @@ impl Sync<'_> {
             (status.current_revision, status.current_replicas) = (status.update_revision.clone(), wanted);
         }
         if status != self.set.status {
-            let rule = "of its {} pods {} are updated and {} available";
+            let rule = "it has {} {pod|pods}: {} updated, {} available";
             let why = why!(rule, status.replicas, status.updated_replicas, status.available_replicas);
             cx.put_status(self.object, why, |it| it.edit_stateful_set(|set| set.status = status.clone()))?;
         }

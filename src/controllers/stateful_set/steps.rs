@@ -37,7 +37,7 @@ impl Sync<'_> {
         match phase {
             _ if object.meta.is_deleting() => Ok(()),
             Phase::Succeeded | Phase::Failed => {
-                self.delete_pod(cx, object, why!("it has ended, and {} needs its name for a new pod", self.object.id))
+                self.delete_pod(cx, object, why!("it has exited, and {} needs its name for a new pod", self.object.id))
             }
             Phase::Pending => self.create_claims(cx, ordinal),
             _ => Ok(()),
@@ -58,7 +58,7 @@ impl Sync<'_> {
             {
                 cx.waits(self.waiting_for(lower));
             } else {
-                let rule = "{} wants {}, which leaves out ordinal {}";
+                let rule = "{} needs {} {pod|pods}, so ordinal {} is no longer needed";
                 self.delete_pod(cx, pod, why!(rule, self.object.id, self.set.spec.replicas, ordinal))?;
             }
             if self.is_ordered() {
@@ -79,9 +79,12 @@ impl Sync<'_> {
         match highest.filter(|&&ordinal| rolling && ordinal >= lowest).map(|ordinal| pod_index.pods.get(ordinal)) {
             Some(Some(pod)) if self.is_outdated(pod) && !pod.meta.is_deleting() => {
                 cx.blame_template();
-                let why =
-                    why!("{} updates one pod at a time, and this is not on {}", self.object.id, self.history.newest.id);
-                self.delete_pod(cx, pod, why.chosen("it has the highest ordinal of those left", false))?;
+                let why = why!(
+                    "{} updates one pod at a time, and this pod is not yet on {}",
+                    self.object.id,
+                    self.history.newest.id
+                );
+                self.delete_pod(cx, pod, why.chosen("the highest ordinal is updated first", false))?;
                 return Ok(Flow::Replaced);
             }
             Some(Some(pod)) => cx.waits(self.waiting_for(pod)),
@@ -89,9 +92,12 @@ impl Sync<'_> {
             None => match pod_index.not_on(self.update_revision()).map(|ordinals| ordinals.len()).sum::<usize>() {
                 0 => {}
                 old if rolling => {
-                    cx.waits(why!("partition {} keeps {} pods on an old revision", strategy.partition(), old))
+                    cx.waits(why!("partition {} keeps {} {pod|pods} on an old revision", strategy.partition(), old))
                 }
-                old => cx.waits(why!("under OnDelete, {} pods keep an old revision until they are deleted", old)),
+                old => cx.waits(why!(
+                    "the strategy is OnDelete, so {} old {pod stays|pods stay} until you delete {it|them}",
+                    old
+                )),
             },
         }
         Ok(Flow::Stop)
@@ -105,10 +111,10 @@ impl Sync<'_> {
         let ready = object.pod().is_some_and(|pod| pod.status.ready);
         match () {
             () if object.meta.is_deleting() => why!("it waits for {} to be gone", object.id),
-            () if ready => why!("it waits for {} to have been ready for {}", object.id, self.min_ready()),
+            () if ready => why!("it waits until {} has been ready for {}", object.id, self.min_ready()),
             () if self.is_ordered() && self.is_outdated(object) => {
                 why!(
-                    "under OrderedReady it updates nothing until {}, on an old revision, is ready or is deleted",
+                    "its policy is OrderedReady, so it updates nothing until the old {} is ready or deleted",
                     object.id
                 )
             }

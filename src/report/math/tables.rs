@@ -31,16 +31,16 @@ pub fn by_kind(all: &[Working]) -> String {
         row("pods wanted", |it| it.replicas.to_string()),
         row("maxSurge", |it| in_pods(it.written.max_surge, it.max_surge)),
         row("maxUnavailable", |it| in_pods(it.written.max_unavailable, it.max_unavailable)),
-        row("  which rounds", |it| if it.kind == Roller::DaemonSet { "up" } else { "down" }.into()),
+        row("  a percentage rounds", |it| if it.kind == Roller::DaemonSet { "up" } else { "down" }.into()),
         row("ceiling", |it| it.max_pods.to_string()),
         row("floor", |it| it.min_available.to_string()),
         row("waves", |it| it.waves.len().to_string()),
         row("first wave", |it| it.waves.first().map_or("none".into(), |it| format!("{} old, {} new", it.old, it.new))),
-        row("a bad version ends at", |it| format!("{} old, {} new", it.if_never_ready.old, it.if_never_ready.new)),
-        row("  and is", |it| {
+        row("if never ready", |it| format!("{} old, {} new", it.if_never_ready.old, it.if_never_ready.new)),
+        row("  the failure is", |it| {
             match it.kind {
                 Roller::Deployment => "reported",
-                Roller::DeploymentConfig if it.if_never_ready.old == 0 => "called complete",
+                Roller::DeploymentConfig if it.if_never_ready.old == 0 => "reported as complete",
                 Roller::DeploymentConfig => "rolled back",
                 Roller::DaemonSet => "not reported",
             }

@@ -18,9 +18,9 @@ pub fn sums(written: Limits, bounds: Bounds) -> Vec<(&'static str, String)> {
         ("maxUnavailable", resolved(written.max_unavailable, replicas, if both_zero { 0 } else { unavailable })),
     ];
     if both_zero && replicas > 0 {
-        sums.push(("both are 0", "nothing could ever move, so maxUnavailable counts as 1".into()));
+        sums.push(("both are 0", "no pod could ever be replaced, so maxUnavailable counts as 1".into()));
     } else if unavailable > replicas && replicas > 0 {
-        sums[1].1 += &format!(", which is more than there are, so {replicas}");
+        sums[1].1 += &format!(", which is more than the replicas, so it counts as {replicas}");
     }
     let (ceiling, missing) = (count(bounds.max_pods(), "pod"), bounds.max_unavailable());
     sums.push(("ceiling", format!("{replicas} + {surge} = {ceiling} at most, not counting terminating ones")));
@@ -92,14 +92,17 @@ fn waves(working: &Working, whole: bool) -> String {
     if !folded.is_empty() {
         key += "; --all shows every wave";
     }
-    let length = format!("{}, each as long as a pod takes to become available.\n", count(waves.len(), "wave"));
+    let length =
+        format!("The rollout takes {}. A wave lasts until its new pods are available.\n", count(waves.len(), "wave"));
     table(&rows) + &Tone::Dim.paint(key) + "\n\n" + &length + &caveats(working)
 }
 
 fn caveats(working: &Working) -> String {
-    let mut text = "Pods that take different times blur the waves, within the same floor and ceiling.\n".to_string();
+    let mut text =
+        "If pods become available at different times, the waves overlap. The floor and the ceiling stay the same.\n"
+            .to_string();
     if working.min_available == 0 {
-        text += &(Tone::Red.paint("The floor is 0: every old pod goes before a new one is available.") + "\n");
+        text += &(Tone::Red.paint("The floor is 0: every old pod is deleted before a new one is available.") + "\n");
     }
     text
 }
@@ -108,18 +111,21 @@ fn if_never_ready(working: &Working) -> String {
     let Wave { old, new, .. } = working.waves[0];
     let sequel = match working.kind {
         Roller::Deployment => {
-            "After progressDeadlineSeconds it reports ProgressDeadlineExceeded, and stays there.".into()
+            "After progressDeadlineSeconds it reports ProgressDeadlineExceeded. It does not roll back.".into()
         }
-        Roller::DaemonSet => "It has no deadline, and stays there.".into(),
+        Roller::DaemonSet => "A DaemonSet has no deadline, and does not roll back.".into(),
         Roller::DeploymentConfig if old == 0 => {
-            "With no old pod left to wait on, the deployer calls the rollout complete.".into()
+            "No old pod is left to remove, so the deployer reports the rollout as complete.".into()
         }
         Roller::DeploymentConfig => {
-            format!("After timeoutSeconds the rollout fails, and the old version goes back to {}.", working.replicas)
+            format!(
+                "After timeoutSeconds the rollout fails, and the old version is scaled back to {}.",
+                working.replicas
+            )
         }
     };
-    let state = format!("{} available and {} not", count(old, "old pod"), count(new, "new one"));
-    format!("If the new version never gets ready, it stops in wave 1, with {state}.\n{sequel}\n")
+    let state = format!("{} available and {} not ready", count(old, "old pod"), count(new, "new pod"));
+    format!("If the new version never gets ready, the rollout stops in wave 1, with {state}.\n{sequel}\n")
 }
 
 fn scaling(working: &Working, scaled: &Scaled) -> String {
@@ -133,7 +139,7 @@ fn scaling(working: &Working, scaled: &Scaled) -> String {
     let share = |name: &str, of: fn(Sizes) -> i64| {
         let mut sum = format!("{} × {total}/{former} ≈ {}", of(from), of(fair));
         if of(to) != of(fair) {
-            sum += &format!(", made {} so that they add up to {total}", of(to));
+            sum += &format!(", adjusted to {} so that the total is {total}", of(to));
         }
         vec![name.to_string(), sum]
     };
@@ -142,6 +148,6 @@ fn scaling(working: &Working, scaled: &Scaled) -> String {
         _ => format!("{replicas} + {} = {total}, and it was {former}", bounds.surge),
     };
     let rows = [vec!["ceiling".into(), ceiling], share("old", |it| it.old), share("new", |it| it.new)];
-    let sequel = format!("Then the rollout goes on, with a floor of {}.", bounds.min_available());
+    let sequel = format!("Then the rollout continues, with a floor of {}.", bounds.min_available());
     format!("{title}\n\n{}Each version keeps its share, whether or not its pods are ready. {sequel}\n", table(&rows))
 }

@@ -31,7 +31,7 @@ const SCRIPT: &str = concat!(
 pub fn html(title: &str, replay: &Replay) -> Result<String, Error> {
     if replay.tracks.len() > MAX_OBJECTS {
         return Err(Error::new(format!(
-            "this run has {} pods and workloads in all, and a page holds {MAX_OBJECTS}: use --plot, or an earlier `until`",
+            "this run has {} pods and workloads in all, and a page holds at most {MAX_OBJECTS}: use --plot, or an earlier `until`",
             replay.tracks.len()
         )));
     }

@@ -52,7 +52,7 @@ pub fn draw(title: &str, runs: &[(&str, &Replay)], format: Format) -> Result<Vec
             column.panel(chart, height, shown.len() > 1);
         }
         if own.is_empty() {
-            column.line("There is never a pod.", TEXT);
+            column.line("This run has no pods.", TEXT);
         } else if own.len() > shown.len() {
             column.line(&format!("Not drawn: {}.", count(own.len() - shown.len(), "other workload")), SMALL);
         }

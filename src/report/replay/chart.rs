@@ -134,7 +134,7 @@ impl Replay {
             to: outage.to.map(|to| self.seconds(to)),
             label: outage
                 .to
-                .map_or("down to the end".into(), |to| format!("down {}", human_duration(to - outage.from))),
+                .map_or("down until the end".into(), |to| format!("down {}", human_duration(to - outage.from))),
         });
         let name = |it: &Object| match it.meta.namespace.as_str() {
             "default" => it.short_path(),
@@ -143,7 +143,7 @@ impl Replay {
         let spans = self.spans(workload, &cast, &lanes, versions.len());
         let tops = |span: &Span| [Some(span.up_to(Stage::Terminating)), span.spike, span.bounds.map(|it| it.1)];
         Chart {
-            name: workload.and_then(|id| self.object(id)).map_or("pods of no workload".into(), name),
+            name: workload.and_then(|id| self.object(id)).map_or("pods with no workload".into(), name),
             figures: metrics.map(|metrics| figures(metrics, end)).unwrap_or_default(),
             versions: self.names_of(&versions),
             height: spans.iter().flat_map(tops).flatten().fold(1, i64::max),

@@ -7,7 +7,7 @@ use crate::{
     api::{Kind, Object, human_duration},
     apiserver::Actor,
     clients::Command,
-    findings::{Action, Code, Finding, Fix, Reason, RuleContext, Tried, rules, story},
+    findings::{Action, Code, Finding, Fix, Reason, RuleContext, Scope, Tried, rules, story},
     manifest::Manifest,
     scenario::{ScenarioInputs, Setting},
     simulation::{Scenario, Simulation, WorkloadMetrics},
@@ -39,10 +39,7 @@ pub(super) fn try_with(cx: &RuleContext, findings: &mut [Finding], narrow: impl 
         for fix in std::mem::take(&mut finding.fixes) {
             if alone.is_none() {
                 let Some(rest) = left.checked_sub(price).filter(|_| in_full <= MOST_FINDINGS) else {
-                    finding.why.push(
-                        "not every fix was tried, since the run is large or has many findings: try one with --set"
-                            .into(),
-                    );
+                    finding.why.push("the run is too large to try every fix: try one yourself with --set".into());
                     break;
                 };
                 left = rest;
@@ -60,7 +57,9 @@ pub(super) fn try_with(cx: &RuleContext, findings: &mut [Finding], narrow: impl 
 pub fn rehearse(simulation: &Simulation, commands: Vec<Command>) -> Simulation {
     let mut trial = simulation.clone();
     trial.leave_alone();
-    commands.into_iter().for_each(|command| _ = trial.add_step(simulation.elapsed(), command));
+    for command in commands {
+        trial.add_step(simulation.elapsed(), command);
+    }
     trial.run_to_end();
     trial
 }
@@ -99,7 +98,7 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn of(run: &'a Simulation, fork: Option<&'a Simulation>) -> Self {
         let after = RuleContext::of(run).since(fork.map_or(0, |it| it.cluster.server().journal().len()));
-        Self { findings: rules::apply(&after), after, fork }
+        Self { findings: rules::apply(&after, Scope::Run), after, fork }
     }
 
     /// Fills in what it has made of one finding.
@@ -125,7 +124,7 @@ impl<'a> Trial<'a> {
         if let Some(harm) = harm.or(undone.filter(|_| finding.code != Code::Stuck)) {
             tried.doubt = stored_only(after).filter(|_| is_opaque).map(|it| {
                 format!(
-                    "but what {} does for a pod is not simulated: if that is the cure, its next retry starts it",
+                    "but rollsim does not simulate how pods use {}: if that was missing, the pod starts at its next retry",
                     it.short_path()
                 )
             });
@@ -154,7 +153,7 @@ impl<'a> Trial<'a> {
         };
         let goes_back = runs().any(|run| matches!(run.command.verb(), "rollout undo" | "rollout cancel" | "rollback"));
         tried.doubt = (is_opaque && metrics.created > 0 && !goes_back && !finding.is_held)
-            .then(|| "but only if the new pods are free of the fault, which rollsim cannot tell".into());
+            .then(|| "but only if the new pods do not have the same fault, which rollsim cannot tell".into());
         let before = cx.now.metrics.get(finding.subject).filter(|_| fork.is_none());
         tried.cost = cost(metrics, after.since, before);
     }

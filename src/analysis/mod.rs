@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use crate::{
     api::human_duration,
-    findings::{Finding, RuleContext, rules},
+    findings::{Finding, RuleContext, Scope, rules},
     simulation::{End, Simulation},
 };
 
@@ -53,7 +53,7 @@ impl Summary {
     fn untried(cx: &RuleContext) -> Self {
         Self {
             workloads: figures::of(cx),
-            findings: rules::apply(cx),
+            findings: rules::apply(cx, Scope::Run),
             unserved_pods: unserved::of(cx.now),
             assumptions: cx.now.compiled.start.dump.assumptions.clone(),
             nodes_needed: None,
@@ -65,11 +65,11 @@ impl Summary {
 fn ending(simulation: &Simulation) -> Vec<String> {
     let time = human_duration(simulation.end_time() - simulation.start());
     let end = match simulation.end {
-        Some(End::Until) => Some(format!("The run ends at {time}, its `until`.")),
+        Some(End::Until) => Some(format!("The run ends at {time}, as its `until` says.")),
         Some(End::AtRest) => Some(format!("After {time} nothing more happens.")),
         Some(End::OnlyRetries) => {
             let time = human_duration(simulation.elapsed());
-            Some(format!("By {time} only retries, restarts and polls go on, and they change nothing."))
+            Some(format!("After {time} there are only retries, restarts and polls, which change nothing."))
         }
         Some(End::Restless) => Some(format!("The run is cut off at {time}, since it would never come to rest.")),
         Some(End::Limit(_)) | None => None,

@@ -8,6 +8,7 @@ use crate::{
     api::Text,
     apiserver::{Entry, IdMap, WriteKind},
     findings::story,
+    scenario::file::FaultKind,
     simulation::Simulation,
     workloads::workload_of,
 };
@@ -41,7 +42,12 @@ pub fn of(simulation: &Simulation) -> Vec<Unserved> {
                 let family = (workload_of(server, pod.id).map(|it| it.id), creation.step(), entry.step());
                 let place = *places.entry(family).or_insert_with(|| {
                     let (namespace, pods) = (pod.meta.namespace.clone(), Vec::new());
-                    groups.push(Unserved { namespace, pods, created: decision(creation), deleted: decision(entry) });
+                    let (created, deleted) = if creation.goal.entry.is_some() && creation.goal == entry.goal {
+                        (surplus(simulation, creation), story::tell(simulation, entry))
+                    } else {
+                        (decision(creation), decision(entry))
+                    };
+                    groups.push(Unserved { namespace, pods, created, deleted });
                     groups.len() - 1
                 });
                 groups[place].pods.push(pod.name().into());
@@ -50,4 +56,15 @@ pub fn of(simulation: &Simulation) -> Vec<Unserved> {
         }
     }
     groups
+}
+
+/// No new decision lies between a pod's creation and its deletion, so its controller made one too many.
+fn surplus(simulation: &Simulation, creation: &Entry) -> String {
+    let cause = match simulation.fault_during(creation) {
+        Some(FaultKind::LostReply) => "the reply to an earlier create was lost, so it tried again",
+        Some(FaultKind::Restart) => "it had restarted, and forgotten the pods that it had just created",
+        Some(_) => "a fault kept it from seeing all of its pods",
+        None => return story::tell(simulation, creation),
+    };
+    format!("{}: {cause}", story::act(simulation, creation))
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     api::{Id, Kind, Object, catalog},
     apiserver::{Actor, Entry, WriteKind},
-    findings::{Code, Finding, RuleContext, rules, story},
+    findings::{Code, Finding, RuleContext, Scope, rules, story},
     manifest::Error,
     simulation::{Run, Simulation},
     words::{list, nearest},
@@ -106,7 +106,7 @@ pub fn explain(simulation: &Simulation, id: Id) -> Explanation {
     let top = |id| workload_of(server, id).map_or(id, |it| it.id);
     let is_settled =
         server.store().get(id).is_none() || server.known(id).and_then(|it| it.pod()).is_some_and(|it| it.status.ready);
-    let mut findings = rules::apply(&cx);
+    let mut findings = rules::apply(&cx, Scope::Run);
     findings.retain(|it| match it.code {
         Code::LeftBehind => top(it.subject) == top(id),
         Code::Stuck | Code::Failed => top(it.subject) == top(id) && !is_settled,
@@ -173,9 +173,10 @@ fn chain(simulation: &Simulation, entry: &Entry) -> Vec<Link> {
     entries.extend(occasions);
     entries.sort_by_key(|it| it.id);
     entries.dedup_by_key(|it| it.id);
-    let tie = entry.why.tie.then(|| {
-        state("chance decided the tie: on a real cluster, or with another --seed, it may be another pod".into())
-    });
+    let tie = entry
+        .why
+        .tie
+        .then(|| state("the pods were tied, so a real cluster, or another --seed, may pick a different one".into()));
     entries.into_iter().map(|it| link(simulation, it)).chain(tie).collect()
 }
 
@@ -205,20 +206,20 @@ pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
     let name = format!("{}/{}", reference.kind.to_lowercase(), reference.name);
     let Some(owner) = reference.id.and_then(|id| store.get(id)) else {
         let fate = if reference.id.is_some() {
-            "is gone, and the garbage collector has not followed that up"
+            "is gone, and the garbage collector has not deleted it yet"
         } else {
             "is not in the dump"
         };
         return format!("its owner {name} {fate}");
     };
-    let top = workload_of(simulation.cluster.server(), object.id)
-        .filter(|it| it.limits().is_some() || it.is_recreated() || it.built_in_kind() == Kind::StatefulSet);
-    let version = top.map(|top| if is_current(store, top, object) { "the current version" } else { "an old version" });
-    let (owner_name, version) = (owner.short_path(), version.map(|it| format!("{it}: ")).unwrap_or_default());
+    let top = workload_of(simulation.cluster.server(), object.id).filter(|it| it.rolls_out());
+    let is_old = top.map(|top| !is_current(store, top, object));
+    let version = is_old.map_or("", |is_old| if is_old { "an old version: " } else { "the current version: " });
+    let owner_name = owner.short_path();
     match (object.replicas(), owner.replicas(), object.pod()) {
         (.., Some(pod)) if pod.is_finished() => format!("it has ended, and is kept until {owner_name} goes"),
         _ if object.is_deployer_pod() => format!("it runs the rollout of {owner_name}"),
-        (Some(0), ..) if version.contains("old") => {
+        (Some(0), ..) if is_old == Some(true) => {
             format!("{version}{owner_name} keeps it, empty, for `rollout undo`")
         }
         (Some(own), ..) => format!("{version}{owner_name} keeps it at {own}"),
@@ -233,11 +234,28 @@ pub(super) fn presence(simulation: &Simulation, object: &Object) -> String {
 
 /// A command that was aimed at a workload, and started no rollout.
 fn in_vain(simulation: &Simulation, workload: &Object, run: &Run) -> Option<Link> {
-    const READS: [&str; 9] = ["get", "describe", "wait", "status", "history", "scale", "delete", "pause", "resume"];
-    let (server, line) = (simulation.cluster.server(), run.command.line());
-    let named = line.split([' ', '/']).any(|word| word == workload.name())
-        || run.command.manifests().iter().any(|it| it.name() == workload.name() && it.kind() == workload.kind());
-    if workload.template().is_none() || !named || READS.contains(&run.command.verb().trim_start_matches("rollout ")) {
+    // The verbs that people expect to start a rollout.
+    const CHANGES: [&str; 11] = [
+        "annotate",
+        "apply",
+        "label",
+        "patch",
+        "replace",
+        "rollback",
+        "rollout latest",
+        "rollout restart",
+        "rollout undo",
+        "set",
+        "upgrade",
+    ];
+    let (server, line, verb) = (simulation.cluster.server(), run.command.line(), run.command.verb());
+    let is_target = run.task.targets.contains(&workload.id)
+        || run
+            .command
+            .manifests()
+            .iter()
+            .any(|it| it.name() == workload.name() && it.group_kind() == workload.group_kind());
+    if workload.template().is_none() || !is_target || !CHANGES.iter().any(|it| verb.starts_with(it)) {
         return None;
     }
     let later = server.journal().since(run.writes_before);
@@ -261,14 +279,14 @@ fn in_vain(simulation: &Simulation, workload: &Object, run: &Run) -> Option<Link
         Some(WriteKind::Retemplated) => match workload.built_in_kind() {
             _ if workload.is_paused() => "changed the template while it was paused".into(),
             Kind::ReplicaSet | Kind::ReplicationController => {
-                "changed the template, which this kind uses only for pods that it has yet to make".into()
+                "changed the template, but this kind does not replace the pods that it has".into()
             }
             Kind::DeploymentConfig if !workload.deployment_config()?.spec.has_config_trigger() => {
                 "changed the template, and it has no ConfigChange trigger".into()
             }
             _ => return None,
         },
-        _ => "left the pod template unchanged, and only a change to that starts a rollout".into(),
+        _ => "left the pod template unchanged, so it started no rollout".into(),
     };
     Some(Link { time: Some(run.started - simulation.start()), text: format!("`{line}` {cause}") })
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, Quantity, Resource, Rest, Text, Time, is_zero, resource::api_types};
+use super::{Conditions, GroupKind, Quantity, Resource, Rest, Text, Time, is_zero, resource::api_types};
 
 pub type HorizontalPodAutoscaler = Resource<AutoscalerSpec, AutoscalerStatus>;
 
@@ -100,5 +100,11 @@ impl AutoscalerSpec {
     pub fn cpu_target(&self) -> Option<&MetricTarget> {
         let resources = self.metrics.iter().filter_map(|metric| metric.resource.as_ref());
         resources.filter(|metric| metric.name == "cpu").map(|metric| &metric.target).next()
+    }
+}
+
+impl ScaleTarget {
+    pub fn group_kind(&self) -> GroupKind<'_> {
+        GroupKind::of(&self.api_version, &self.kind)
     }
 }

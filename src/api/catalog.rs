@@ -57,7 +57,39 @@ impl Kind {
     }
 }
 
-/// One kind, as `kubectl api-resources` lists it.
+/// What tells one kind from another. The core group is the empty string.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GroupKind<'a> {
+    pub group: &'a str,
+    pub kind: &'a str,
+}
+
+impl<'a> GroupKind<'a> {
+    /// A built-in kind is the same in each group that has served it, as a Deployment is in `extensions` and `apps`.
+    pub fn of(api_version: &'a str, kind: &'a str) -> Self {
+        let built_in = by_kind(kind).filter(|_| !is_foreign(kind, api_version));
+        Self { group: group_of(built_in.map_or(api_version, |it| it.api_version)), kind }
+    }
+}
+
+impl From<&Entry> for GroupKind<'_> {
+    fn from(entry: &Entry) -> Self {
+        Self { group: group_of(entry.api_version), kind: entry.name }
+    }
+}
+
+impl From<Kind> for GroupKind<'_> {
+    fn from(kind: Kind) -> Self {
+        kind.entry().into()
+    }
+}
+
+/// `apps` for `apps/v1`, and nothing for `v1`.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.rsplit_once('/').map_or("", |(group, _)| group)
+}
+
+/// One built-in kind, as `kubectl api-resources` lists it.
 #[derive(Debug)]
 pub struct Entry {
     pub kind: Kind,
@@ -185,10 +217,9 @@ pub fn is_foreign(kind: &str, api_version: &str) -> bool {
 }
 
 pub fn version_support(kind: &str, api_version: &str) -> VersionSupport {
-    let group = |api_version: &str| api_version.rsplit_once('/').map_or(String::new(), |(group, _)| group.into());
     let Some(entry) = by_kind(kind) else {
         // A custom resource's group has a dot, so without one a kind that resembles a known one is a misspelling.
-        let is_built_in = !group(api_version).contains('.') || api_version == "apps.openshift.io/v1";
+        let is_built_in = !group_of(api_version).contains('.') || api_version == "apps.openshift.io/v1";
         let is_misspelt = is_built_in && nearest(kind, CATALOG.iter().map(|it| it.name)).is_some();
         return if is_misspelt { VersionSupport::Never } else { VersionSupport::Current };
     };
@@ -210,7 +241,7 @@ pub fn version_support(kind: &str, api_version: &str) -> VersionSupport {
         _ if entry.kind == Kind::Other && api_version == format!("{}beta1", entry.api_version) => {
             VersionSupport::RetiredIn(22)
         }
-        _ if group(api_version).contains('.') && group(api_version) != group(entry.api_version) => {
+        _ if group_of(api_version).contains('.') && group_of(api_version) != group_of(entry.api_version) => {
             VersionSupport::Foreign
         }
         _ => VersionSupport::Never,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::Denial;
+
 /// A fault in one field.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldError {
@@ -15,35 +17,72 @@ impl fmt::Display for FieldError {
     }
 }
 
+/// The server's name for a refusal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StatusReason {
+    BadRequest,
+    Forbidden,
+    NotFound,
+    /// The API version or the kind is not served. A real client finds that in discovery, and sends no request.
+    NoMatch,
+    AlreadyExists,
+    Conflict,
+    Invalid,
+    TooManyRequests,
+    InternalError,
+    Timeout,
+    /// A failure of a controller's own.
+    Unknown,
+}
+
+impl StatusReason {
+    fn name_and_code(self) -> (&'static str, u16) {
+        match self {
+            Self::BadRequest => ("BadRequest", 400),
+            Self::Forbidden => ("Forbidden", 403),
+            Self::NotFound => ("NotFound", 404),
+            Self::NoMatch => ("NoMatch", 404),
+            Self::AlreadyExists => ("AlreadyExists", 409),
+            Self::Conflict => ("Conflict", 409),
+            Self::Invalid => ("Invalid", 422),
+            Self::TooManyRequests => ("TooManyRequests", 429),
+            Self::InternalError => ("InternalError", 500),
+            Self::Timeout => ("Timeout", 504),
+            Self::Unknown => ("Unknown", 500),
+        }
+    }
+}
+
 /// A refused request. Unless it is a [timeout](ApiError::is_timeout), it changed nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ApiError(Box<Refusal>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Refusal {
-    reason: &'static str,
+    reason: StatusReason,
     message: String,
     fields: Vec<FieldError>,
+    denial: Option<Denial>,
 }
 
 impl ApiError {
     /// A failure of a controller's own, with the reason `Unknown`. Returned from a reconcile, it is retried with back-off.
     pub fn other(message: impl fmt::Display) -> Self {
-        Self::new("Unknown", message.to_string())
+        Self::new(StatusReason::Unknown, message.to_string())
     }
 
-    pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        Self(Box::new(Refusal { reason, message: message.into(), fields: Vec::new() }))
+    pub(crate) fn new(reason: StatusReason, message: impl Into<String>) -> Self {
+        Self(Box::new(Refusal { reason, message: message.into(), fields: Vec::new(), denial: None }))
     }
 
     /// A refusal that these fields are to blame for.
-    pub(crate) fn about(reason: &'static str, message: String, fields: Vec<FieldError>) -> Self {
-        Self(Box::new(Refusal { reason, message, fields }))
+    pub(crate) fn about(reason: StatusReason, message: String, fields: Vec<FieldError>) -> Self {
+        Self(Box::new(Refusal { reason, message, fields, denial: None }))
     }
 
     /// `resource` is as in `deployments.apps`.
     pub(crate) fn not_found(resource: &str, name: &str) -> Self {
-        Self::new("NotFound", format!("{resource} {name:?} not found"))
+        Self::new(StatusReason::NotFound, format!("{resource} {name:?} not found"))
     }
 
     pub(crate) fn invalid(kind: &str, name: &str, fields: Vec<FieldError>) -> Self {
@@ -51,37 +90,57 @@ impl ApiError {
             [only] => format!("The {kind} {name:?} is invalid: {only}"),
             many => many.iter().fold(format!("The {kind} {name:?} is invalid: "), |all, one| format!("{all}\n* {one}")),
         };
-        Self(Box::new(Refusal { reason: "Invalid", message, fields }))
+        Self::about(StatusReason::Invalid, message, fields)
     }
 
     /// A body that could not be decoded, because of this field.
     pub(crate) fn bad_request(field: FieldError, message: String) -> Self {
-        Self(Box::new(Refusal { reason: "BadRequest", message, fields: vec![field] }))
+        Self::about(StatusReason::BadRequest, message, vec![field])
+    }
+
+    /// A refusal by admission.
+    pub(crate) fn forbidden(message: impl Into<String>, denial: Denial) -> Self {
+        let mut error = Self::new(StatusReason::Forbidden, message);
+        error.0.denial = Some(denial);
+        error
     }
 
     /// The server's name for the refusal: `NotFound`, `AlreadyExists`, `Conflict`, `Invalid`, `Forbidden`, ….
     pub fn reason(&self) -> &str {
+        self.0.reason.name_and_code().0
+    }
+
+    /// The HTTP status that a real server answers with, such as 404 or 409.
+    pub fn code(&self) -> u16 {
+        self.0.reason.name_and_code().1
+    }
+
+    pub(crate) fn status_reason(&self) -> StatusReason {
         self.0.reason
+    }
+
+    pub(crate) fn denial(&self) -> Option<&Denial> {
+        self.0.denial.as_ref()
     }
 
     /// The object is not there, or no longer.
     pub fn is_not_found(&self) -> bool {
-        self.reason() == "NotFound"
+        self.0.reason == StatusReason::NotFound
     }
 
     /// An object of that name exists.
     pub fn is_already_exists(&self) -> bool {
-        self.reason() == "AlreadyExists"
+        self.0.reason == StatusReason::AlreadyExists
     }
 
     /// The write was based on an old version of the object.
     pub fn is_conflict(&self) -> bool {
-        self.reason() == "Conflict"
+        self.0.reason == StatusReason::Conflict
     }
 
     /// No answer came: the write may or may not have happened.
     pub fn is_timeout(&self) -> bool {
-        self.reason() == "Timeout"
+        self.0.reason == StatusReason::Timeout
     }
 
     pub(crate) fn fields(&self) -> &[FieldError] {

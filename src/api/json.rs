@@ -47,7 +47,7 @@ impl Object {
             *selector = json!({"matchLabels": selector.take()});
         }
         let Value::Object(mut fields) = json else {
-            return Err(ApiError::new("BadRequest", "the body is not an object"));
+            return Err(ApiError::new(StatusReason::BadRequest, "the body is not an object"));
         };
         fields.retain(|key, _| key != "kind" && key != "apiVersion");
         let metadata = fields.remove("metadata").unwrap_or_else(|| json!({}));

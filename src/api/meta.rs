@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Labels, List, Text, Time};
+use super::{GroupKind, Labels, List, Text, Time};
 
 /// Names one object for the length of a run. A namesake created later has another id, as it has another uid.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -76,8 +76,8 @@ pub struct Meta {
     /// Empty for kinds that have none, such as Node.
     pub namespace: Text,
     pub uid: Uid,
-    /// The store numbers writes itself, so what a file says is not read.
-    #[serde(skip)]
+    /// The number of its last write. In a request it is a precondition, and zero stands for none.
+    #[serde(skip_serializing, deserialize_with = "read_version")]
     pub resource_version: u64,
     pub generation: i64,
     #[serde(rename = "creationTimestamp")]
@@ -127,4 +127,16 @@ impl Meta {
     pub fn retain_owners(&mut self, keep: impl Fn(&OwnerRef) -> bool) {
         self.owner_references = self.owner_references.iter().filter(|owner| keep(owner)).cloned().collect();
     }
+}
+
+impl OwnerRef {
+    pub fn group_kind(&self) -> GroupKind<'_> {
+        GroupKind::of(&self.api_version, &self.kind)
+    }
+}
+
+/// What is no number, as in a redacted dump, counts as none.
+fn read_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let given = serde_json::Value::deserialize(deserializer)?;
+    Ok(given.as_str().and_then(|it| it.parse().ok()).unwrap_or(0))
 }

@@ -7,6 +7,7 @@ mod batch;
 pub mod catalog;
 mod condition;
 mod core;
+mod denial;
 mod error;
 mod json;
 mod labels;
@@ -19,15 +20,17 @@ mod quantity;
 mod reading;
 mod resource;
 mod time;
+mod version;
 
 pub use self::core::*;
 
 pub use apps::*;
 pub use autoscaling::*;
 pub use batch::*;
-pub use catalog::Kind;
+pub use catalog::{GroupKind, Kind};
 pub use condition::{Condition, Conditions, Truth};
-pub use error::{ApiError, FieldError, unless_gone};
+pub use denial::{Denial, DenialCause, QuotaExceeded};
+pub use error::{ApiError, FieldError, StatusReason, unless_gone};
 pub use json::{hide_secret, strip_nulls};
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use list::List;
@@ -38,6 +41,7 @@ pub use policy::*;
 pub use quantity::{Quantity, Resources};
 pub use resource::{Resource, Rest, is_zero};
 pub use time::{Time, human_age, human_duration, parse_duration, seconds};
+pub use version::Version;
 
 /// A string that is cheap to copy.
 pub type Text = smol_str::SmolStr;

@@ -132,6 +132,13 @@ impl Object {
         }
     }
 
+    pub(crate) fn group_kind(&self) -> GroupKind<'_> {
+        match &self.body {
+            Body::Other(other) => GroupKind::of(&other.api_version, &other.kind),
+            _ => self.built_in_kind().into(),
+        }
+    }
+
     /// A top-level field of a kind that is only stored, or null.
     pub(crate) fn untyped(&self, field: &str) -> &Value {
         match &self.body {
@@ -326,7 +333,7 @@ impl Object {
     pub(crate) fn scales(&self, other: &Self) -> bool {
         let target = self.autoscaler().map(|it| &it.spec.scale_target_ref);
         self.meta.namespace == other.meta.namespace
-            && target.is_some_and(|it| it.name == other.name() && it.kind == other.kind())
+            && target.is_some_and(|it| it.name == other.name() && it.group_kind() == other.group_kind())
     }
 
     /// A pod that a controller counts: neither being deleted nor finished.

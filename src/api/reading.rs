@@ -8,7 +8,7 @@ use std::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{ApiError, Body, Id, Object, Time};
+use super::{ApiError, Body, Id, Object, StatusReason, Time};
 
 impl From<Time> for SystemTime {
     fn from(time: Time) -> Self {
@@ -102,7 +102,8 @@ impl Object {
 
     fn part<T: DeserializeOwned>(&self, name: &str, json: &Value) -> Result<T, ApiError> {
         let empty = json!({});
-        T::deserialize(if json.is_null() { &empty } else { json })
-            .map_err(|error| ApiError::new("BadRequest", format!("cannot read the {name} of {}: {error}", self.path())))
+        T::deserialize(if json.is_null() { &empty } else { json }).map_err(|error| {
+            ApiError::new(StatusReason::BadRequest, format!("cannot read the {name} of {}: {error}", self.path()))
+        })
     }
 }

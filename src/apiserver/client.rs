@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use super::{
-    Actor, ApiServer, Deletion, Store, Why,
+    Actor, ApiServer, Deletion, Request, Response, Store, Subresource, Verb, Why,
     journal::Goal,
     server::{Cause, WriteResult},
-    validation::validate,
     why,
 };
-use crate::api::{ApiError, Id, Object, Time};
+use crate::api::{ApiError, DenialCause, Id, Object, Time};
 
 pub struct Client<'a> {
     pub server: &'a mut ApiServer,
@@ -35,33 +34,42 @@ impl Client<'_> {
         Cause::outside(self.actor, self.why.clone())
     }
 
+    pub fn send(&mut self, request: Request) -> Result<Response, ApiError> {
+        self.server.handle(request, self.cause())
+    }
+
     /// Creates an object. Its status, uid and timestamps are the server's to give.
     pub fn create(&mut self, object: Object) -> WriteResult {
-        let object = self.server.prepare(object)?;
-        self.server.create(object, self.cause())
+        Ok(self.send(Verb::Create(object.into()).into())?.object)
     }
 
-    /// Puts `object` in the place of the one with this id, keeping what only the server may write.
-    pub fn replace(&mut self, id: Id, object: Object) -> WriteResult {
-        self.edit(id, |live| live.replace_with(object))
-    }
-
-    /// Changes the current version of an object, in any part.
+    /// Reads an object, and sends back a changed copy.
     pub fn edit(&mut self, id: Id, edit: impl FnOnce(&mut Object)) -> WriteResult {
-        let old = self.server.current(id)?;
-        let mut object = Object::clone(old);
+        self.edit_through(None, id, edit)
+    }
+
+    pub fn edit_subresource(&mut self, part: Subresource, id: Id, edit: impl FnOnce(&mut Object)) -> WriteResult {
+        self.edit_through(Some(part), id, edit)
+    }
+
+    fn edit_through(
+        &mut self,
+        subresource: Option<Subresource>,
+        id: Id,
+        edit: impl FnOnce(&mut Object),
+    ) -> WriteResult {
+        let mut object = Object::clone(self.server.current(id)?);
         edit(&mut object);
-        validate(&object, Some(old))?;
-        self.server.update(object, false, self.cause())
+        Ok(self.send(Request { subresource, ..Verb::Update(id, object.into()).into() })?.object)
     }
 
     pub fn delete(&mut self, id: Id, deletion: Deletion) -> WriteResult {
-        self.server.delete(id, deletion, self.cause())
+        Ok(self.send(Verb::Delete(id, deletion).into())?.object)
     }
 
     /// Deletes a pod if its budget allows. A refusal that is worth retrying has the reason `TooManyRequests`.
     pub fn evict(&mut self, id: Id, grace: Option<u32>) -> Result<(), ApiError> {
-        self.server.evict(id, grace, self.actor)
+        self.send(Verb::Evict(id, grace).into()).map(drop)
     }
 
     /// Makes this client's last write answerable for what happens to an object next, although it changed no spec.
@@ -78,13 +86,24 @@ impl Client<'_> {
         if object.meta.name.is_empty() {
             object.meta.name = self.server.generate_name(&object);
         }
+        let dumped = (object.meta.resource_version, object.meta.generation);
         let object = self.server.insert(object, Cause::outside(self.actor, why!("there at the start")));
         self.server
             .unseen
             .extend(object.meta.owner_references.iter().filter(|owner| owner.id.is_none()).map(|owner| owner.uid));
-        let failure = object.replica_set().and_then(|set| set.status.conditions.get("ReplicaFailure"));
-        let refusal = failure.filter(|it| it.reason == "FailedCreate" && !it.message.contains("exceeded quota"));
-        self.server.refusals.extend(refusal.map(|it| (object.id, it.message.clone())));
+        self.server.dumped_versions.insert(object.id, dumped);
         object
+    }
+
+    /// Takes over from a dump that admission has refused the pods of an object.
+    ///
+    /// If a set still says so, the refusal stands. Only a quota that is used up is simulated, and so can pass.
+    pub fn restore_denial(&mut self, owner: &Object, error: &ApiError) {
+        self.server.note_denial(owner.id, error);
+        let failure = owner.replica_set().and_then(|set| set.status.conditions.get("ReplicaFailure"));
+        let is_simulated = error.denial().is_some_and(|it| matches!(it.cause, DenialCause::QuotaExceeded(_)));
+        if failure.is_some_and(|it| it.reason == "FailedCreate") && !is_simulated {
+            self.server.standing_denials.insert(owner.id, error.clone());
+        }
     }
 }

@@ -66,7 +66,8 @@ impl Event {
         let either =
             |old: &str, new: &str| [event.untyped(old), event.untyped(new)].into_iter().find(|it| !it.is_null());
         let about = either("involvedObject", "regarding")?;
-        let object = server.store.find(about["kind"].as_str()?, &event.meta.namespace, about["name"].as_str()?)?;
+        let object =
+            server.store.find_in_any_group(about["kind"].as_str()?, &event.meta.namespace, about["name"].as_str()?)?;
         let uid = serde_json::from_value::<Uid>(about["uid"].clone()).ok();
         let time = |field: &str| {
             either(field, "eventTime").and_then(|it| it.as_str()?.parse().ok()).unwrap_or(event.meta.created)

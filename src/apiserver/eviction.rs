@@ -1,15 +1,15 @@
 //! The Eviction API: a delete that asks the pod's disruption budget first.
 
-use super::{Actor, ApiServer, Deletion, server::Cause, why};
-use crate::api::{ApiError, Id, Kind, Object, Phase};
+use super::{Actor, ApiServer, Deletion, WriteResult, server::Cause, why};
+use crate::api::{ApiError, Id, Kind, Object, Phase, StatusReason};
 
 impl ApiServer {
-    pub fn evict(&mut self, id: Id, grace: Option<u32>, actor: Actor) -> Result<(), ApiError> {
+    pub fn evict(&mut self, id: Id, grace: Option<u32>, actor: Actor) -> WriteResult {
         let object = self.current(id)?.clone();
         if object.is_active_pod() && object.pod().is_some_and(|pod| pod.status.phase != Phase::Pending) {
             self.spend_budget(&object, actor)?;
         }
-        self.delete(id, Deletion { propagation: None, grace }, Cause::outside(actor, why!("evicted"))).map(drop)
+        self.delete(id, Deletion { propagation: None, grace }, Cause::outside(actor, why!("evicted")))
     }
 
     fn spend_budget(&mut self, pod: &Object, actor: Actor) -> Result<(), ApiError> {
@@ -17,7 +17,7 @@ impl ApiServer {
         if budgets.len() > 1 {
             let message =
                 "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.";
-            return Err(ApiError::new("InternalError", message));
+            return Err(ApiError::new(StatusReason::InternalError, message));
         }
         let Some((object, budget)) = budgets.first().and_then(|&object| Some((object, object.budget()?))) else {
             return Ok(());
@@ -30,7 +30,7 @@ impl ApiServer {
         }
         if status.observed_generation < object.meta.generation || status.disruptions_allowed <= 0 {
             return Err(ApiError::new(
-                "TooManyRequests",
+                StatusReason::TooManyRequests,
                 "Cannot evict pod as it would violate the pod's disruption budget.",
             ));
         }

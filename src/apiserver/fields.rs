@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    api::{Kind, catalog},
+    api::{ApiError, FieldError, Kind, StatusReason, catalog},
     words::{hint, nearest},
 };
 
@@ -19,6 +19,14 @@ pub struct Unknown {
 }
 
 impl Unknown {
+    pub fn remove_from(&self, json: &mut Value) {
+        let pointer = format!("/{}", self.path.replace(['.', '['], "/").replace(']', ""));
+        let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
+        if let Some(Value::Object(fields)) = json.pointer_mut(parent) {
+            fields.remove(key);
+        }
+    }
+
     /// ": did you mean …?", or nothing.
     pub fn hint(&self) -> String {
         hint(self.meant)
@@ -152,4 +160,23 @@ fn check(json: &Value, fields: &'static str, path: &str, tolerated: bool, found:
             }
         }
     }
+}
+
+/// Strict decoding: refuses an object for its unknown fields, apart from the tolerated ones.
+pub fn refuse(json: &Value, unknown: &[Unknown]) -> Result<(), ApiError> {
+    let error = |it: &Unknown| FieldError { field: it.path.clone(), problem: format!("unknown field{}", it.hint()) };
+    let refused: Vec<FieldError> = unknown.iter().filter(|it| !it.tolerated).map(error).collect();
+    if refused.is_empty() {
+        return Ok(());
+    }
+    let kind = json["kind"].as_str().unwrap_or_default();
+    let version = json["apiVersion"].as_str().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
+    let message = format!("{kind} in version {version:?} cannot be handled as a {kind}: {}", strict(&refused));
+    Err(ApiError::about(StatusReason::BadRequest, message, refused))
+}
+
+/// The server's words for fields that do not exist.
+pub fn strict(unknown: &[FieldError]) -> String {
+    let each: Vec<String> = unknown.iter().map(|it| format!("unknown field {:?}", it.field)).collect();
+    format!("strict decoding error: {}", each.join(", "))
 }

@@ -5,11 +5,11 @@ use std::{collections::VecDeque, num::NonZeroU32, sync::Arc};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Actor, Entry, EntryId, IdMap, Journal, Purpose, Store, Why, WriteKind, admission::quota::Quotas, chooser::Chooser,
-    events::RecordedEvent, journal::Goal,
+    Actor, Entry, EntryId, IdMap, Journal, Purpose, Registry, Store, Why, WriteKind, admission::quota::Quotas,
+    chooser::Chooser, events::RecordedEvent, journal::Goal,
 };
 use crate::api::{
-    ApiError, Body, Id, Kind, NAME_LETTERS, Object, Text, Time, Uid,
+    ApiError, Body, Denial, Id, Kind, NAME_LETTERS, Object, StatusReason, Text, Time, Uid,
     annotation::{FOREGROUND, ORPHAN},
     seconds,
 };
@@ -26,8 +26,13 @@ pub struct ApiServer {
     pub outbox: Vec<Write>,
     /// Owners that a dump names and does not hold. They are taken to exist.
     pub unseen: FxHashSet<Uid>,
+    pub registry: Registry,
+    /// By the object that was being reconciled: why admission last refused to create something for it.
+    denials: FxHashMap<Id, Denial>,
     /// By the set: what a dump shows admission to say to its pods, for reasons that are not simulated.
-    pub refusals: FxHashMap<Id, Text>,
+    pub(super) standing_denials: FxHashMap<Id, ApiError>,
+    /// The resourceVersion and the generation that each object had in a dump.
+    pub(super) dumped_versions: FxHashMap<Id, (u64, i64)>,
     /// When something was last created, deleted or given another spec.
     pub last_activity: Time,
     /// How many ids have been given out.
@@ -35,7 +40,7 @@ pub struct ApiServer {
     records: IdMap<Record>,
     /// The last version of each object that has gone.
     tombstones: IdMap<Arc<Object>>,
-    /// Those of the tombstones that pile up as rollouts go by: pods, and the revisions of workloads.
+    /// The tombstones that pile up as rollouts go by: pods, and the revisions of workloads.
     prunable_tombstones: Vec<Id>,
     /// For each owner, the outside changes to its dependents that it has yet to answer.
     disturbances: FxHashMap<Id, VecDeque<Goal>>,
@@ -104,7 +109,10 @@ impl ApiServer {
             quotas: Quotas::default(),
             outbox: Vec::new(),
             unseen: FxHashSet::default(),
-            refusals: FxHashMap::default(),
+            registry: Registry::default(),
+            denials: FxHashMap::default(),
+            standing_denials: FxHashMap::default(),
+            dumped_versions: FxHashMap::default(),
             last_activity: now,
             made: 0,
             records: IdMap::default(),
@@ -124,6 +132,28 @@ impl ApiServer {
 
     pub fn journal(&self) -> &Journal {
         &self.journal
+    }
+
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// Why admission last refused to create something for this object, if it ever has.
+    pub fn last_denial(&self, owner: Id) -> Option<&Denial> {
+        self.denials.get(&owner)
+    }
+
+    pub(super) fn note_denial(&mut self, owner: Id, error: &ApiError) {
+        if let Some(denial) = error.denial() {
+            self.denials.insert(owner, denial.clone());
+        }
+    }
+
+    /// Whether a client that has read this version of an object has its latest.
+    pub(super) fn is_at_version(&self, object: &Object, version: u64) -> bool {
+        // The simulated controllers write the status of a dumped object again, where the real ones had no need to.
+        object.meta.resource_version == version
+            || self.dumped_versions.get(&object.id) == Some(&(version, object.meta.generation))
     }
 
     /// An object as it is, or as it last was.
@@ -192,15 +222,18 @@ impl ApiServer {
     pub fn create(&mut self, mut object: Object, cause: Cause) -> WriteResult {
         if object.meta.name.is_empty() {
             object.meta.name = self.generate_name(&object);
-        } else if let Some(namesake) = self.store.find(object.kind(), &object.meta.namespace, object.name()) {
+        } else if let Some(namesake) = self.store.find(object.group_kind(), &object.meta.namespace, object.name()) {
             let deleting = if namesake.meta.is_deleting() { "object is being deleted: " } else { "" };
             let message = format!("{deleting}{} {:?} already exists", object.resource(), object.name());
-            return Err(ApiError::new("AlreadyExists", message));
+            return Err(ApiError::new(StatusReason::AlreadyExists, message));
         }
-        if let Some(message) = object.meta.controller_id().and_then(|set| self.refusals.get(&set)) {
-            return Err(ApiError::new("Forbidden", message.as_str()));
+        let standing = object.meta.controller_id().and_then(|set| self.standing_denials.get(&set)).cloned();
+        if let Some(error) = standing.or_else(|| self.quotas.admit(&object, &self.store).err()) {
+            if let Some(author) = cause.author {
+                self.note_denial(author, &error);
+            }
+            return Err(error);
         }
-        self.quotas.admit(&object, &self.store)?;
         if !object.meta.uid.is_set() {
             object.meta.uid = self.draw_uid();
         }
@@ -213,6 +246,7 @@ impl ApiServer {
     pub fn insert(&mut self, mut object: Object, cause: Cause) -> Arc<Object> {
         object.id = Id(self.made);
         self.made += 1;
+        self.registry.learn(&object);
         self.resolve_owners(&mut object);
         self.commit(object, WriteKind::Created, cause)
     }
@@ -229,7 +263,7 @@ impl ApiServer {
             let bits = self.chooser.bits(Purpose::Names);
             let letters = [1, 27, 729, 19_683, 531_441].map(|place| NAME_LETTERS[(bits / place % 27) as usize]);
             let name = Text::from([prefix, str::from_utf8(&letters).unwrap_or_default()].concat());
-            if self.store.find(object.kind(), &object.meta.namespace, &name).is_none() {
+            if self.store.find(object.group_kind(), &object.meta.namespace, &name).is_none() {
                 return name;
             }
         }
@@ -240,7 +274,7 @@ impl ApiServer {
         if object.meta.owner_references.iter().any(|owner| owner.id.is_none()) {
             let mut owners = object.meta.owner_references.to_vec();
             for owner in owners.iter_mut().filter(|owner| owner.id.is_none()) {
-                let namesake = self.store.find(&owner.kind, &object.meta.namespace, &owner.name);
+                let namesake = self.store.find(owner.group_kind(), &object.meta.namespace, &owner.name);
                 let is_unseen = self.is_unseen(owner.uid);
                 let gone =
                     || self.tombstones.values().take_while(|_| !is_unseen).find(|gone| gone.meta.uid == owner.uid);
@@ -389,5 +423,5 @@ pub fn conflict(object: &Object) -> ApiError {
         object.resource(),
         object.name()
     );
-    ApiError::new("Conflict", message)
+    ApiError::new(StatusReason::Conflict, message)
 }

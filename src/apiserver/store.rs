@@ -12,7 +12,7 @@ use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{IdMap, IdSet};
-use crate::api::{Id, Kind, Object, Pod, Text, Time, catalog};
+use crate::api::{GroupKind, Id, Kind, Object, Pod, Text, Time, catalog};
 
 #[derive(Clone, Debug, Default)]
 pub struct Store {
@@ -26,9 +26,6 @@ pub struct Store {
     /// The pods of each node, by its name. Few runs ask, so it is kept only from the first question on.
     by_node: OnceLock<FxHashMap<Text, IdSet>>,
 }
-
-/// Kind, namespace and name.
-type Name<'a> = (&'a str, &'a str, &'a str);
 
 #[derive(Clone, Debug, Default)]
 struct Family {
@@ -87,8 +84,9 @@ impl Mark {
     }
 }
 
-fn name_of(object: &Object) -> Name<'_> {
-    (object.kind(), &object.meta.namespace, &object.meta.name)
+/// The group is left out, so that namesakes in different groups are found together.
+fn name_hash(kind: &str, namespace: &str, name: &str) -> u64 {
+    FxBuildHasher.hash_one((kind, namespace, name))
 }
 
 fn node_of(object: &Object) -> Option<&Text> {
@@ -101,12 +99,26 @@ impl Store {
     }
 
     /// Finds an object by name. For a kind that has no namespace, that argument is not looked at.
-    pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&Arc<Object>> {
-        let namespace = if catalog::by_kind(kind).is_none_or(|entry| entry.namespaced) { namespace } else { "" };
-        let (name, hash) = ((kind, namespace, name), FxBuildHasher.hash_one((kind, namespace, name)));
-        let candidates = self.by_name.iter_hash(hash).filter(|entry| entry.0 == hash);
+    pub fn find<'a>(&self, kind: impl Into<GroupKind<'a>>, namespace: &str, name: &str) -> Option<&Arc<Object>> {
+        let kind = kind.into();
         // A cache that is being refilled may have met a successor before it hears that the namesake has gone.
-        candidates.filter_map(|entry| self.get(entry.1)).filter(|it| name_of(it) == name).max_by_key(|it| it.id)
+        self.namesakes(kind.kind, namespace, name).filter(|it| it.group_kind() == kind).max_by_key(|it| it.id)
+    }
+
+    /// The same for a kind whose group is not given. A built-in kind goes before a custom one of its name.
+    pub fn find_in_any_group(&self, kind: &str, namespace: &str, name: &str) -> Option<&Arc<Object>> {
+        let is_built_in = |it: &Object| !catalog::is_foreign(kind, it.api_version());
+        self.namesakes(kind, namespace, name).max_by_key(|it| (is_built_in(it), it.id))
+    }
+
+    /// The objects of this kind and name, in any group, that are in this namespace or in none.
+    fn namesakes(&self, kind: &str, namespace: &str, name: &str) -> impl Iterator<Item = &Arc<Object>> {
+        let hashes = [namespace, ""].map(|namespace| name_hash(kind, namespace, name));
+        let candidates =
+            hashes.into_iter().flat_map(|hash| self.by_name.iter_hash(hash).filter(move |it| it.0 == hash));
+        candidates
+            .filter_map(|entry| self.get(entry.1))
+            .filter(move |it| it.kind() == kind && it.name() == name && [namespace, ""].contains(&it.namespace()))
     }
 
     pub fn len(&self) -> usize {
@@ -176,12 +188,13 @@ impl Store {
         let (old, new) = (before.as_deref(), object.map(Arc::as_ref));
         match (old, new) {
             (None, Some(new)) => {
-                let hash = FxBuildHasher.hash_one(name_of(new));
+                let hash = name_hash(new.kind(), new.namespace(), new.name());
                 self.by_name.insert_unique(hash, (hash, id), |entry| entry.0);
                 self.by_kind[new.built_in_kind() as usize].insert(id);
             }
             (Some(old), None) => {
-                if let Ok(entry) = self.by_name.find_entry(FxBuildHasher.hash_one(name_of(old)), |entry| entry.1 == id)
+                if let Ok(entry) =
+                    self.by_name.find_entry(name_hash(old.kind(), old.namespace(), old.name()), |entry| entry.1 == id)
                 {
                     entry.remove();
                 }
@@ -193,16 +206,28 @@ impl Store {
             && let (left, came) = (old.and_then(node_of), new.and_then(node_of))
             && left != came
         {
-            left.and_then(|node| index.get_mut(node)).into_iter().for_each(|pods| pods.remove(id));
-            came.into_iter().for_each(|node| index.entry(node.clone()).or_default().insert(id));
+            if let Some(pods) = left.and_then(|node| index.get_mut(node)) {
+                pods.remove(id);
+            }
+            if let Some(node) = came {
+                index.entry(node.clone()).or_default().insert(id);
+            }
         }
         let (old_mark, new_mark) = (old.and_then(Mark::of), new.and_then(Mark::of));
         let moved = old.zip(new).is_none_or(|(old, new)| old.meta.owner_references != new.meta.owner_references);
         if moved || old_mark != new_mark {
-            old_mark.into_iter().for_each(|mark| self.count_pod(mark, -1));
-            old.filter(|_| moved).into_iter().for_each(|old| self.unlink(old));
-            new.filter(|_| moved).into_iter().for_each(|new| self.link(new));
-            new_mark.into_iter().for_each(|mark| self.count_pod(mark, 1));
+            if let Some(mark) = old_mark {
+                self.count_pod(mark, -1);
+            }
+            if moved && let Some(old) = old {
+                self.unlink(old);
+            }
+            if moved && let Some(new) = new {
+                self.link(new);
+            }
+            if let Some(mark) = new_mark {
+                self.count_pod(mark, 1);
+            }
         }
         before
     }

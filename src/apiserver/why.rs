@@ -3,7 +3,7 @@
 use std::{fmt::Write, sync::Arc, time::Duration};
 
 use super::ApiServer;
-use crate::api::{Id, Text, human_duration};
+use crate::api::{ApiError, Id, Text, human_duration};
 
 const SLOTS: usize = 6;
 
@@ -21,6 +21,17 @@ pub struct Why {
     pub tie: bool,
     /// Worth a line in the timeline, although the write changes only a status or an annotation.
     pub notable: bool,
+    pub tag: Option<Tag>,
+}
+
+/// Marks the reasons that a finding looks for, so that none depends on their words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tag {
+    DeadlineExceeded,
+    /// A pod waits for a volume to be attached, or detached elsewhere.
+    VolumeAttachment,
+    /// Admission has refused what a controller tried to create.
+    Denied,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -62,6 +73,10 @@ impl Why {
 
     pub fn chosen(self, choice: &'static str, tie: bool) -> Self {
         Self { choice, tie, ..self }
+    }
+
+    pub fn tagged(self, tag: Tag) -> Self {
+        Self { tag: Some(tag), ..self }
     }
 
     pub fn notable(self) -> Self {
@@ -168,5 +183,14 @@ impl Argument for String {
 impl Argument for &Text {
     fn add_to(self, why: &mut Why) {
         self.as_str().add_to(why);
+    }
+}
+
+impl Argument for &ApiError {
+    fn add_to(self, why: &mut Why) {
+        if self.denial().is_some() {
+            why.tag = Some(Tag::Denied);
+        }
+        self.to_string().add_to(why);
     }
 }

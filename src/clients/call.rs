@@ -8,7 +8,7 @@ use std::{
 
 use super::{Task, Tools, action::Waiter};
 use crate::{
-    api::{ApiError, Kind, Object, Time, catalog},
+    api::{ApiError, Kind, Object, StatusReason, Time, catalog},
     apiserver::{Client, Store},
 };
 
@@ -35,9 +35,9 @@ impl From<ApiError> for Failure {
 impl Failure {
     /// `context` is as in `error when creating "web.yaml": `. An invalid object speaks for itself.
     pub fn from_server(error: &ApiError, context: &str) -> Self {
-        Self(match error.reason() {
-            "Invalid" => error.to_string(),
-            reason => format!("Error from server ({reason}): {context}{error}"),
+        Self(match error.status_reason() {
+            StatusReason::Invalid => error.to_string(),
+            _ => format!("Error from server ({}): {context}{error}", error.reason()),
         })
     }
 }
@@ -141,7 +141,7 @@ pub fn group_kind(object: &Object) -> String {
 
 /// A refusal in the server's own words, which show when a tool wraps it in a message of its own.
 pub fn verbatim(error: &ApiError, group_kind: &str, name: &str) -> String {
-    if error.reason() != "Invalid" {
+    if error.status_reason() != StatusReason::Invalid {
         return error.to_string();
     }
     let fields: Vec<String> = error.fields().iter().map(ToString::to_string).collect();

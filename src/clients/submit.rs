@@ -5,26 +5,20 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::call::{Call, Failure, failure};
-use crate::apiserver::decode;
 use crate::{
     api::{
-        ApiError, FieldError, Object,
+        ApiError, Object,
         catalog::{self, VersionSupport},
     },
-    apiserver::fields,
+    apiserver::{FieldValidation, Payload, Request, Response, Verb, WriteResult, fields},
     manifest::Manifest,
 };
-
-pub type Written = Result<Arc<Object>, ApiError>;
-
-/// The reason of a refusal that the client makes, because discovery does not list the API.
-pub const NO_MATCH: &str = "NoMatch";
 
 impl Call<'_, '_> {
     /// The manifest's JSON, in the namespace that it goes to.
     pub fn placed(&self, manifest: &Manifest) -> Value {
         let mut json = Value::clone(&manifest.json);
-        if catalog::by_kind(manifest.kind()).is_none_or(|entry| entry.namespaced) {
+        if self.client.server().registry().is_namespaced(manifest.group_kind()) {
             json["metadata"]["namespace"] = manifest.namespace().unwrap_or(self.namespace()).into();
         }
         json
@@ -42,49 +36,29 @@ impl Call<'_, '_> {
 
     /// The object that a manifest stands for, if it exists.
     pub fn live(&self, manifest: &Manifest) -> Option<Arc<Object>> {
-        self.store().find(manifest.kind(), manifest.namespace().unwrap_or(self.namespace()), manifest.name()).cloned()
+        self.store()
+            .find(manifest.group_kind(), manifest.namespace().unwrap_or(self.namespace()), manifest.name())
+            .cloned()
     }
 
-    /// Refuses an API version that is not served, and a field that does not exist.
+    /// Asks ahead of a write whether the server knows a manifest's API version and fields, and notes what looks wrong.
     pub fn vet(&mut self, manifest: &Manifest) -> Result<(), ApiError> {
-        let (kind, api_version) = (manifest.kind(), manifest.api_version());
-        match (catalog::version_support(kind, api_version), self.tools.kubernetes) {
-            (VersionSupport::Current | VersionSupport::Foreign, _) => {}
-            (VersionSupport::RetiredIn(retired), Some(minor)) if minor < retired => {}
-            (VersionSupport::RetiredIn(retired), None) => self.note_on(
-                manifest,
-                "apiVersion",
-                &format!("{api_version} {kind} is not served from Kubernetes 1.{retired} on; it is accepted here, with its own defaults"),
-            ),
-            _ => {
-                let problem = format!("no matches for kind {kind:?} in version {api_version:?}");
-                let field = FieldError { field: "apiVersion".into(), problem: problem.clone() };
-                return Err(ApiError::about(NO_MATCH, problem, vec![field]));
-            }
-        }
-        self.requests(kind);
-        let is_foreign = |live: &Object| catalog::is_foreign(kind, live.api_version());
-        if let Some(twin) = self.live(manifest).filter(|live| is_foreign(live) != manifest.is_foreign()) {
-            let (path, other) = (twin.short_path(), twin.api_version());
-            let note = format!("{path} exists in {other} too; a cluster keeps both, and rollsim takes them as one");
+        let (kind, api_version, registry) = (manifest.kind(), manifest.api_version(), self.client.server().registry());
+        registry.require_served(api_version, kind)?;
+        if let (VersionSupport::RetiredIn(minor), None) =
+            (catalog::version_support(kind, api_version), registry.version)
+        {
+            let note = format!(
+                "Kubernetes 1.{minor} and later do not serve {api_version} {kind}. It is accepted here, with the defaults that it had."
+            );
             self.note_on(manifest, "apiVersion", &note);
         }
-        let mut refused = Vec::new();
-        for unknown in fields::unknown(&manifest.json) {
-            let hint = unknown.hint();
-            if !hint.is_empty() {
-                self.note_on(manifest, &unknown.path, &format!("unknown field {}{hint}", unknown.path));
-            }
-            if !unknown.tolerated {
-                refused.push(FieldError { field: unknown.path, problem: format!("unknown field{hint}") });
-            }
+        self.requests(kind);
+        let unknown = fields::unknown(&manifest.json);
+        for field in unknown.iter().filter(|it| it.meant.is_some()) {
+            self.note_on(manifest, &field.path, &format!("unknown field {}{}", field.path, field.hint()));
         }
-        if refused.is_empty() {
-            return Ok(());
-        }
-        let version = api_version.rsplit('/').next().unwrap_or_default();
-        let message = format!("{kind} in version {version:?} cannot be handled as a {kind}: {}", strict(&refused));
-        Err(ApiError::about("BadRequest", message, refused))
+        fields::refuse(&manifest.json, &unknown)
     }
 
     fn note_on(&mut self, manifest: &Manifest, field: &str, note: &str) {
@@ -92,7 +66,7 @@ impl Call<'_, '_> {
     }
 
     /// Remembers what became of a manifest.
-    pub fn record(&mut self, manifest: &Manifest, written: Written) -> Written {
+    pub fn record(&mut self, manifest: &Manifest, written: WriteResult) -> WriteResult {
         match &written {
             Ok(object) => drop(self.tools.origins.insert(object.id, manifest.clone())),
             Err(error) => self.task.refusals.push((manifest.clone(), error.clone())),
@@ -100,20 +74,23 @@ impl Call<'_, '_> {
         written
     }
 
-    pub fn create(&mut self, json: Value) -> Written {
-        self.client.create(decode(json)?)
+    pub fn create(&mut self, json: Value) -> WriteResult {
+        self.send(strictly(Verb::Create(Payload::Json(json))))
     }
 
     /// Puts `json` in the place of a live object.
-    pub fn overwrite(&mut self, live: &Object, json: Value) -> Written {
-        self.client.replace(live.id, decode(json)?)
+    pub fn overwrite(&mut self, live: &Object, json: Value) -> WriteResult {
+        self.send(strictly(Verb::Update(live.id, Payload::Json(json))))
     }
-}
 
-/// The server's words for fields that do not exist.
-pub fn strict(unknown: &[FieldError]) -> String {
-    let each: Vec<String> = unknown.iter().map(|it| format!("unknown field {:?}", it.field)).collect();
-    format!("strict decoding error: {}", each.join(", "))
+    /// Sends a request, and prints the warnings that come back.
+    pub fn send(&mut self, request: Request) -> WriteResult {
+        let Response { object, warnings } = self.client.send(request)?;
+        for warning in warnings {
+            self.warn(warning);
+        }
+        Ok(object)
+    }
 }
 
 /// The message that kubectl and helm share for an API that is not served.
@@ -131,4 +108,8 @@ pub fn mark(json: &mut Value, section: &str, key: &str, value: &str) {
     if marks.is_object() || marks.is_null() {
         marks[key] = value.into();
     }
+}
+
+fn strictly(verb: Verb) -> Request {
+    Request { field_validation: FieldValidation::Strict, ..verb.into() }
 }

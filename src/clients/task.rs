@@ -16,8 +16,6 @@ use crate::{
 /// What the tools remember from one command to the next.
 #[derive(Clone, Default)]
 pub struct Tools {
-    /// The server's minor version. `None` accepts retired APIs, with their own defaults and a note.
-    pub kubernetes: Option<u32>,
     /// The manifest from which each object was last written.
     pub origins: BTreeMap<Id, Manifest>,
     /// Remarks of rollsim's own, which the real tools would not make.
@@ -56,6 +54,8 @@ pub struct Task {
     pub exit: Option<i32>,
     /// The manifests that the server refused.
     pub refusals: Vec<(Manifest, ApiError)>,
+    /// The objects that its arguments named or selected.
+    pub targets: Vec<Id>,
     /// As given with `-n`.
     pub(super) namespace: Option<Text>,
     /// It has reported an error and gone on.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    api::{ApiError, Kind, Object, unless_gone},
+    api::{ApiError, Kind, Object, StatusReason, unless_gone},
     apiserver::why,
     runtime::{Change, Context, Queue},
 };
@@ -36,7 +36,7 @@ pub fn claim_where(
         let store = cx.server().store();
         let taken = store.get(orphan.id).and_then(|it| it.meta.controller()).is_some_and(|it| it.uid != owner.meta.uid);
         if taken || store.get(owner.id).is_none_or(|owner| owner.meta.is_deleting()) {
-            return Err(ApiError::new("Conflict", format!("can't adopt {}", orphan.path())));
+            return Err(ApiError::new(StatusReason::Conflict, format!("can't adopt {}", orphan.path())));
         }
         blame_later_change(cx, owner, orphan);
         let adopted =

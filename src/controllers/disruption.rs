@@ -223,7 +223,7 @@ fn still_disrupted<'a>(
 ) -> Vec<(&'a Arc<Object>, Time)> {
     let mut disrupted = Vec::new();
     for (name, &granted) in &budget.status.disrupted_pods {
-        let pod = cx.store().find("Pod", &object.meta.namespace, name);
+        let pod = cx.store().find(Kind::Pod, &object.meta.namespace, name);
         let Some(pod) = pod.filter(|it| !it.meta.is_deleting() && object.selects(it)) else { continue };
         if cx.now() < granted + DELETION_TIMEOUT {
             disrupted.push((pod, granted));

@@ -100,7 +100,7 @@ fn store(
     let (name, hash) = loop {
         let hash = known_hash.take().unwrap_or_else(|| template.hash(collisions));
         let name = text!("{}-{hash}", owner.name());
-        match cx.server().store().find("ControllerRevision", &owner.meta.namespace, &name) {
+        match cx.server().store().find(Kind::ControllerRevision, &owner.meta.namespace, &name) {
             // The cache has yet to show it.
             Some(namesake) if template_of(namesake) == Some(template) => return Ok(namesake.clone()),
             Some(_) => collisions += 1,

@@ -97,7 +97,7 @@ impl NodeLifecycle {
     fn standing(&mut self, cx: &Context, name: &Text) -> Standing {
         *self.nodes.entry(name.clone()).or_insert_with(|| {
             let has_been = || cx.server().ever().any(|it| it.built_in_kind() == Kind::Node && it.meta.name == *name);
-            let deleted = cx.server().store().find("Node", "", name).is_none() && has_been();
+            let deleted = cx.server().store().find(Kind::Node, "", name).is_none() && has_been();
             if deleted { Standing::Deleted(cx.now()) } else { Standing::Calm }
         })
     }
@@ -157,7 +157,7 @@ fn mark_pods_unready(cx: &mut Context, node: &Object) -> Result<(), ApiError> {
 
 /// Deletes a pod once it no longer tolerates a NoExecute taint. No budget is asked (upstream: `processPodOnNode`).
 fn evict(cx: &mut Context, object: &Object, pod: &Pod, noticed: Time) -> Result<(), ApiError> {
-    let Some(node) = cx.store().find("Node", "", &pod.node) else { return Ok(()) };
+    let Some(node) = cx.store().find(Kind::Node, "", &pod.node) else { return Ok(()) };
     if object.meta.is_deleting() {
         return Ok(());
     }

@@ -39,7 +39,7 @@ pub fn create(
                 }
                 Err(error) => {
                     cx.warn(owner, "FailedCreate", why!("Error creating: {}", error.to_string()));
-                    cx.waits(why!("the API server refuses its pods: {}", error.to_string()));
+                    cx.waits(why!("the API server refuses its pods: {}", &error));
                     result = result.and(Err(error));
                 }
             }

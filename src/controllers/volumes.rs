@@ -13,7 +13,7 @@ use crate::{
         AccessMode, ApiError, Body, Id, Kind, Object, Pod, PodSpec, Text, Time, annotation::CLAIM_PROTECTION, text,
         unless_gone,
     },
-    apiserver::{Store, why},
+    apiserver::{Store, Tag, why},
     environment::Environment,
     runtime::{Change, Context, Controller, Queue},
 };
@@ -116,7 +116,7 @@ impl Volumes {
             ready_at = ready_at.max(attached_at);
         }
         if ready_at > cx.now() {
-            cx.waits(why!("its volumes are being attached to node/{}", &pod.node));
+            cx.waits(why!("its volumes are being attached to node/{}", &pod.node).tagged(Tag::VolumeAttachment));
             cx.requeue_at(ready_at);
             return Ok(());
         }
@@ -147,9 +147,11 @@ impl Volumes {
             }
             if let Some(&holder) = rival.pods.first() {
                 let rule = "{} attaches to one node at a time, and {} has it on node/{}, not node/{}";
-                cx.waits(why!(rule, &volume.path(), holder, node, &pod.node));
+                cx.waits(why!(rule, &volume.path(), holder, node, &pod.node).tagged(Tag::VolumeAttachment));
             } else {
-                cx.waits(why!("{} has yet to be detached from node/{}", &volume.path(), node));
+                cx.waits(
+                    why!("{} has yet to be detached from node/{}", &volume.path(), node).tagged(Tag::VolumeAttachment),
+                );
                 let detached_at = rival.detached_at(cx, node, environment);
                 cx.requeue_at(detached_at);
             }
@@ -167,7 +169,7 @@ impl Volumes {
 impl Attachment {
     /// When a volume that no pod wants there is free of its node.
     fn detached_at(&mut self, cx: &mut Context, node: &str, environment: &Environment) -> Time {
-        let node = cx.store().find("Node", "", node).and_then(|it| it.node());
+        let node = cx.store().find(Kind::Node, "", node).and_then(|it| it.node());
         let lets_go = node.is_some_and(|it| it.is_ready() || it.spec.taints.iter().any(|it| it.key == OUT_OF_SERVICE));
         let unmounted = if lets_go { self.unwanted_since } else { self.unwanted_since + FORCE_DETACH };
         unmounted + *self.detach_in.get_or_insert_with(|| cx.draw(environment.detach_in))
@@ -177,7 +179,7 @@ impl Attachment {
 impl Volume {
     fn claim<'a>(&self, store: &'a Store) -> Option<&'a Arc<Object>> {
         let Self::Claim { namespace, name } = self else { return None };
-        store.find("PersistentVolumeClaim", namespace, name)
+        store.find(Kind::PersistentVolumeClaim, namespace, name)
     }
 
     fn path(&self) -> Text {
@@ -203,7 +205,7 @@ impl Volume {
             return spec.inline_disks().any(|(disk, shared)| disk == name && !shared);
         }
         let Some(claim) = self.claim(store).and_then(|it| it.claim()) else { return false };
-        match store.find("PersistentVolume", "", &claim.spec.volume_name).and_then(|it| it.volume()) {
+        match store.find(Kind::PersistentVolume, "", &claim.spec.volume_name).and_then(|it| it.volume()) {
             Some(volume) => {
                 let shared = |mode| volume.spec.access_modes.contains(&mode);
                 !shared(AccessMode::ReadWriteMany) && !shared(AccessMode::ReadOnlyMany)

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
+use super::{Field, Finding};
 use crate::{
     api::{Id, Object},
     apiserver::{ApiServer, Entry, Event, Store},
@@ -52,6 +53,11 @@ impl<'a> RuleContext<'a> {
         self.now.standing(workload).unwrap_or_else(|| self.now.outcome_in(self.future(), workload))
     }
 
+    /// Whether a dump has a waiting reason, a failure or a passed deadline to show for a workload or a lone pod.
+    pub fn dump_shows_trouble(&self, id: Id) -> bool {
+        self.store().get(id).is_some_and(|it| self.now.compiled.start.dump.shows_trouble(it.meta.uid))
+    }
+
     pub fn is_plan(&self) -> bool {
         self.now.compiled.inputs.planned.is_some()
     }
@@ -79,9 +85,23 @@ impl<'a> RuleContext<'a> {
             let dumped = |id| self.store().get(id).is_some_and(|it| self.is_dumped(it));
             let mut all: FxHashMap<Id, Vec<Event>> = FxHashMap::default();
             let events = self.server().events(|id| warned.contains(&id) || dumped(id));
-            events.into_iter().filter(|it| it.warning).for_each(|it| all.entry(it.object).or_default().push(it));
+            for event in events.into_iter().filter(|it| it.warning) {
+                all.entry(event.object).or_default().push(event);
+            }
             all
         };
         self.warnings.get_or_init(gather).get(&id).map_or(&[], Vec::as_slice)
     }
+}
+
+impl Finding {
+    /// Names a field of an object as responsible.
+    pub fn blame(&mut self, cx: &RuleContext, object: Id, path: &str) {
+        self.field = Some(Field::of(cx.origin(object).map(|it| &it.origin), path));
+    }
+}
+
+/// The path of a field of the spec of a pod, or of a workload's pods.
+pub fn pod_field(object: &Object, name: &str) -> String {
+    format!("{}spec.{name}", if object.pod().is_some() { "" } else { "spec.template." })
 }

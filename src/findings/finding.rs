@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Fix, RuleContext};
-use crate::api::{Id, Object, Text};
+use super::Fix;
+use crate::api::{Id, Text};
 
 /// Defines sets of words that are the same in JSON, in text and on the command line.
 macro_rules! words {
@@ -54,7 +54,7 @@ words! {
         Likely,
     }
 
-    /// Why something is stuck, or was left behind. Of several obstacles, the first listed is the one to name.
+    /// Why something is stuck, or was left behind. Of several, the first listed is the one to name.
     Reason {
         Image,
         Crash,
@@ -93,7 +93,7 @@ pub struct Finding {
     pub tried: Vec<Tried>,
     #[serde(skip)]
     pub subject: Id,
-    /// The heart of the matter in a clause, to say why a fix failed.
+    /// What is wrong, in one clause, to say why a fix failed.
     #[serde(skip)]
     pub short_message: String,
     /// What holds it up is a deleted pod that never goes.
@@ -142,46 +142,6 @@ impl Tried {
     pub fn verdict(&self) -> String {
         let cost = self.cost.as_ref().map(|cost| format!("cost: {cost}"));
         [Some(self.result.clone()), cost, self.doubt.clone()].into_iter().flatten().collect::<Vec<_>>().join("; ")
-    }
-}
-
-impl Finding {
-    pub fn new(code: Code, subject: &Object, message: String) -> Self {
-        Self { subject: subject.id, ..Self::about(code, &subject.meta.namespace, subject.path(), message) }
-    }
-
-    /// A finding about something that is not in the cluster.
-    pub fn about(code: Code, namespace: &str, object: String, message: String) -> Self {
-        let severity = match code {
-            Code::NotSimulated | Code::OverSurge | Code::OwnerUnseen | Code::Progressing | Code::Paused => {
-                Severity::Note
-            }
-            Code::NodeDown | Code::Restarting | Code::Deadline => Severity::Warning,
-            Code::ReplicasReset | Code::Reverted | Code::Recreated | Code::LeftBehind => Severity::Warning,
-            Code::Downtime | Code::Failed | Code::Stuck | Code::Refused => Severity::Error,
-        };
-        Self {
-            code,
-            severity,
-            certainty: Certainty::Proven,
-            reason: None,
-            namespace: namespace.into(),
-            object,
-            short_message: message.clone(),
-            is_held: false,
-            message,
-            why: Vec::new(),
-            field: None,
-            check: Vec::new(),
-            tried: Vec::new(),
-            subject: Id(u32::MAX),
-            fixes: Vec::new(),
-        }
-    }
-
-    /// Names a field of an object as responsible.
-    pub fn blame(&mut self, cx: &RuleContext, object: Id, path: &str) {
-        self.field = Some(Field::of(cx.origin(object).map(|it| &it.origin), path));
     }
 }
 

@@ -1,6 +1,6 @@
 //! A fix that a finding proposes. `analysis` tries it before it is shown.
 
-use super::story;
+use super::{RuleContext, story};
 use crate::{
     api::{Kind, Object},
     scenario::Setting,
@@ -42,6 +42,11 @@ impl Fix {
         let again = (workload.built_in_kind() == Kind::DeploymentConfig)
             .then(|| story::command("rollout latest", workload, &[]));
         Self::run([story::command("patch", workload, &["--type=merge", "-p", &patch])].into_iter().chain(again))
+    }
+
+    /// In a plan, a change to the manifest. Otherwise a patch to the live workload.
+    pub fn change(cx: &RuleContext, workload: &Object, changes: &[(&str, &str)]) -> Self {
+        if cx.is_plan() { Self::beforehand(workload, changes) } else { Self::patch(workload, changes) }
     }
 
     pub fn but(self, catch: impl Into<String>) -> Self {

@@ -6,6 +6,7 @@ use crate::{
     api::{Kind, Object, human_duration},
     apiserver::{Actor, ApiServer, Entry, WriteKind},
     simulation::Simulation,
+    words::count,
 };
 
 /// The writes that set the goal of an entry, from the first cause down to the entry itself.
@@ -36,7 +37,7 @@ pub fn act(simulation: &Simulation, entry: &Entry) -> String {
     };
     match entry.kind {
         WriteKind::Created if object.is_some_and(|it| it.replicas().is_some()) => {
-            format!("{actor} created {it} at {to}")
+            format!("{actor} created {it} with {}", count(to, "replica"))
         }
         WriteKind::Created => format!("{actor} created {it}"),
         WriteKind::Deleted { .. } => format!("{actor} deleted {it}"),
@@ -44,7 +45,7 @@ pub fn act(simulation: &Simulation, entry: &Entry) -> String {
         WriteKind::Scaled => format!("{actor} scaled {it} from {from} to {to}"),
         WriteKind::Adopted => format!("{actor} adopted {it}"),
         WriteKind::Released => format!("{actor} released {it}"),
-        WriteKind::Bound => format!("{actor} gave {it} a node"),
+        WriteKind::Bound => format!("{actor} assigned {it} to a node"),
         WriteKind::Relabelled if !entry.why.notable => format!("{actor} changed the metadata of {it}"),
         WriteKind::Respecified | WriteKind::Relabelled | WriteKind::Status => format!("{actor} changed {it}"),
         WriteKind::Removed => format!("{it} was gone"),

@@ -10,7 +10,7 @@ use run::Run;
 
 use super::environment::Environment;
 use crate::{
-    api::{ApiError, Id, Object, Phase, Pod, RestartPolicy, seconds, unless_gone},
+    api::{ApiError, Id, Kind, Object, Phase, Pod, RestartPolicy, seconds, unless_gone},
     apiserver::{Deletion, IdMap, why},
     runtime::{Change, Context, Controller, Queue},
 };
@@ -59,7 +59,7 @@ impl Controller for Kubelet {
         // A kubelet knows its own pods better than any cache does.
         let Some(object) = cx.server().store().get(key).cloned() else { return Ok(()) };
         let Some(pod) = object.pod().filter(|pod| pod.is_scheduled()) else { return Ok(()) };
-        let node = self.outages.then(|| cx.server().store().find("Node", "", &pod.node)).flatten();
+        let node = self.outages.then(|| cx.server().store().find(Kind::Node, "", &pod.node)).flatten();
         if let Some(node) = node.filter(|it| it.node().is_some_and(|node| !node.is_ready())).map(|node| node.id) {
             cx.waits(why!("{} is down, so no kubelet can start or stop it", node));
             return Ok(());

@@ -11,7 +11,7 @@ use super::{
     source::{Error, Origin, Source},
     yaml,
 };
-use crate::api::{Text, catalog};
+use crate::api::{GroupKind, Kind, Text, text};
 
 /// One object as a file gives it, before the server has seen it.
 #[derive(Clone, Debug)]
@@ -60,14 +60,19 @@ impl Manifest {
         self.json["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
     }
 
-    /// Its kind, namespace and name.
-    pub fn identity(&self) -> (Text, Text, Text) {
-        (self.kind().into(), self.namespace().unwrap_or("default").into(), self.name().into())
+    pub fn group_kind(&self) -> GroupKind<'_> {
+        GroupKind::of(self.api_version(), self.kind())
     }
 
-    /// Whether its kind is a namesake of a built-in one, in a group of somebody else's.
-    pub fn is_foreign(&self) -> bool {
-        catalog::is_foreign(self.kind(), self.api_version())
+    /// Its kind if that is simulated, and otherwise [`Kind::Other`].
+    pub fn built_in_kind(&self) -> Kind {
+        Kind::of(self.api_version(), self.kind())
+    }
+
+    /// Its kind with its group, as in `Deployment.apps`, then its namespace and name.
+    pub fn identity(&self) -> (Text, Text, Text) {
+        let GroupKind { group, kind } = self.group_kind();
+        (text!("{kind}.{group}"), self.namespace().unwrap_or("default").into(), self.name().into())
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::ActiveFaults;
 use crate::{
-    api::{ApiError, Id, Object, Time},
+    api::{ApiError, Id, Object, StatusReason, Time},
     apiserver::{
         Actor, ApiServer, Cause, Deletion, EntryId, Goal, Purpose, RecordedEvent, Span, Store, Why, WriteResult,
         conflict,
@@ -164,7 +164,7 @@ impl<'a> Context<'a> {
     }
 
     /// Makes one request, through whatever faults this controller suffers.
-    fn send(
+    pub(super) fn send(
         &mut self,
         why: Why,
         request: impl FnOnce(&mut ApiServer, Cause) -> WriteResult,
@@ -172,14 +172,14 @@ impl<'a> Context<'a> {
         let chooser = &mut self.server.chooser;
         self.outcome.crashed = self.outcome.crashed || self.may_crash && chooser.happens(self.faults.restarts);
         if self.outcome.crashed || chooser.happens(self.faults.failures) {
-            return Err(ApiError::new("InternalError", "Internal error occurred: injected failure"));
+            return Err(ApiError::new(StatusReason::InternalError, "Internal error occurred: injected failure"));
         }
         let unanswered = chooser.happens(self.faults.lost_replies);
         let goal = self.goal();
         let written =
             request(self.server, Cause { actor: self.actor, author: Some(self.key), why, goal, trigger: self.trigger });
         if unanswered {
-            Err(ApiError::new("Timeout", "Timeout: request did not complete within the allotted timeout"))
+            Err(ApiError::new(StatusReason::Timeout, "Timeout: request did not complete within the allotted timeout"))
         } else {
             written
         }

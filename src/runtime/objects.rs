@@ -19,12 +19,16 @@ impl<'a> Objects<'a> {
 
     /// The object with this name. For a kind that has no namespace, that argument is not looked at.
     pub fn find(self, kind: &str, namespace: &str, name: &str) -> Option<&'a Object> {
-        self.0.find(kind, namespace, name).map(|object| &**object)
+        self.0.find_in_any_group(kind, namespace, name).map(|object| &**object)
     }
 
     /// The objects of one kind, in all namespaces.
     pub fn list(self, kind: &'a str) -> impl Iterator<Item = &'a Object> {
-        self.0.all(Kind::named(kind)).map(|object| &**object).filter(move |object| object.kind() == kind)
+        // A custom kind may have the name of a built-in one.
+        let built_in =
+            Some(Kind::named(kind)).filter(|it| *it != Kind::Other).into_iter().flat_map(|it| self.0.all(it));
+        let custom = self.0.all(Kind::Other).filter(move |object| object.kind() == kind);
+        built_in.chain(custom).map(|object| &**object)
     }
 
     /// The objects of one kind whose controller is `owner`.

@@ -1,4 +1,4 @@
-//! The reads and writes of a user's controller: JSON in, and then the path that the built-in ones take.
+//! The reads and writes of a user's controller, which are requests like kubectl's.
 
 use std::{
     fmt::Display,
@@ -10,18 +10,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Context, Objects, context::Requeue};
-use crate::apiserver::decode;
 use crate::{
-    api::{ApiError, Body, Id, Object},
-    apiserver::{Deletion, Why, validation::validate, why},
+    api::{ApiError, Id, Object, StatusReason},
+    apiserver::{Deletion, FieldValidation, Patch, Payload, Request, Subresource, Verb, WriteResult, conflict, why},
 };
 
 fn to_json(value: impl Serialize) -> Result<Value, ApiError> {
-    serde_json::to_value(value).map_err(|error| ApiError::new("BadRequest", format!("the body is not JSON: {error}")))
-}
-
-fn reason(why: impl Display) -> Why {
-    why!("{}", why.to_string())
+    serde_json::to_value(value)
+        .map_err(|error| ApiError::new(StatusReason::BadRequest, format!("the body is not JSON: {error}")))
 }
 
 /// Every write takes a `why`, which is the reason that the timeline gives for it. Any write may be refused, by
@@ -56,32 +52,26 @@ impl<'a> Context<'a> {
     ///
     /// Without a namespace it goes into that of the object being reconciled.
     pub fn create(&mut self, manifest: impl Serialize, why: impl Display) -> Result<Arc<Object>, ApiError> {
-        let mut object = decode(to_json(manifest)?)?;
-        if object.kind().is_empty() || object.api_version().is_empty() {
-            return Err(ApiError::new("BadRequest", "a manifest needs an apiVersion and a kind"));
+        let mut json = to_json(manifest)?;
+        if json.is_object()
+            && let metadata @ (Value::Object(_) | Value::Null) = &mut json["metadata"]
+            && metadata["namespace"].as_str().is_none_or(str::is_empty)
+        {
+            let own = self.server.known(self.key).map(|it| it.namespace()).filter(|it| !it.is_empty());
+            metadata["namespace"] = own.unwrap_or("default").into();
         }
-        if object.meta.namespace.is_empty() {
-            let own = self.server.known(self.key).map(|it| it.meta.namespace.clone());
-            object.meta.namespace = own.filter(|it| !it.is_empty()).unwrap_or("default".into());
-        }
-        let object = self.server.prepare(object)?;
-        self.post(object, reason(why))
+        self.request(Verb::Create(Payload::Json(json)).into(), why)
     }
 
     /// Changes the metadata or spec of what was `read` by a JSON merge patch (RFC 7386).
     ///
     /// It is refused as a [conflict](ApiError::is_conflict) if the object has changed since it was read.
     pub fn update(&mut self, read: &Object, patch: impl Serialize, why: impl Display) -> Result<Arc<Object>, ApiError> {
-        let mut json = read.encode();
-        json_patch::merge(&mut json, &to_json(patch)?);
-        let (given, mut object) = (decode(json)?, read.clone());
-        if (given.kind(), given.name(), given.namespace()) != (read.kind(), read.name(), read.namespace()) {
-            return Err(ApiError::new("BadRequest", "an update cannot change a kind, a name or a namespace"));
+        let mut patch = to_json(patch)?;
+        if let Value::Object(fields) = &mut patch {
+            fields.remove("status");
         }
-        object.replace_with(given);
-        object.set_untyped_status(read.untyped("status").clone());
-        validate(&object, Some(read))?;
-        self.put(read, reason(why), |own| *own = object)
+        self.request_about(read, Verb::Patch(read.id, Patch::Merge(patch)).into(), why)
     }
 
     /// Replaces the status of what was `read`, or is refused as a conflict.
@@ -91,15 +81,10 @@ impl<'a> Context<'a> {
         status: impl Serialize,
         why: impl Display,
     ) -> Result<Arc<Object>, ApiError> {
-        let (status, mut object) = (to_json(status)?, read.clone());
-        if matches!(read.body, Body::Other(_)) {
-            object.set_untyped_status(status);
-        } else {
-            let mut json = read.encode();
-            json["status"] = status;
-            object.copy_status(Some(&decode(json)?));
-        }
-        self.put_status(read, reason(why), |own| *own = object)
+        let mut json = read.encode();
+        json["status"] = to_json(status)?;
+        let update = Verb::Update(read.id, Payload::Json(json));
+        self.request_about(read, Request { subresource: Some(Subresource::Status), ..update.into() }, why)
     }
 
     /// Sets `spec.replicas` of what was `read`, or is refused as a conflict.
@@ -107,11 +92,26 @@ impl<'a> Context<'a> {
         if read.replicas().is_none() || !(0..=i32::MAX.into()).contains(&replicas) {
             return self.update(read, json!({"spec": {"replicas": replicas}}), why);
         }
-        self.put(read, reason(why), |object| object.set_replicas(replicas))
+        let mut scaled = read.clone();
+        scaled.set_replicas(replicas);
+        self.request_about(read, Verb::Update(read.id, scaled.into()).into(), why)
     }
 
     /// Deletes an object, and leaves its dependents to the garbage collector. A pod has its grace period.
     pub fn delete(&mut self, id: Id, why: impl Display) -> Result<(), ApiError> {
-        self.remove(id, Deletion::default(), reason(why)).map(drop)
+        self.request(Verb::Delete(id, Deletion::default()).into(), why).map(drop)
+    }
+
+    /// A request that holds only if the object is still as it was read.
+    fn request_about(&mut self, read: &Object, request: Request, why: impl Display) -> WriteResult {
+        if self.server.chooser.happens(self.faults.conflicts) {
+            return Err(conflict(read));
+        }
+        self.request(Request { resource_version: Some(read.meta.resource_version), ..request }, why)
+    }
+
+    fn request(&mut self, request: Request, why: impl Display) -> WriteResult {
+        let request = Request { field_validation: FieldValidation::Ignore, ..request };
+        self.send(why!("{}", why.to_string()), |server, cause| Ok(server.handle(request, cause)?.object))
     }
 }

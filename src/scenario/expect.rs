@@ -36,7 +36,7 @@ impl Reference {
     pub fn find(&self, store: &Store) -> Option<Arc<Object>> {
         match self.name.contains('@') {
             true => by_role(store, self.kind.kind, &self.namespace, &self.name),
-            false => store.find(self.kind.name, &self.namespace, &self.name).cloned(),
+            false => store.find(self.kind, &self.namespace, &self.name).cloned(),
         }
     }
 }

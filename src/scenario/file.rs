@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::{Quantity, is_zero},
+    api::{Quantity, Version, is_zero},
     apiserver::Span,
     environment::{Placement, Stuck, Wait},
     manifest::{Error, Source},
@@ -14,7 +14,7 @@ use crate::{
     words::not_among,
 };
 
-pub use super::written::{Length, Minor, When, Written};
+pub use super::written::{Length, When, Written};
 
 /// The newest version of the format.
 pub const VERSION: u32 = 1;
@@ -84,7 +84,7 @@ tables! {
 
     pub struct Cluster {
         /// Decides which API versions are served, as in "1.34".
-        pub kubernetes: Option<Written<Minor>>,
+        pub kubernetes: Option<Written<Version>>,
         /// Which node a pod goes to when several would do.
         pub placement: Option<Placement>,
         /// The order in which controllers work within one instant.

@@ -13,6 +13,7 @@ use crate::{
     apiserver::fields,
     manifest::{Error, Manifest, yaml},
     words::nearest,
+    workloads::strategy_fields,
 };
 
 /// One change. Its path is a key of the scenario (`until`, `image.web:2.ready_in`), or a setting of workloads
@@ -138,7 +139,7 @@ impl Setting {
 
     /// Changes a manifest if the setting is for it, and says whether it was.
     pub fn apply_to(&self, manifest: &mut Manifest) -> Result<bool, Error> {
-        let (Some((object, field)), kind) = (self.target(), Kind::named(manifest.kind())) else { return Ok(false) };
+        let (Some((object, field)), kind) = (self.target(), manifest.built_in_kind()) else { return Ok(false) };
         let is_meant = |(spelling, name): (&str, &str)| {
             catalog::by_spelling(spelling).is_some_and(|it| it.name == manifest.kind()) && name == manifest.name()
         };
@@ -167,38 +168,35 @@ impl Setting {
 
     /// The fields to write, since each kind keeps its strategy in another place.
     fn patch_for(&self, kind: Kind, field: &str, manifest: &Value) -> Option<Vec<(String, Value)>> {
-        use Kind::{DaemonSet, Deployment, DeploymentConfig, Job, StatefulSet};
         let (value, one) = (self.json(), |path: String| Some(vec![(path, self.json())]));
         let Some(name) = short_name(field) else { return one(field.into()) };
-        let strategy = if matches!(kind, DaemonSet | StatefulSet) { "updateStrategy" } else { "strategy" };
-        let (block, rolling) =
-            if kind == DeploymentConfig { ("rollingParams", "Rolling") } else { ("rollingUpdate", "RollingUpdate") };
-        let kind_of_strategy = |word: Value| (format!("spec.{strategy}.type"), word);
+        let fields = strategy_fields(kind);
         match (name, kind) {
-            ("strategy", Deployment | DeploymentConfig | DaemonSet | StatefulSet)
-                if self.value.starts_with("Rolling") =>
-            {
-                Some(vec![kind_of_strategy(rolling.into())])
+            ("strategy", _) if self.value.starts_with("Rolling") => {
+                Some(vec![(fields?.type_field(), fields?.rolling_type.into())])
             }
-            ("strategy", DaemonSet | StatefulSet) if self.value == "Recreate" => None,
-            ("strategy", Deployment | DeploymentConfig | DaemonSet | StatefulSet) => {
-                Some(vec![kind_of_strategy(value), (format!("spec.{strategy}.{block}"), Value::Null)])
+            ("strategy", _) => {
+                let fields = fields.filter(|it| it.can_recreate || self.value != "Recreate")?;
+                let params = format!("{}.{}", fields.strategy, fields.rolling_params);
+                Some(vec![(fields.type_field(), value), (params, Value::Null)])
             }
-            ("maxSurge" | "maxUnavailable", Deployment | DeploymentConfig | DaemonSet) => {
-                Some(vec![kind_of_strategy(rolling.into()), (format!("spec.{strategy}.{block}.{name}"), value)])
+            ("maxSurge" | "maxUnavailable", _) => {
+                let fields = fields.filter(|it| it.has_limits)?;
+                Some(vec![(fields.type_field(), fields.rolling_type.into()), (fields.limit_field(name), value)])
             }
-            ("progressDeadlineSeconds", DeploymentConfig) => {
+            ("progressDeadlineSeconds", Kind::DeploymentConfig) => {
                 let recreate = manifest["spec"]["strategy"]["type"] == "Recreate";
-                one(format!("spec.strategy.{}.timeoutSeconds", if recreate { "recreateParams" } else { block }))
+                one(format!(
+                    "spec.strategy.{}.timeoutSeconds",
+                    if recreate { "recreateParams" } else { "rollingParams" }
+                ))
             }
             ("terminationGracePeriodSeconds", _) => one(format!("spec.template.spec.{name}")),
-            ("replicas", DaemonSet) | (_, Job) => None,
-            ("replicas" | "minReadySeconds", _) | ("progressDeadlineSeconds", Deployment) => {
+            ("replicas", Kind::DaemonSet) | (_, Kind::Job) => None,
+            ("replicas" | "minReadySeconds", _) | ("progressDeadlineSeconds", Kind::Deployment) => {
                 one(format!("spec.{name}"))
             }
-            ("revisionHistoryLimit", Deployment | DeploymentConfig | DaemonSet | StatefulSet) => {
-                one(format!("spec.{name}"))
-            }
+            ("revisionHistoryLimit", _) if fields.is_some() => one(format!("spec.{name}")),
             _ => None,
         }
     }

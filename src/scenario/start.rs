@@ -52,7 +52,7 @@ impl Start {
         let (mut dumped, mut written): (Vec<_>, Vec<_>) = manifests.into_iter().partition(is_dumped);
         written.extend(short_form::manifests(file, compiler.source));
         let is_fixed = |it: &Manifest| {
-            compiler.inputs.planned.as_ref().is_some_and(|plan| plan.has_old && Kind::named(it.kind()).is_workload())
+            compiler.inputs.planned.as_ref().is_some_and(|plan| plan.has_old && it.built_in_kind().is_workload())
         };
         dumped
             .iter_mut()
@@ -108,7 +108,7 @@ impl Start {
             return self.nodes.extend((!has_any).then(nodes::only_node));
         }
         let planned: Vec<Object> =
-            planned.iter().filter(|it| Kind::named(it.kind()).is_workload()).filter_map(|it| admit(it).ok()).collect();
+            planned.iter().filter(|it| it.built_in_kind().is_workload()).filter_map(|it| admit(it).ok()).collect();
         let all: Vec<&Object> = self.objects().chain(&planned).collect();
         let is_placed = |it: &Object| {
             self.dump.holds(it.meta.uid) && it.daemon_set().is_some_and(|it| it.status.observed_generation > 0)

@@ -86,32 +86,6 @@ impl fmt::Display for Wait {
     }
 }
 
-/// The minor version of Kubernetes 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Minor(pub u32);
-
-impl FromStr for Minor {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let minor =
-            text.trim_start_matches('v').strip_prefix("1.").and_then(|rest| rest.split('.').next()?.parse().ok());
-        match minor {
-            // Nothing of a cluster that old is simulated, and TOML reads an unquoted 1.30 as 1.3.
-            Some(minor @ ..5) => {
-                Err(format!("Kubernetes 1.{minor} is too old; if 1.{minor}0 is meant, put it in quotes"))
-            }
-            _ => minor.map(Self).ok_or_else(|| format!("{text:?} is not a Kubernetes version such as \"1.34\"")),
-        }
-    }
-}
-
-impl fmt::Display for Minor {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "1.{}", self.0)
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum When {
     Always,

@@ -4,20 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::failure::Failure;
 use crate::{
-    api::{Containers, Id, Kind, Object, Pod},
+    api::{Containers, Id, Kind, Object, Pod, Unfit},
     apiserver::Store,
 };
-
-/// What a message has in it if other pods are in the way, so that one going makes room for one.
-const CROWDING: [&str; 7] = [
-    "anti-affinity",
-    "free ports",
-    "Insufficient",
-    "Too many pods",
-    "no available disk",
-    "topology spread",
-    "ReadWriteOncePod",
-];
 
 /// By the set whose pod was refused: `None` if that needs no help to explain, or no longer holds.
 #[derive(Clone, Default)]
@@ -40,16 +29,16 @@ impl Verdicts {
         }
         let set = store.controller_of(object).map_or(object, |it| it);
         let workload = store.controller_of(set).map_or(set.id, |it| it.id);
-        if let Some(Containers::Unschedulable(message)) = given {
+        if let Some(Containers::Unschedulable(error)) = given {
             self.0.entry(set.id).or_insert_with(|| {
                 let is_larger = |other: &Pod| {
                     pod.spec.requests.0.iter().any(|(name, it)| it.milli > other.spec.requests.of(name).milli)
                 };
-                let outgrows = message.contains("Insufficient") && seated(workload, store).all(is_larger);
-                let seats = (CROWDING.iter().any(|sign| message.contains(sign)) && !outgrows)
+                let outgrows = error.causes.contains(&Unfit::Insufficient) && seated(workload, store).all(is_larger);
+                let seats = (error.causes.iter().any(|it| it.is_crowding()) && !outgrows)
                     .then(|| seated(workload, store).count());
                 fits.then(|| Verdict {
-                    failure: Failure { reasons: message.clone(), message: message.clone() },
+                    failure: Failure { reasons: error.summary.clone(), error: error.clone() },
                     workload,
                     seats,
                 })

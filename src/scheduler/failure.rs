@@ -1,25 +1,28 @@
 //! Why a pod fits nowhere, in the scheduler's words (upstream: `FitError`).
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     filters::{Filters, Refusal, shortages},
     node_cache::NodeCache,
 };
-use crate::api::{PodSpec, Text, text};
+use crate::api::{FitError, PodSpec, Text, Unfit, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     /// As in `2 Insufficient cpu, 1 node(s) were unschedulable`.
     pub reasons: Text,
-    /// The whole message of the event and of the pod's condition.
-    pub message: Text,
+    pub error: Arc<FitError>,
 }
 
 impl Failure {
     /// The pod itself is at fault, so no node was looked at.
-    pub fn of_pod(nodes: usize, reason: String) -> Self {
-        Self::new(nodes, reason, 0)
+    pub fn of_pod(nodes: usize, (cause, reason): (Unfit, String)) -> Self {
+        Self::new(nodes, reason, [cause].into(), 0)
     }
 
     pub fn of_nodes(node_cache: &NodeCache, spec: &PodSpec, filters: &Filters) -> Self {
@@ -29,7 +32,7 @@ impl Failure {
             Some(name) => node_cache.by_name.get(name).map_or(&[][..], |&host| &node_cache.all[host..=host]),
             None => &node_cache.all,
         };
-        let (mut refused, mut freeable) = (0, 0);
+        let (mut refused, mut freeable, mut causes) = (0, 0, BTreeSet::new());
         for host in looked_at {
             let (Some(node), Err(refusal)) = (host.node.as_ref().and_then(|it| it.node()), filters.check(host)) else {
                 continue;
@@ -40,32 +43,35 @@ impl Failure {
                     let reason =
                         if resource == "pods" { "Too many pods".into() } else { format!("Insufficient {resource}") };
                     *counts.entry(reason.into()).or_default() += 1;
+                    causes.insert(if resource == "pods" { Unfit::TooManyPods } else { Unfit::Insufficient });
                 }
                 freeable += usize::from(spec.requests.0.iter().all(|(name, amount)| amount.milli <= node.room(name)));
             } else {
                 *counts.entry(refusal.words().into()).or_default() += 1;
-                freeable += usize::from(refusal.is_caused_by_pods());
+                freeable += usize::from(refusal.cause().is_crowding() && refusal != Refusal::NoSpreadLabel);
+                causes.insert(refusal.cause());
             }
         }
         counts.insert("node(s) didn't satisfy plugin(s) [NodeAffinity]".into(), nodes - refused);
-        Self::new(nodes, list(counts), freeable)
+        Self::new(nodes, list(counts), causes, freeable)
     }
 
     /// `freeable` nodes would do if pods were removed. Pods of equal priority are never preempted.
-    fn new(nodes: usize, reasons: String, freeable: usize) -> Self {
+    fn new(nodes: usize, reasons: String, causes: BTreeSet<Unfit>, freeable: usize) -> Self {
         if nodes == 0 {
             let message = Text::new_static("no nodes available to schedule pods");
-            return Self { reasons: message.clone(), message };
+            let error =
+                FitError { message: message.clone(), summary: message.clone(), causes: [Unfit::NoNodes].into() };
+            return Self { reasons: message, error: Arc::new(error) };
         }
         let preemption = list([
             ("No preemption victims found for incoming pod".into(), freeable),
             ("Preemption is not helpful for scheduling".into(), nodes - freeable),
         ]);
-        let message = text!(
-            "0/{nodes} nodes are available: {reasons}. no new claims to deallocate, \
-             preemption: 0/{nodes} nodes are available: {preemption}."
-        );
-        Self { reasons: reasons.into(), message }
+        let summary = text!("0/{nodes} nodes are available: {reasons}");
+        let message =
+            text!("{summary}. no new claims to deallocate, preemption: 0/{nodes} nodes are available: {preemption}.");
+        Self { reasons: reasons.into(), error: Arc::new(FitError { message, summary, causes }) }
     }
 }
 
@@ -100,8 +106,19 @@ impl Refusal {
         }
     }
 
-    fn is_caused_by_pods(self) -> bool {
-        use Refusal::*;
-        matches!(self, PortTaken | DiskTaken | ClaimTaken | Skewed | AntiAffinity | Repelled)
+    fn cause(self) -> Unfit {
+        match self {
+            Self::NoSuchNode => Unfit::Other,
+            Self::Cordoned => Unfit::NoNodes,
+            Self::Tainted => Unfit::Taint,
+            Self::Unselected => Unfit::NodeSelector,
+            Self::PortTaken => Unfit::HostPort,
+            Self::NoRoom => Unfit::Insufficient,
+            Self::DiskTaken | Self::ClaimTaken => Unfit::VolumeInUse,
+            Self::VolumeElsewhere => Unfit::VolumeUnavailable,
+            Self::NoSpreadLabel | Self::Skewed => Unfit::TopologySpread,
+            Self::Affinity => Unfit::Affinity,
+            Self::AntiAffinity | Self::Repelled => Unfit::AntiAffinity,
+        }
     }
 }

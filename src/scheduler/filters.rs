@@ -5,7 +5,7 @@ use super::{
     topology::Topology,
 };
 use crate::{
-    api::{AccessMode, Effect, Node, NodeSelector, Object, PodSpec, Port, Taint, UNSCHEDULABLE},
+    api::{AccessMode, Effect, Kind, Node, NodeSelector, Object, PodSpec, Port, Taint, UNSCHEDULABLE, Unfit},
     apiserver::Store,
 };
 
@@ -44,19 +44,19 @@ impl<'a> Filters<'a> {
         store: &'a Store,
         node_cache: &NodeCache,
         topology: Option<&'a Topology>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, (Unfit, String)> {
         let mut filters = Self { spec, claim_taken: false, volume_places: Vec::new(), topology };
         for name in spec.claims() {
-            let object = store.find("PersistentVolumeClaim", &pod.meta.namespace, name);
+            let object = store.find(Kind::PersistentVolumeClaim, &pod.meta.namespace, name);
             let Some(claim) = object.and_then(|it| it.claim()) else {
-                return Err(format!("persistentvolumeclaim {name:?} not found"));
+                return Err((Unfit::ClaimMissing, format!("persistentvolumeclaim {name:?} not found")));
             };
             if object.is_some_and(|it| it.meta.is_deleting()) {
-                return Err(format!("persistentvolumeclaim {name:?} is being deleted"));
+                return Err((Unfit::VolumeUnavailable, format!("persistentvolumeclaim {name:?} is being deleted")));
             }
             filters.claim_taken |= claim.spec.access_modes.contains(&AccessMode::ReadWriteOncePod)
                 && node_cache.claims.get(&(pod.meta.namespace.clone(), name.into())).is_some_and(|&users| users > 0);
-            let volume = store.find("PersistentVolume", "", &claim.spec.volume_name).and_then(|it| it.volume());
+            let volume = store.find(Kind::PersistentVolume, "", &claim.spec.volume_name).and_then(|it| it.volume());
             filters.volume_places.extend(volume.and_then(|it| Some(&it.spec.node_affinity.as_ref()?.required)));
         }
         Ok(filters)

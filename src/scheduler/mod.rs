@@ -16,7 +16,7 @@ use std::sync::Arc;
 use self::{dumped::Verdicts, node_cache::NodeCache, parking::Parking, search::Pick};
 use super::environment::Environment;
 use crate::{
-    api::{ApiError, Body, Containers, Id, Object, Pod, unless_gone},
+    api::{ApiError, Body, Containers, Id, Kind, Object, Pod, unless_gone},
     apiserver::{Named, why},
     runtime::{Change, Context, Controller, Queue},
 };
@@ -43,7 +43,7 @@ impl Controller for Scheduler {
         match &object.body {
             Body::Pod(pod) => return self.observe_pod(change, pod, queue),
             Body::Node(_) => {
-                self.node_cache.set_node(&object.meta.name, queue.store.find("Node", "", object.name()));
+                self.node_cache.set_node(&object.meta.name, queue.store.find(Kind::Node, "", object.name()));
                 self.verdicts.lift();
             }
             _ => self.node_cache.forget_failure(),
@@ -140,9 +140,9 @@ impl Scheduler {
     ) -> Result<(), ApiError> {
         let next = self.parking.enter(object, &pod.spec);
         let why = why!("no node can take it: {}", &failure.reasons);
-        let verdict = Containers::Unschedulable(failure.message.clone());
+        let verdict = Containers::Unschedulable(failure.error.clone());
         cx.waits(why.clone());
-        cx.warn(object.id, "FailedScheduling", why!("{}", &failure.message));
+        cx.warn(object.id, "FailedScheduling", why!("{}", &failure.error.message));
         if pod.status.containers != verdict {
             // What is news for this pod is news for those like it.
             next.into_iter().for_each(|next| cx.wake_after(next, Default::default()));

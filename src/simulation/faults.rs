@@ -3,6 +3,7 @@
 use super::{Action, Simulation, strike};
 use crate::{
     api::{Id, Time},
+    apiserver::Entry,
     scenario::file::FaultKind,
 };
 
@@ -40,6 +41,15 @@ impl Simulation {
         self.actions
             .extend((kind == FaultKind::MissedEvents).then_some((now + strike::RESYNC_AFTER, Action::Resync(index))));
         self.set_fault(index, false);
+    }
+
+    /// The fault that the author of a write was suffering when it made it.
+    pub(crate) fn fault_during(&self, write: &Entry) -> Option<FaultKind> {
+        let earlier = || self.fault_log.iter().filter(|edge| edge.writes < write.id.number());
+        let lasts = |edge: &&FaultEdge| edge.began && earlier().all(|it| it.began || it.fault != edge.fault);
+        let edge =
+            earlier().filter(lasts).rfind(|edge| self.fault_targets(edge.fault).contains(&self.actor_of(write)))?;
+        Some(self.compiled.file.fault[edge.fault].kind)
     }
 
     /// Whether some controller suffers a fault now.

@@ -20,8 +20,12 @@ pub struct WorkloadMetrics {
     pub min_available: i64,
     pub max_pods: i64,
     pub max_with_terminating: i64,
-    /// The most by which it went past its ceiling with terminating pods: that count and the ceiling.
-    pub over_surge: Option<(i64, i64)>,
+    /// The worst of the times above its ceiling that are over and that count.
+    worst_surge: Option<OverSurge>,
+    /// Since when it has been above its ceiling, and its peak since then.
+    surge: Option<(Time, OverSurge)>,
+    /// Its pods, terminating ones included, when the last instant had settled.
+    settled_total: i64,
     pub outages: Vec<Outage>,
     /// Its pods created and deleted since the start.
     pub created: i64,
@@ -34,6 +38,20 @@ pub struct WorkloadMetrics {
     last_loss: Option<EntryId>,
     touched: bool,
     unsettled: bool,
+}
+
+/// A moment at which a rollout had more pods than its ceiling, replicas + maxSurge.
+#[derive(Clone, Copy, Debug)]
+pub struct OverSurge {
+    pub pods: i64,
+    pub terminating: i64,
+    pub ceiling: i64,
+}
+
+impl OverSurge {
+    fn excess(&self) -> i64 {
+        self.pods + self.terminating - self.ceiling
+    }
 }
 
 /// A time in which pods were wanted and none was available.
@@ -79,7 +97,7 @@ impl WorkloadMetrics {
             server.known(id).is_some_and(|set| is_ours(set))
                 && (store.get(id).is_some() || store.tally(id).active + store.tally(id).terminating > 0)
         });
-        self.now = Counts::of(object, self.holders.iter().copied(), store, server.now());
+        self.now = Counts::of(object.wanted_pods(), self.holders.iter().copied(), store, server.now());
         if store.get(workload).is_none_or(|it| it.meta.is_deleting()) {
             self.now.wanted = 0;
         }
@@ -96,7 +114,7 @@ impl WorkloadMetrics {
 
     /// Availability is judged once an instant has settled: a dip that takes no time is none.
     fn settle(&mut self, server: &ApiServer) {
-        let (Counts { wanted, pods, available, terminating, .. }, now) = (self.now, server.now());
+        let (Counts { wanted, available, .. }, now) = (self.now, server.now());
         if self.established.is_none() {
             return;
         }
@@ -108,14 +126,32 @@ impl WorkloadMetrics {
             (Some(outage), false) => outage.to = Some(now),
             _ => {}
         }
-        let rolling = |&holder: &Id| server.store().tally(holder).active + server.store().tally(holder).terminating > 0;
-        if terminating > 0
-            && self.holders.iter().filter(|holder| rolling(holder)).count() > 1
-            && let Some(ceiling) =
-                server.store().get(self.workload).and_then(|it| it.bounds()).map(|bounds| bounds.max_pods())
-            && pods + terminating - ceiling > self.over_surge.map_or(0, |(most, ceiling)| most - ceiling)
-        {
-            self.over_surge = Some((pods + terminating, ceiling));
+        self.follow_surge(server);
+    }
+
+    /// The worst time above its ceiling. Terminating pods alone count only if they stay for a while.
+    pub fn over_surge(&self, now: Time) -> Option<OverSurge> {
+        const NOTICEABLE: Duration = Duration::from_secs(5);
+        let present = self.surge.filter(|(since, it)| it.pods > it.ceiling || now - *since >= NOTICEABLE);
+        present.map(|it| it.1).into_iter().chain(self.worst_surge).max_by_key(OverSurge::excess)
+    }
+
+    fn follow_surge(&mut self, server: &ApiServer) {
+        let (Counts { pods, terminating, .. }, store) = (self.now, server.store());
+        // Only a new pod can take it past its ceiling. A scale-down lowers the ceiling, and is no surge.
+        let has_grown = std::mem::replace(&mut self.settled_total, pods + terminating) < pods + terminating;
+        let ceiling = store.get(self.workload).and_then(|it| it.bounds()).map(|it| it.max_pods());
+        let present = ceiling.map(|ceiling| OverSurge { pods, terminating, ceiling }).filter(|it| it.excess() > 0);
+        let has_pods = |holder: &&Id| store.tally(**holder).active + store.tally(**holder).terminating > 0;
+        match (present, &mut self.surge) {
+            (None, _) => (self.worst_surge, self.surge) = (self.over_surge(server.now()), None),
+            (Some(present), Some((_, peak))) if has_grown && present.excess() > peak.excess() => *peak = present,
+            (Some(present), None)
+                if has_grown && terminating > 0 && self.holders.iter().filter(has_pods).count() > 1 =>
+            {
+                self.surge = Some((server.now(), present));
+            }
+            _ => {}
         }
     }
 }
@@ -174,7 +210,9 @@ impl Metrics {
             WriteKind::Released | WriteKind::Adopted => {
                 let former: Vec<Id> =
                     entry.author.map_or_else(|| self.by_id.keys().copied().collect(), |author| vec![author]);
-                former.into_iter().for_each(|owner| _ = self.touch(server, owner));
+                for owner in former {
+                    self.touch(server, owner);
+                }
                 self.touched.sort_unstable();
             }
             _ => {}

@@ -23,7 +23,7 @@ mod upstream_tables;
 
 pub use builder::{Builder, Rollout, Workload};
 pub use failure::Failure;
-pub use metrics::{Outage, WorkloadMetrics};
+pub use metrics::{Outage, OverSurge, WorkloadMetrics};
 pub use scenario::Scenario;
 pub use steps::Run;
 
@@ -204,7 +204,7 @@ impl Simulation {
             .get(workload.id)
             .filter(|_| workload.meta.controller().is_none() || workload.replica_set().is_none());
         on_top.map_or_else(
-            || Counts::of(workload, [workload.id], self.cluster.store(), self.cluster.now()),
+            || Counts::of(workload.wanted_pods(), [workload.id], self.cluster.store(), self.cluster.now()),
             |metrics| metrics.now,
         )
     }

@@ -2,7 +2,7 @@
 
 use super::{Scenario, Simulation};
 use crate::{
-    api::{Body, Id, Kind, RolloutPhase, StrategyType},
+    api::{Id, Kind},
     manifest::Error,
     scenario::Setting,
     workloads::Outcome,
@@ -15,36 +15,7 @@ impl Simulation {
         let Some(object) = store.get(id).filter(|object| !object.meta.is_deleting()) else {
             return Some(Outcome::Deleted);
         };
-        let counts = self.counts_of(object);
-        let full = counts.available == counts.wanted && counts.pods == counts.wanted;
-        let complete = match &object.body {
-            _ if object.is_paused() => return Some(Outcome::Paused),
-            Body::Job(job) if job.spec.suspend => return Some(Outcome::Paused),
-            Body::Job(job) if job.status.ending()?.name == "Failed" => return Some(Outcome::Failed),
-            Body::Job(_) => true,
-            Body::Deployment(it) => full && it.status.is_complete(it.spec.replicas, object.meta.generation),
-            Body::DeploymentConfig(it) => {
-                let latest = store
-                    .controlled(id, Kind::ReplicationController)
-                    .find(|rc| rc.rollout_version() == it.status.latest_version);
-                match latest?.rollout_phase() {
-                    RolloutPhase::Failed => return Some(Outcome::Failed),
-                    phase => phase == RolloutPhase::Complete && (full || it.spec.test),
-                }
-            }
-            Body::StatefulSet(it) => {
-                let strategy = &it.spec.update_strategy;
-                full && (strategy.kind == StrategyType::OnDelete
-                    || it.status.updated_replicas >= it.spec.replicas - strategy.partition())
-            }
-            Body::DaemonSet(it) => {
-                let updated = it.spec.update_strategy.kind == StrategyType::OnDelete
-                    || it.status.updated_number_scheduled >= counts.wanted;
-                updated && counts.available >= counts.wanted
-            }
-            _ => full,
-        };
-        complete.then_some(Outcome::Complete)
+        object.workload().map_or(Some(Outcome::Complete), |it| it.outcome(store, object, self.counts_of(object)))
     }
 
     /// The cluster as it will be if it is left alone: no more steps, and faults only run their course.

@@ -46,7 +46,13 @@ pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -
         created.map_err(|error| error_in(compiled.source.as_ref(), "node", index, "name", error))?;
     }
     let restore = |cluster: &mut Cluster, object: &Object| {
-        cluster.with_client(Actor::Start, |client| client.restore(object.clone()).id)
+        cluster.with_client(Actor::Start, |client| {
+            let object = client.restore(object.clone());
+            if let Some(error) = start.dump.denials.get(&object.meta.uid) {
+                client.restore_denial(&object, error);
+            }
+            object.id
+        })
     };
     let (nodes, others): (Vec<_>, Vec<_>) =
         start.dump.objects.iter().partition(|(object, _)| object.built_in_kind() == Kind::Node);

@@ -11,12 +11,13 @@ use super::{
     strike,
 };
 use crate::{
+    api::Version,
     clients::Tools,
     manifest::Error,
     runtime::Cluster,
     scenario::{
         error_in,
-        file::{Order, When},
+        file::{Order, When, Written},
     },
 };
 
@@ -28,11 +29,14 @@ impl Scenario {
         control_plane::install(&mut cluster, &compiled.environment);
         self.extensions.controllers.iter().for_each(|own| (own.install)(&mut cluster));
         let mut tools = Tools::default();
-        tools.kubernetes = compiled.file.cluster.kubernetes.map(|version| version.0.0);
-        if let Some(minor) = tools.kubernetes.filter(|&minor| minor != 34) {
-            tools.notes.push(format!(
-                "the APIs served are those of Kubernetes 1.{minor}, but the controllers behave as in 1.34"
-            ));
+        if let Some(Written(version)) = compiled.file.cluster.kubernetes {
+            cluster.serve_version(version);
+            if version != Version::SIMULATED {
+                let simulated = Version::SIMULATED;
+                tools.note(format!(
+                    "the APIs served are those of Kubernetes {version}, but the controllers behave as in {simulated}"
+                ));
+            }
         }
         populate(self, &mut cluster, &mut tools)?;
         cluster.shuffled = compiled.file.cluster.order == Some(Order::Shuffled);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     api::{Condition, Containers, Id, Kind, Object, Truth},
-    apiserver::{Actor, Deletion, Propagation, Span, why},
+    apiserver::{Actor, Deletion, Propagation, Span, Subresource, why},
     runtime::{ActiveFaults, Cluster},
     scenario::{
         Reference,
@@ -84,7 +84,7 @@ pub fn set_health(cluster: &mut Cluster, kind: FaultKind, victim: Id, healthy: b
             } else {
                 "a fault makes its readiness probe fail"
             });
-            client.edit(victim, |it| {
+            client.edit_subresource(Subresource::Status, victim, |it| {
                 it.edit_pod(|pod| pod.status.set_ready(healthy && pod.status.containers == Containers::Running, now))
             })
         }
@@ -92,7 +92,7 @@ pub fn set_health(cluster: &mut Cluster, kind: FaultKind, victim: Id, healthy: b
             client.why = why!(if healthy { "it reports again" } else { "a fault: it has stopped reporting" }).notable();
             let (status, reason) =
                 if healthy { (Truth::True, "KubeletReady") } else { (Truth::Unknown, "NodeStatusUnknown") };
-            client.edit(victim, |it| {
+            client.edit_subresource(Subresource::Status, victim, |it| {
                 it.edit_node(|node| node.status.conditions.set(Condition::new("Ready", status, reason, "".into(), now)))
             })
         }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Draft;
+use super::{Draft, messages};
 use crate::{
     api::{annotation::*, *},
     environment::{Behaviour, ImageRule, Pattern, Stuck, Wait},
@@ -23,8 +23,10 @@ pub struct Evidence {
     pub troubled: FxHashSet<Uid>,
     /// Claims, by namespace and name, that a pod seems to wait for.
     pub contested: BTreeSet<(Text, Text)>,
-    /// Messages with which the server has refused pods, by namespace.
-    pub refusals: Vec<(Text, Text)>,
+    /// Why the server last refused the pods of each set or workload.
+    pub denials: FxHashMap<Uid, ApiError>,
+    /// The quotas that still refuse pods, each with its namespace.
+    pub full_quotas: Vec<(Text, QuotaExceeded)>,
 }
 
 /// What a pod will go on doing.
@@ -75,12 +77,15 @@ impl Draft {
                 .replica_set()
                 .and_then(|it| it.status.conditions.get("ReplicaFailure"))
                 .map(|it| it.message.as_str());
-            let event =
-                warnings_of(object).iter().rfind(|it| it.reason == "FailedCreate").filter(|_| self.lacks_pods(object));
-            if let Some(message) = condition.or(event.map(|it| it.message)) {
+            let event = warnings_of(object).iter().rfind(|it| it.reason == "FailedCreate");
+            let Some(error) = condition.or(event.map(|it| it.message)).map(messages::denial) else { continue };
+            if condition.is_some() || self.lacks_pods(object) {
                 evidence.troubled.insert(top(object));
-                evidence.refusals.push((object.meta.namespace.clone(), message.into()));
+                if let Some(DenialCause::QuotaExceeded(exceeded)) = error.denial().map(|it| &it.cause) {
+                    evidence.full_quotas.push((object.meta.namespace.clone(), exceeded.clone()));
+                }
             }
+            evidence.denials.insert(object.meta.uid, error);
         }
         let deployers = self.all().filter(|it| it.is_deployer_pod() && it.pod().is_some_and(shows_itself));
         let sets = deployers.filter_map(|it| self.by_uid.get(&it.meta.owner_references.first()?.uid));

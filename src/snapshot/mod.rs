@@ -5,6 +5,7 @@
 
 mod evidence;
 mod fill;
+mod messages;
 mod surroundings;
 
 use std::collections::BTreeMap;
@@ -30,6 +31,8 @@ pub struct Dump {
     /// How its pods show that their kind behaves.
     pub image_rules: Vec<ImageRule>,
     pub assumptions: Vec<String>,
+    /// Why the server last refused the pods of each set or workload.
+    pub denials: FxHashMap<Uid, ApiError>,
     uids: FxHashSet<Uid>,
     /// The workloads and lone pods about which it shows trouble.
     troubled: FxHashSet<Uid>,
@@ -39,7 +42,7 @@ pub struct Dump {
 struct Draft {
     now: Time,
     objects: Vec<(Object, Option<Manifest>)>,
-    by_name: FxHashMap<(Text, Text, Text), usize>,
+    by_name: FxHashMap<Name, usize>,
     by_uid: FxHashMap<Uid, usize>,
     /// By the uid of their controller.
     dependents: FxHashMap<Uid, Vec<usize>>,
@@ -63,6 +66,7 @@ impl Dump {
         draft.surround(&evidence);
         let mut dump = Self { now: Some(draft.now), assumptions: draft.assumptions(), ..Self::default() };
         (dump.image_rules, dump.troubled) = (evidence.image_rules, evidence.troubled);
+        dump.denials = evidence.denials;
         dump.uids = draft.by_uid.keys().copied().collect();
         let ranks: FxHashMap<Uid, _> = draft.objects.iter().map(|(it, _)| (it.meta.uid, draft.rank(it))).collect();
         dump.objects = draft.objects;
@@ -104,8 +108,13 @@ fn newest_time(json: &Value) -> Option<Time> {
     }
 }
 
-fn name_of(object: &Object) -> (Text, Text, Text) {
-    (object.kind().into(), object.meta.namespace.clone(), object.meta.name.clone())
+type Name = (Text, Text, Text);
+
+/// The kind, namespace and name. A custom kind has its group too, since it may have the name of a built-in one.
+fn name_of(kind: GroupKind, namespace: &Text, name: &Text) -> Name {
+    let is_built_in = catalog::by_kind(kind.kind).is_none_or(|entry| GroupKind::from(entry) == kind);
+    let kind = if is_built_in { kind.kind.into() } else { text!("{}.{}", kind.kind, kind.group) };
+    (kind, namespace.clone(), name.clone())
 }
 
 impl Draft {
@@ -117,7 +126,10 @@ impl Draft {
         for manifest in manifests {
             let object = decode_dumped(&manifest, now)?;
             // Of two versions of an object, the later file has the newer.
-            match *places.entry(name_of(&object)).or_insert(read.len()) {
+            match *places
+                .entry(name_of(object.group_kind(), &object.meta.namespace, &object.meta.name))
+                .or_insert(read.len())
+            {
                 place if place < read.len() && !object.meta.name.is_empty() => read[place] = (object, manifest),
                 _ => read.push((object, manifest)),
             }
@@ -130,7 +142,7 @@ impl Draft {
         let uids: Vec<Uid> = read.iter().map(|(it, _)| it.meta.uid).collect();
         for (place, (mut object, manifest)) in read.into_iter().enumerate() {
             let mend = |owner: &OwnerRef| {
-                let namesake = places.get(&(owner.kind.clone(), object.meta.namespace.clone(), owner.name.clone()));
+                let namesake = places.get(&name_of(owner.group_kind(), &object.meta.namespace, &owner.name));
                 let uid = match namesake {
                     Some(&at) if !is_real(owner.uid) || !is_real(uids[at]) => uid_at(at, uids[at]),
                     None if !is_real(owner.uid) => Uid(fnv(owner.name.as_bytes()), 3),
@@ -141,7 +153,7 @@ impl Draft {
             object.meta.owner_references = object.meta.owner_references.iter().map(mend).collect();
             object.meta.uid = uid_at(place, object.meta.uid);
             if let Some(owner) = object.meta.owner_references.first()
-                && !places.contains_key(&(owner.kind.clone(), object.meta.namespace.clone(), owner.name.clone()))
+                && !places.contains_key(&name_of(owner.group_kind(), &object.meta.namespace, &owner.name))
                 && let Some((workload, ending)) = owner.name.rsplit_once('-')
             {
                 let family = (owner.kind.clone(), object.meta.namespace.clone(), workload.into());
@@ -154,7 +166,7 @@ impl Draft {
 
     fn add(&mut self, object: Object, manifest: Option<Manifest>) -> usize {
         let place = self.objects.len();
-        self.by_name.insert(name_of(&object), place);
+        self.by_name.insert(name_of(object.group_kind(), &object.meta.namespace, &object.meta.name), place);
         self.by_uid.insert(object.meta.uid, place);
         object
             .meta
@@ -243,6 +255,11 @@ fn decode_dumped(manifest: &Manifest, now: Time) -> Result<Object, Error> {
     if object.meta.created == Time::default() {
         object.meta.created = now.stored();
     }
+    object.edit_pod(|pod| {
+        if let Containers::Unschedulable(error) = &mut pod.status.containers {
+            *error = messages::fit_error(&error.message).into();
+        }
+    });
     check_size(&object).map_err(|limit| manifest.origin.error("spec.replicas", limit))?;
     // The server stores no such workload, and the controllers rely on that.
     if object.template().is_some() && object.built_in_kind() != Kind::Job {

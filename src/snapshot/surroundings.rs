@@ -33,23 +33,12 @@ impl Draft {
                 );
             }
         }
-        for (namespace, message) in &evidence.refusals {
-            if let Some((name, quota)) =
-                quota_in(message).filter(|(name, _)| self.find("ResourceQuota", namespace, name).is_none())
-            {
-                self.assume(Meta::named(namespace, name), Body::ResourceQuota(quota));
+        for (namespace, QuotaExceeded { quota: name, used, hard, .. }) in &evidence.full_quotas {
+            if self.find("ResourceQuota", namespace, name).is_none() {
+                let spec = QuotaSpec { hard: hard.clone(), ..QuotaSpec::default() }.into();
+                let quota = ResourceQuota { spec, status: QuotaStatus { hard: hard.clone(), used: used.clone() } };
+                self.assume(Meta::named(namespace, name.clone()), Body::ResourceQuota(quota));
             }
         }
     }
-}
-
-/// Reads `exceeded quota: q, requested: pods=1, used: pods=2, limited: pods=2`.
-fn quota_in(message: &str) -> Option<(&str, ResourceQuota)> {
-    let (name, rest) = message.split_once("exceeded quota: ")?.1.split_once(", requested: ")?;
-    let (used, hard) = rest.split_once(", used: ")?.1.split_once(", limited: ")?;
-    let amount =
-        |pair: &str| pair.split_once('=').and_then(|(name, amount)| Some((name.into(), amount.trim().parse().ok()?)));
-    let amounts = |list: &str| Resources(list.split(',').filter_map(amount).collect());
-    let spec = QuotaSpec { hard: amounts(hard), ..QuotaSpec::default() };
-    Some((name, ResourceQuota { spec: spec.into(), status: QuotaStatus { hard: amounts(hard), used: amounts(used) } }))
 }

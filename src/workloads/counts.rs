@@ -1,9 +1,8 @@
 //! A workload's pods, counted as they really are and not as its status last said.
 
 use crate::{
-    api::{Id, Kind, Object, Time, seconds},
+    api::{Id, Time, seconds},
     apiserver::Store,
-    math::Bounds,
 };
 
 /// How many pods a workload has at one moment.
@@ -23,9 +22,14 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// Whether it has the pods that it wants, all available, and no more.
+    pub(crate) fn is_full(self) -> bool {
+        self.available == self.wanted && self.pods == self.wanted
+    }
+
     /// Counts the pods that `holders` control.
-    pub(crate) fn of(workload: &Object, holders: impl IntoIterator<Item = Id>, store: &Store, now: Time) -> Self {
-        let mut counts = Self { wanted: wanted(workload), ..Self::default() };
+    pub(crate) fn of(wanted: i64, holders: impl IntoIterator<Item = Id>, store: &Store, now: Time) -> Self {
+        let mut counts = Self { wanted, ..Self::default() };
         for holder in holders {
             let (pods, min_ready) = (store.tally(holder), store.get(holder).map_or(0, |set| set.min_ready_seconds()));
             counts.pods += pods.active;
@@ -34,44 +38,5 @@ impl Counts {
             counts.terminating += pods.terminating;
         }
         counts
-    }
-}
-
-fn wanted(workload: &Object) -> i64 {
-    workload.replicas().or(workload.daemon_set().map(|set| set.status.desired_number_scheduled)).unwrap_or(0)
-}
-
-impl Object {
-    /// The floor and the ceiling of its rolling updates, if it makes any.
-    pub(crate) fn bounds(&self) -> Option<Bounds> {
-        let wanted = wanted(self);
-        match self.built_in_kind() {
-            _ if self.is_recreated() => None,
-            Kind::Deployment => Some(self.deployment()?.spec.bounds()),
-            Kind::DeploymentConfig => Some(self.deployment_config()?.spec.bounds(wanted)),
-            Kind::StatefulSet => Some(Bounds { replicas: wanted, surge: 0, unavailable: 1, both_zero: false }),
-            Kind::DaemonSet => {
-                let (surge, unavailable) = self.daemon_set()?.spec.update_strategy.limits();
-                Some(Bounds::daemon_set(wanted, surge, unavailable))
-            }
-            _ => None,
-        }
-    }
-
-    /// Its maxSurge and maxUnavailable as written, if it has them.
-    pub(crate) fn limits(&self) -> Option<(crate::math::Amount, crate::math::Amount)> {
-        let of_config =
-            || self.deployment_config()?.spec.params().and_then(|params| params.max_surge.zip(params.max_unavailable));
-        let strategy =
-            self.deployment().map(|it| &it.spec.strategy).or(self.daemon_set().map(|it| &it.spec.update_strategy));
-        strategy.filter(|it| it.rolling_update.is_some()).map(|it| it.limits()).or_else(of_config)
-    }
-
-    /// Whether its strategy is to stop every pod before it starts new ones.
-    pub(crate) fn is_recreated(&self) -> bool {
-        self.deployment().is_some_and(|it| it.spec.is_recreate())
-            || self
-                .deployment_config()
-                .is_some_and(|it| it.spec.strategy.kind == crate::api::ConfigStrategyType::Recreate)
     }
 }

@@ -46,7 +46,7 @@ impl<'a> Parts<'a> {
         let sides = [&plan.inputs.manifests, &planned.manifests].map(|manifests| {
             let mut side: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for (place, it) in manifests.iter().enumerate() {
-                let kind = Kind::named(it.kind());
+                let kind = it.built_in_kind();
                 let namespace = if kind == Kind::PersistentVolume { "" } else { it.namespace().unwrap_or("default") };
                 side.entry((kind, namespace, it.name())).or_default().push((place, it));
             }

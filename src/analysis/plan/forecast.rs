@@ -79,7 +79,7 @@ pub fn rests(scenario: &Scenario, well: &Simulation) -> FxHashMap<(Text, String)
     let Some(unwell) = (!rolled.is_empty()).then(run).flatten() else { return FxHashMap::default() };
     let (cx, store) = (RuleContext::of(&unwell), unwell.cluster.store());
     let rest = |workload: &&Object| {
-        let workload = store.find(workload.kind(), &workload.meta.namespace, workload.name())?;
+        let workload = store.find(workload.group_kind(), &workload.meta.namespace, workload.name())?;
         let counts = unwell.counts_of(workload);
         let own = pods_of(store, workload.id).filter(|it| it.is_active_pod() && !it.is_deployer_pod());
         let new_pods = own.filter(|it| is_current(store, workload, it)).count() as i64;

@@ -1,15 +1,16 @@
 //! From the files that a user gives to the two sides of a rollout: what runs, and what is applied.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use crate::{
     api::{Kind, annotation::*, catalog},
     apiserver::decode,
-    manifest::{Error, Manifest},
+    manifest::Manifest,
     scenario::admit,
     words::list,
+    workloads::strategy_fields,
 };
 
 pub struct Sides {
@@ -19,25 +20,11 @@ pub struct Sides {
 }
 
 fn kind(manifest: &Manifest) -> Kind {
-    Kind::named(manifest.kind())
+    manifest.built_in_kind()
 }
 
 fn paths<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
     list(manifests.into_iter().map(|it| format!("{}/{}", it.kind().to_lowercase(), it.name())))
-}
-
-/// Objects are told apart by kind and name, so one StatefulSet would overwrite its namesake in another API group.
-pub fn refuse_twins<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> Result<(), Error> {
-    let mut seen = BTreeMap::new();
-    for manifest in manifests.filter(|it| kind(it).is_workload()) {
-        let twin = seen.insert(manifest.identity(), manifest).filter(|it| it.is_foreign() != manifest.is_foreign());
-        if let Some(twin) = twin {
-            let (path, one, other) = (paths([manifest]), twin.api_version(), manifest.api_version());
-            let problem = format!("{path} is in both {one} and {other}, and rollsim cannot hold the two: rename one");
-            return Err(manifest.origin.error("apiVersion", problem));
-        }
-    }
-    Ok(())
 }
 
 impl Sides {
@@ -58,7 +45,9 @@ impl Sides {
             Some(from) => {
                 let any_dumped = from.iter().any(Manifest::is_dumped);
                 sides.old = from.into_iter().filter(|it| any_dumped || runs(it)).collect();
-                sides.old.iter_mut().filter(|it| !it.is_dumped()).for_each(|it| _ = without_triggers(it, &[]));
+                for manifest in sides.old.iter_mut().filter(|it| !it.is_dumped()) {
+                    without_triggers(manifest, &[]);
+                }
             }
             None => {
                 sides.old =
@@ -66,11 +55,11 @@ impl Sides {
                 let rolled = paths(sides.new.iter().filter(|it| rolls(kind(it))));
                 sides.assume(
                     &rolled,
-                    "running and available, and only the image changes; --from takes the real old version",
+                    "already running, and only the image changes; give the real old version with --from",
                 );
                 let jobs =
                     paths(sides.new.iter().filter(|it| kind(it) == Kind::Job && it.annotation(HELM_HOOK).is_none()));
-                sides.assume(&jobs, "created afresh; if it exists, a change to its template is refused");
+                sides.assume(&jobs, "does not exist yet; if it does, the server refuses any change to its template");
                 let unrolled = paths(
                     sides.new.iter().filter(|it| matches!(kind(it), Kind::ReplicaSet | Kind::ReplicationController)),
                 );
@@ -150,14 +139,14 @@ impl Sides {
         }
         self.assume(
             &paths(&made_up),
-            "not given, so taken to be ReadWriteMany; a ReadWriteOnce claim can hold a rolling update up for ever",
+            "ReadWriteMany, since it is not in the files; a ReadWriteOnce claim can block a rolling update for ever",
         );
         self.old.extend(made_up);
     }
 }
 
 fn rolls(kind: Kind) -> bool {
-    matches!(kind, Kind::Deployment | Kind::DeploymentConfig | Kind::StatefulSet | Kind::DaemonSet)
+    strategy_fields(kind).is_some()
 }
 
 /// An object from a dump as its author would have written it, unless a controller made it.
@@ -191,7 +180,9 @@ fn earlier(mut manifest: Manifest) -> Manifest {
         if let Some(Value::String(image)) = manifest.json.pointer_mut("/spec/template/spec/containers/0/image") {
             image.push_str("-previous");
         }
-        manifest.json["spec"].as_object_mut().into_iter().for_each(|spec| _ = spec.remove("paused"));
+        if let Some(spec) = manifest.json["spec"].as_object_mut() {
+            spec.remove("paused");
+        }
     }
     manifest
 }

@@ -15,7 +15,7 @@ use crate::{
     api::{Containers, Kind, human_duration},
     clients::How,
     environment::Placement,
-    findings::{Certainty, Code, Field, Finding, Reason, RuleContext},
+    findings::{Certainty, Code, Finding, Reason, RuleContext, Scope, rules},
     manifest::{Error, Manifest},
     scenario::{Planned, ScenarioInputs, Setting, file::File},
     simulation::{Scenario, Simulation},
@@ -58,7 +58,7 @@ pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
         figures.forecast.get_or_insert_default().if_never_ready =
             rests.remove(&(figures.namespace.clone(), figures.path.clone()));
     }
-    summary.findings.extend(refusals(&spread));
+    summary.findings.extend(rules::apply(&cx, Scope::Plan));
     summary.findings.sort_by_key(|it| (it.severity, it.code));
     describe_surroundings(&mut summary, &scenario, &spread);
     Ok((summary, spread.tools.notes.clone()))
@@ -68,7 +68,7 @@ pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
 fn scenario_of(request: Request) -> Result<(Scenario, Vec<String>), Error> {
     let Request { manifests, from, namespace, nodes, how, settings } = request;
     let has_old = from.is_some();
-    inputs::refuse_twins(from.iter().flatten().chain(&manifests))?;
+
     let Sides { old, new, assumptions } = Sides::of(manifests, from, namespace.as_deref(), how == How::Helm);
     if nodes.is_some() && old.iter().any(|it| it.kind() == "Node") {
         return Err(Error::new("the input holds Node objects, so --nodes cannot be used with it"));
@@ -114,7 +114,9 @@ fn take_the_worse(summary: &mut Summary, packed: &RuleContext) {
         other.workloads.into_iter().map(|it| ((it.namespace.clone(), it.path.clone()), it)).collect();
     for figures in &mut summary.workloads {
         let packed = by_name.remove(&(figures.namespace.clone(), figures.path.clone()));
-        packed.filter(|it| badness(it) > badness(figures)).into_iter().for_each(|worse| *figures = worse);
+        if let Some(worse) = packed.filter(|it| badness(it) > badness(figures)) {
+            *figures = worse;
+        }
     }
     let key = |it: &Finding| (it.code, it.namespace.clone(), it.object.clone());
     let (spread, both): (BTreeSet<_>, BTreeSet<_>) =
@@ -126,46 +128,19 @@ fn take_the_worse(summary: &mut Summary, packed: &RuleContext) {
         .findings
         .iter_mut()
         .filter(|it| !both.contains(&key(it)))
-        .map(|it| (it, "spread over the nodes, as it prefers, and not when it packs them"));
-    let lopsided =
-        only_spread.chain(only_packed.iter_mut().map(|it| (it, "packed onto few nodes, and not when it spreads them")));
+        .map(|it| (it, "spreads the new pods over the nodes, as it prefers to"));
+    let lopsided = only_spread.chain(only_packed.iter_mut().map(|it| (it, "packs the new pods onto few nodes")));
     for (finding, when) in lopsided.filter(|(it, _)| matches!(it.code, Code::Stuck | Code::Failed | Code::Downtime)) {
         finding.certainty = Certainty::Likely;
-        finding.why.push(format!("this happens when the scheduler has the new pods {when}"));
+        finding.why.push(format!("this happens only if the scheduler {when}"));
     }
     summary.findings.extend(only_packed);
-}
-
-/// The manifests that the server refuses, and a command that fails for another reason.
-fn refusals(simulation: &Simulation) -> Vec<Finding> {
-    let Some(task) = simulation.runs.first().map(|run| &run.task) else { return Vec::new() };
-    let refusal = |(manifest, error): &(Manifest, crate::api::ApiError)| {
-        let object = format!("{}/{}", manifest.kind().to_lowercase(), manifest.name());
-        let message = format!("the API server would refuse {object}");
-        let mut finding = Finding::about(Code::Refused, manifest.namespace().unwrap_or("default"), object, message);
-        finding.why = match error.fields() {
-            [] => vec![error.to_string()],
-            fields => fields.iter().map(ToString::to_string).collect(),
-        };
-        let field = error.fields().first().map_or("", |it| &it.field);
-        finding.field = Some(Field::of(Some(&manifest.origin), if field.is_empty() { "kind" } else { field }));
-        if manifest.json["spec"]["selector"].is_null() && field == "spec.selector" {
-            finding.why.push("if this is a kustomize patch, or a base that kustomize completes, give the output of `kustomize build` instead".into());
-        }
-        finding
-    };
-    let mut findings: Vec<Finding> = task.refusals.iter().map(refusal).collect();
-    if findings.is_empty() && task.exit.is_some_and(|code| code != 0) {
-        let message = task.stderr.lines().last().unwrap_or_default().into();
-        findings.push(Finding::about(Code::Failed, "default", simulation.command_of(1).line().into(), message));
-    }
-    findings
 }
 
 /// Adds the assumptions about nodes and time.
 fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Simulation) {
     if summary.workloads.is_empty() {
-        let idle = "nothing here makes pods, so nothing rolls; give these files together with their workloads";
+        let idle = "these files hold no workload, so nothing rolls out: give them together with their workloads";
         let refused = summary.findings.iter().any(|it| it.code == Code::Refused);
         return summary.assumptions = (!refused).then(|| idle.into()).into_iter().collect();
     }
@@ -179,15 +154,18 @@ fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Si
         }
         let nodes = if given.is_some() { count(assumed, "node") } else { "enough nodes".into() };
         summary.assumptions.push(format!(
-            "{nodes}, each a zone of its own, with room for anything and matching every selector; give Node objects to have requests and labels checked"
+            "{nodes}, each in a zone of its own, with room for any pod and every label; add Node objects to check requests and selectors"
         ));
     }
     summary.assumptions.push(match scenario.compiled.file.image.is_empty() {
         true => format!(
-            "a pod starts in 2s, is ready when its probes first allow, and stops in 1s plus its preStop sleep; a Job's runs for {}",
+            "a pod starts in 2s, passes its probes, and stops in 1s plus its preStop sleep; a Job's pod runs for {}",
             human_duration(TASKS_RUN_FOR)
         ),
-        false => "pods take the times given, and otherwise start in 2s, are ready when their probes allow, and stop in 1s".into(),
+        false => {
+            "pods take the times given, and otherwise start in 2s, are ready when their probes allow, and stop in 1s"
+                .into()
+        }
     });
     summary.assumptions.push("pods are counted, not requests to them: a ready pod is taken to serve".into());
 }

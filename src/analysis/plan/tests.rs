@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{How, Parts, Request, RuleContext, advice, scenario_of};
 use crate::{
     analysis::{Finding, rules},
+    findings::Scope,
     manifest::{self, Source},
 };
 
@@ -82,7 +83,7 @@ fn a_workload_alone_takes_a_fix_as_it_does_among_the_others() {
         let request = Request { manifests, from: None, namespace: None, nodes, how: How::Apply, settings: Vec::new() };
         let whole = scenario_of(request).unwrap().0.run().unwrap();
         let cx = RuleContext::of(&whole);
-        let [mut fast, mut plain] = [(); 2].map(|()| rules::apply(&cx));
+        let [mut fast, mut plain] = [(); 2].map(|()| rules::apply(&cx, Scope::Run));
         advice::try_with(&cx, &mut fast, |it| {
             Parts::of(&whole)?.alone(it.subject).inspect(|_| narrowed.update(|n| n + 1))
         });

@@ -5,6 +5,7 @@ mod pod;
 mod pod_given;
 mod pod_spec;
 mod quota;
+mod scheduling;
 mod template;
 mod volume;
 
@@ -12,5 +13,6 @@ pub use node::*;
 pub use pod::*;
 pub use pod_spec::*;
 pub use quota::*;
+pub use scheduling::*;
 pub use template::*;
 pub use volume::*;

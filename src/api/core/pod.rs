@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::api::{Object, PodSpec, Text, Time, Truth};
+use crate::api::{FitError, Object, PodSpec, Text, Time, Truth};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
@@ -38,7 +38,7 @@ pub enum Containers {
     #[default]
     Unreported,
     /// The scheduler found no node, and says why.
-    Unschedulable(Text),
+    Unschedulable(Arc<FitError>),
     /// This many init containers have finished.
     Initializing(u32),
     /// With a reason such as `ContainerCreating` or `CrashLoopBackOff`.
@@ -98,8 +98,8 @@ impl Pod {
         let condition = |name: &str, holds: bool, since: Time| json!({"type": name, "status": Truth::from(holds), "lastTransitionTime": since});
         let Some(started) = status.started else {
             let mut scheduled = condition("PodScheduled", self.is_scheduled(), created);
-            if let Containers::Unschedulable(message) = &status.containers {
-                (scheduled["reason"], scheduled["message"]) = ("Unschedulable".into(), message.as_str().into());
+            if let Containers::Unschedulable(error) = &status.containers {
+                (scheduled["reason"], scheduled["message"]) = ("Unschedulable".into(), error.message.as_str().into());
             } else if !self.is_scheduled() {
                 return json!({"phase": status.phase});
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Container, Containers, Phase, Pod, PodStatus, Time, core::pod::INIT};
+use crate::api::{Container, Containers, FitError, Phase, Pod, PodStatus, Text, Time, core::pod::INIT};
 
 impl PodStatus {
     /// Reads a dumped status. Of several containers, the one in the worst state speaks for the pod.
@@ -21,7 +21,12 @@ impl PodStatus {
         let phase = Phase::deserialize(&json["phase"]).unwrap_or_default();
         let containers = match reason {
             _ if condition("PodScheduled")["status"] == "False" => {
-                Containers::Unschedulable(condition("PodScheduled")["message"].as_str().unwrap_or_default().into())
+                let message = Text::from(condition("PodScheduled")["message"].as_str().unwrap_or_default());
+                Containers::Unschedulable(Arc::new(FitError {
+                    summary: message.clone(),
+                    message,
+                    ..FitError::default()
+                }))
             }
             _ if phase == Phase::Succeeded => Containers::Exited(0),
             _ if phase == Phase::Failed => Containers::Exited(main.iter().filter_map(code).max().unwrap_or(1) as i32),
@@ -85,6 +90,11 @@ impl Pod {
         let waits =
             |it: &Value| it["state"]["waiting"]["message"].as_str().filter(|it| !it.is_empty()).map(String::from);
         self.unwell_reports().find_map(|it| ending(it).map(|it| it.1).or_else(|| waits(it)))
+    }
+
+    pub fn ran_out_of_memory(&self) -> bool {
+        self.unwell_reports()
+            .any(|it| ["state", "lastState"].iter().any(|key| it[key]["terminated"]["reason"] == "OOMKilled"))
     }
 
     /// When and how one of its containers last failed.

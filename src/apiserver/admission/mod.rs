@@ -10,7 +10,6 @@ use super::{ApiServer, validation::validate};
 use crate::api::{
     ApiError, Body, Kind, Labels, Object, OwnerRef,
     annotation::{CLAIM_PROTECTION, ENCODED_CONFIG, JOB_TRACKING},
-    catalog,
 };
 
 impl ApiServer {
@@ -20,7 +19,7 @@ impl ApiServer {
         if object.meta.name.is_empty() && !object.meta.generate_name.is_empty() {
             object.meta.name = self.generate_name(&object);
         }
-        if catalog::by_kind(object.kind()).is_some_and(|entry| !entry.namespaced) {
+        if !self.registry.is_namespaced(object.group_kind()) {
             object.meta.namespace = Default::default();
         }
         if object.built_in_kind() == Kind::Pod {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::ApiServer;
 use crate::{
-    api::{ApiError, Id, Kind, Object, Quantity, Resources, Text},
+    api::{ApiError, Denial, DenialCause, Id, Kind, Object, Quantity, QuotaExceeded, Resources, Text, text},
     apiserver::Store,
 };
 
@@ -22,8 +22,9 @@ impl ApiServer {
 impl Quotas {
     /// Refuses an object that would take its namespace past a quota.
     pub fn admit(&self, object: &Object, store: &Store) -> Result<(), ApiError> {
-        let refuse = |why: String| {
-            Err(ApiError::new("Forbidden", format!("{} {:?} is forbidden: {why}", object.resource(), object.name())))
+        let refuse = |denial: Denial| {
+            let message = format!("{} {:?} is forbidden: {}", object.resource(), object.name(), denial.message);
+            Err(ApiError::forbidden(message, denial))
         };
         for (quota, used) in self.0.iter().filter_map(|(&id, used)| Some((store.get(id)?, used))) {
             let Some(hard) = hard_limits(quota, object) else { continue };
@@ -32,8 +33,16 @@ impl Quotas {
             let has_defaults = || {
                 store.all(Kind::Other).any(|it| it.kind() == "LimitRange" && it.meta.namespace == object.meta.namespace)
             };
-            if !undeclared.is_empty() && !has_defaults() {
-                return refuse(format!("failed quota: {}: must specify {}", quota.name(), undeclared.join("; ")));
+            if let Some((_, containers)) = undeclared.first().filter(|_| !has_defaults()) {
+                let each: Vec<String> = undeclared
+                    .iter()
+                    .map(|(name, containers)| format!("{name} for: {}", containers.join(",")))
+                    .collect();
+                let message = text!("failed quota: {}: must specify {}", quota.name(), each.join("; "));
+                return refuse(Denial {
+                    message,
+                    cause: DenialCause::ResourcesRequired { container: containers[0].into() },
+                });
             }
             let requested = charge(hard, object);
             let over = |(name, amount): (&Text, &Quantity)| {
@@ -41,14 +50,10 @@ impl Quotas {
             };
             let exceeded: Vec<&Text> = requested.0.iter().filter(|&entry| over(entry)).map(|(name, _)| name).collect();
             if !exceeded.is_empty() {
-                let list = |of: &Resources| {
-                    exceeded.iter().map(|name| format!("{name}={}", of.of(name))).collect::<Vec<_>>().join(",")
-                };
-                let (requested, used, hard) = (list(&requested), list(used), list(hard));
-                return refuse(format!(
-                    "exceeded quota: {}, requested: {requested}, used: {used}, limited: {hard}",
-                    quota.name()
-                ));
+                let short =
+                    |of: &Resources| Resources(exceeded.iter().map(|&name| (name.clone(), of.of(name))).collect());
+                let (requested, used, hard) = (short(&requested), short(used), short(hard));
+                return refuse(QuotaExceeded { quota: quota.meta.name.clone(), requested, used, hard }.into());
             }
         }
         Ok(())
@@ -120,7 +125,8 @@ fn charge(hard: &Resources, object: &Object) -> Resources {
 }
 
 /// CPU and memory that are under quota must be declared by every container.
-fn undeclared(hard: &Resources, object: &Object) -> Vec<String> {
+/// Gives each resource that is not, with the containers that lack it.
+fn undeclared<'a>(hard: &Resources, object: &'a Object) -> Vec<(Text, Vec<&'a str>)> {
     let Some(pod) = object.pod() else { return Vec::new() };
     let missing = |name: &Text| {
         let (list, resource) = name.split_once('.').unwrap_or(("requests", name));
@@ -130,7 +136,7 @@ fn undeclared(hard: &Resources, object: &Object) -> Vec<String> {
         });
         let mut names: Vec<&str> = lacking.map(|container| container.name.as_str()).collect();
         names.sort_unstable();
-        (matches!(resource, "cpu" | "memory") && !names.is_empty()).then(|| format!("{name} for: {}", names.join(",")))
+        (matches!(resource, "cpu" | "memory") && !names.is_empty()).then(|| (name.clone(), names))
     };
     hard.0.keys().filter_map(missing).collect()
 }

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::{chart::Chart, operation::Purpose};
 use crate::{
-    api::{ApiError, Body, Kind, Object, StrategyType, Text, annotation::HELM_RELEASE, catalog},
+    api::{ApiError, Body, Kind, Object, StatusReason, StrategyType, Text, annotation::HELM_RELEASE, catalog},
     apiserver::{Store, patch::three_way},
     clients::{
         call::{Call, verbatim},
         kubectl::delete::Cascade,
-        submit::{NO_MATCH, mark, unmapped},
+        submit::{mark, unmapped},
     },
     manifest::Manifest,
     math::Rounding,
@@ -64,7 +64,7 @@ pub fn check(call: &mut Call, chart: &Chart, release: &str, purpose: Purpose, ta
 pub fn vet(call: &mut Call, manifest: &Manifest) -> Result<(), String> {
     call.vet(manifest).map_err(|error| {
         call.task.refusals.push((manifest.clone(), error.clone()));
-        if error.reason() == NO_MATCH { unmapped(manifest, "", &error) } else { error.to_string() }
+        if error.status_reason() == StatusReason::NoMatch { unmapped(manifest, "", &error) } else { error.to_string() }
     })
 }
 

@@ -9,15 +9,14 @@ use super::{
     delete::{self, Cascade},
     targets::{Inputs, not_found},
 };
-use crate::clients::submit::NO_MATCH;
 use crate::{
-    api::{ApiError, Object, Selector, Time, annotation::LAST_APPLIED, catalog},
-    apiserver::{Deletion, patch::three_way},
+    api::{ApiError, Object, Selector, StatusReason, Time, annotation::LAST_APPLIED, catalog},
+    apiserver::{Deletion, WriteResult, fields, patch::three_way},
     clients::{
         action::{Action, Progress, Waiter},
         call::{Call, Failure, Outcome, failure, next_tick},
         jsonpath::plain,
-        submit::{Written, mark, strict, unmapped},
+        submit::{mark, unmapped},
     },
     manifest::{Error, Files, Manifest},
 };
@@ -57,7 +56,7 @@ impl Apply {
             && let Some(prefix) = manifest.json["metadata"]["generateName"].as_str()
         {
             let refusal = format!("from {prefix}: cannot use generate name with apply");
-            call.task.refusals.push((manifest.clone(), ApiError::new("BadRequest", &refusal)));
+            call.task.refusals.push((manifest.clone(), ApiError::new(StatusReason::BadRequest, &refusal)));
             return Err(failure!("{refusal}"));
         }
         let (file, live) = (with_last_applied(call.placed(manifest)), call.live(manifest));
@@ -84,18 +83,18 @@ impl Apply {
         three_way(&mut merged, &file, &previous.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default());
         if let Err(error) = call.vet(manifest) {
             call.task.refusals.push((manifest.clone(), error.clone()));
-            return Err(match error.reason() {
-                NO_MATCH => refusal(&error, "patching", path, manifest),
+            return Err(match error.status_reason() {
+                StatusReason::NoMatch => refusal(&error, "patching", path, manifest),
                 _ => Failure(format!(
                     "The request is invalid: patch: Invalid value: {:?}: {}",
                     as_go(&merged, &before),
-                    strict(error.fields())
+                    fields::strict(error.fields())
                 )),
             });
         }
         let result = if merged == before { "unchanged" } else { "configured" };
         match if merged == before { Ok(live.clone()) } else { call.overwrite(&live, merged) } {
-            Err(error) if self.force && error.reason() == "Invalid" => {
+            Err(error) if self.force && error.status_reason() == StatusReason::Invalid => {
                 call.client.delete(live.id, Cascade::Background.deletion(None))?;
                 again.add(live, path, manifest, file);
             }
@@ -288,7 +287,7 @@ fn create(call: &mut Call, path: &str, manifest: &Manifest, json: Value, result:
 
 fn conclude(
     call: &mut Call,
-    written: Written,
+    written: WriteResult,
     (doing, done): (&str, &str),
     path: &str,
     manifest: &Manifest,
@@ -299,8 +298,8 @@ fn conclude(
 }
 
 fn refusal(error: &ApiError, doing: &str, path: &str, manifest: &Manifest) -> Failure {
-    match error.reason() {
-        NO_MATCH => failure!("{}", unmapped(manifest, path, error)),
+    match error.status_reason() {
+        StatusReason::NoMatch => failure!("{}", unmapped(manifest, path, error)),
         _ => Failure::from_server(error, &format!("error when {doing} {path:?}: ")),
     }
 }

@@ -9,13 +9,13 @@ use std::{
 use clap::Args;
 
 use super::targets::Targets;
-use crate::clients::line::duration;
 use crate::{
-    api::{Id, Kind, Object, Selector, Time, human_duration},
+    api::{Id, Kind, Object, Selector, StatusReason, Time, human_duration},
     apiserver::Deletion,
     clients::{
         action::{Action, Progress, Waiter},
         call::{Call, Failure, Outcome, aggregate, failure, next_tick},
+        line::duration,
     },
     manifest::{Error, Files},
 };
@@ -215,7 +215,7 @@ impl Departure {
         match answer {
             Ok(()) => (Stage::Leaving(call.now()), None),
             Err(error) if error.is_not_found() => (Stage::Gone, None),
-            Err(error) if error.reason() == "TooManyRequests" => {
+            Err(error) if error.status_reason() == StatusReason::TooManyRequests => {
                 call.complain(format_args!("{context} (will retry after 5s): {error}"));
                 let budget = call.store().all(Kind::PodDisruptionBudget).find(|budget| budget.selects(pod)).cloned();
                 (Stage::Asking(budget), Some(call.now() + RETRY))

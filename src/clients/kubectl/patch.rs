@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::targets::Targets;
 use crate::{
-    api::{ApiError, Kind, Object},
-    apiserver::{fields, patch::strategic},
+    api::{ApiError, Kind, Object, StatusReason},
+    apiserver::{self, Verb, fields},
     clients::{
         action::Action,
-        call::{Call, Failure, Outcome, failure},
+        call::{Call, Outcome, failure},
     },
     manifest::{Error, Files, Pick, yaml},
 };
@@ -58,9 +58,14 @@ impl Action for Patch {
 
     fn run(&self, call: &mut Call) -> Outcome {
         self.targets.each(call, |call, live| {
-            let mut json = self.patched(live)?;
-            drop_unknown_fields(call, live, &mut json);
-            let written = call.overwrite(live, json)?;
+            let patch = match self.style {
+                Style::Strategic => apiserver::Patch::Strategic(self.body.clone()),
+                Style::Merge => apiserver::Patch::Merge(self.body.clone()),
+                Style::Json => apiserver::Patch::Json(self.operations().unwrap_or_default()),
+            };
+            note_misspellings(call, live, &patch);
+            // Unlike `apply`, `patch` does not ask for strict decoding: the server drops an unknown field with a warning.
+            let written = call.send(Verb::Patch(live.id, patch).into())?;
             call.announce(live, if written == *live { "patched (no change)" } else { "patched" });
             Ok(())
         })
@@ -71,44 +76,13 @@ impl Patch {
     fn operations(&self) -> Option<json_patch::Patch> {
         serde_json::from_value(self.body.clone()).ok()
     }
-
-    fn patched(&self, live: &Object) -> Result<Value, Failure> {
-        const REJECTED: &str = "The request is invalid: the server rejected our request due to an error in our request";
-        let mut json = live.encode();
-        match self.style {
-            Style::Strategic => strategic(&mut json, &self.body),
-            Style::Merge => json_patch::merge(&mut json, &self.body),
-            Style::Json => {
-                let operations = self.operations().unwrap_or_default();
-                json_patch::patch(&mut json, &operations).map_err(|_| Failure(REJECTED.into()))?;
-            }
-        }
-        let meta = &json["metadata"];
-        if json["kind"] != live.kind()
-            || json["apiVersion"] != live.api_version()
-            || meta["name"] != live.name()
-            || meta["namespace"].as_str().unwrap_or_default() != live.meta.namespace
-        {
-            let message = "the kind, name and namespace of the object do not match those on the URL";
-            return Err(ApiError::new("BadRequest", message).into());
-        }
-        Ok(json)
-    }
 }
 
-/// Unlike `apply`, `patch` does not ask for strict decoding: the server drops an unknown field with a warning.
-fn drop_unknown_fields(call: &mut Call, live: &Object, json: &mut Value) {
+fn note_misspellings(call: &mut Call, live: &Object, patch: &apiserver::Patch) {
     let before = fields::unknown(&live.encode());
-    for unknown in fields::unknown(json).into_iter().filter(|it| !before.contains(it)) {
-        if let Some(meant) = unknown.meant {
-            call.tools.note(format!("the patch has the unknown field {}: did you mean `{meant}`?", unknown.path));
-        }
-        if !unknown.tolerated {
-            call.warn(format_args!("unknown field {:?}", unknown.path));
-            let pointer = format!("/{}", unknown.path.replace(['.', '['], "/").replace(']', ""));
-            let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
-            json.pointer_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(key));
-        }
+    let after = patch.applied_to(live).map(|json| fields::unknown(&json)).unwrap_or_default();
+    for unknown in after.into_iter().filter(|it| it.meant.is_some() && !before.contains(it)) {
+        call.tools.note(format!("the patch has the unknown field {}{}", unknown.path, unknown.hint()));
     }
 }
 
@@ -140,7 +114,8 @@ impl Action for Scale {
             return Err(failure!("no objects passed to scale{cause}"));
         }
         call.each(&found.objects, |call, object| {
-            let unscalable = || ApiError::new("NotFound", "the server could not find the requested resource");
+            let unscalable =
+                || ApiError::new(StatusReason::NotFound, "the server could not find the requested resource");
             let current = object.replicas().ok_or_else(unscalable)?;
             if let Some(expected) = self.current_replicas.filter(|expected| *expected != current) {
                 return Err(failure!("Expected replicas to be {expected}, was {current}"));

@@ -24,7 +24,7 @@ use crate::{
 };
 
 fn has_history(object: &Object) -> bool {
-    matches!(object.built_in_kind(), Kind::Deployment | Kind::DeploymentConfig | Kind::StatefulSet | Kind::DaemonSet)
+    object.rolls_out()
 }
 
 fn stored_template(revision: &Object) -> Option<&Template> {

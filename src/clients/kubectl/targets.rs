@@ -5,8 +5,8 @@ use std::{str::FromStr, sync::Arc};
 use clap::Args;
 
 use crate::{
-    api::{ApiError, Kind, Object, Selector, Text, catalog},
-    apiserver::Store,
+    api::{ApiError, Kind, Object, Selector, catalog},
+    apiserver::ResourceDef,
     clients::{
         call::{Call, Failure, Outcome, failure},
         jsonpath::{Path, plain},
@@ -101,27 +101,6 @@ impl Fields {
     }
 }
 
-/// A resource type: one from the catalogue, or the kind of a stored custom object.
-pub struct Type {
-    pub kind: Text,
-    pub namespaced: bool,
-    api_version: Text,
-}
-
-impl Type {
-    fn resolve(word: &str, store: &Store) -> Result<Self, Failure> {
-        if let Some(entry) = catalog::by_spelling(word) {
-            let (kind, api_version) = (Text::new_static(entry.name), Text::new_static(entry.api_version));
-            return Ok(Self { kind, namespaced: entry.namespaced, api_version });
-        }
-        let bare = word.split('.').next().unwrap_or_default().to_lowercase();
-        let custom =
-            store.all(Kind::Other).find(|it| it.kind().to_lowercase() == bare || catalog::plural(it.kind()) == bare);
-        let custom = custom.ok_or_else(|| failure!("the server doesn't have a resource type {bare:?}"))?;
-        Ok(Self { kind: custom.kind().into(), namespaced: true, api_version: custom.api_version().into() })
-    }
-}
-
 pub fn not_found(kind: &str, api_version: &str, name: &str) -> ApiError {
     ApiError::not_found(&catalog::with_group(&catalog::plural(kind), api_version), name)
 }
@@ -143,7 +122,7 @@ pub struct Targets {
 
 #[derive(Default)]
 pub struct Found {
-    pub types: Vec<Type>,
+    pub types: Vec<ResourceDef>,
     pub objects: Vec<Arc<Object>>,
     /// What was named and is not there, with the file that named it.
     pub missing: Vec<(Option<String>, ApiError)>,
@@ -220,7 +199,7 @@ impl Targets {
         for (path, manifest) in self.inputs.iter() {
             call.requests(manifest.kind());
             let (kind, name) = (manifest.kind(), manifest.name());
-            match call.store().find(kind, manifest.namespace().unwrap_or(call.namespace()), name) {
+            match call.store().find(manifest.group_kind(), manifest.namespace().unwrap_or(call.namespace()), name) {
                 Some(object) => found.objects.push(object.clone()),
                 None => found.missing.push((Some(path.into()), not_found(kind, manifest.api_version(), name))),
             }
@@ -228,7 +207,7 @@ impl Targets {
         for (types, name) in self.requests().map_err(|problem| failure!("{problem}"))? {
             for word in types.split(',') {
                 for spelling in if word == "all" { ALL } else { word }.split(',') {
-                    let of = Type::resolve(spelling, call.store())?;
+                    let of = resolve(spelling, call)?;
                     let before = found.objects.len();
                     match name {
                         Some(name) => match find(call, &of, name) {
@@ -244,13 +223,14 @@ impl Targets {
                 }
             }
         }
+        call.task.targets = found.objects.iter().map(|it| it.id).collect();
         Ok(found)
     }
 
     /// The objects of one type that the selectors accept, in the server's order.
-    pub fn list(&self, call: &Call, of: &Type) -> Vec<Arc<Object>> {
-        let listed = call.store().all(Kind::named(&of.kind)).filter(|it| {
-            it.kind() == of.kind
+    pub fn list(&self, call: &Call, of: &ResourceDef) -> Vec<Arc<Object>> {
+        let listed = call.store().all(of.built_in_kind).filter(|it| {
+            it.group_kind() == of.group_kind()
                 && self.covers(&it.meta.namespace, call)
                 && self.selector.as_ref().is_none_or(|selector| selector.matches(&it.meta.labels))
                 && self.field_selector.as_ref().is_none_or(|fields| fields.matches(&it.to_json()))
@@ -293,9 +273,15 @@ impl Found {
     }
 }
 
-fn find(call: &Call, of: &Type, name: &str) -> Option<Arc<Object>> {
-    match Kind::named(&of.kind) {
-        Kind::Other => call.store().find(&of.kind, call.namespace(), name).cloned(),
+fn find(call: &Call, of: &ResourceDef, name: &str) -> Option<Arc<Object>> {
+    match of.built_in_kind {
+        Kind::Other => call.store().find(of.group_kind(), call.namespace(), name).cloned(),
         kind => by_role(call.store(), kind, call.namespace(), name),
     }
+}
+
+fn resolve(spelling: &str, call: &Call) -> Result<ResourceDef, Failure> {
+    let bare = || spelling.split('.').next().unwrap_or_default().to_lowercase();
+    let resource = call.client.server().registry().by_spelling(spelling);
+    resource.cloned().ok_or_else(|| failure!("the server doesn't have a resource type {:?}", bare()))
 }

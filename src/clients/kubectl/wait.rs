@@ -141,7 +141,7 @@ impl Awaited {
             return call.store().get(id).is_none();
         }
         // The watch is by name, so a namesake will do.
-        call.store().find(named.kind(), &named.meta.namespace, named.name()).is_some_and(|object| {
+        call.store().find(named.group_kind(), &named.meta.namespace, named.name()).is_some_and(|object| {
             let version = Some(object.meta.resource_version);
             std::mem::replace(&mut self.judged, version) != version && self.goal.is_met_by(object)
         })

@@ -15,7 +15,7 @@ use crate::{
         ConfigSpec, DeploymentConfig, Kind, Object, RolloutPhase, TagHistory, TagItem, Text,
         annotation::{CONFIG_NAME, DEPLOYER_FOR, ROLLOUT_CANCELLED, ROLLOUT_PHASE, ROLLOUT_REASON},
     },
-    apiserver::{Deletion, Store},
+    apiserver::{Deletion, Store, Subresource},
     manifest::{Error, Files},
     workloads::{by_role, revisions},
 };
@@ -27,7 +27,7 @@ fn config_of(object: &Object) -> Result<&DeploymentConfig, Failure> {
 /// The RC of one version.
 fn controller(store: &Store, config: &Object, version: i64) -> Result<Arc<Object>, Failure> {
     let name = format!("{}-{version}", config.name());
-    let found = store.find("ReplicationController", &config.meta.namespace, &name).cloned();
+    let found = store.find(Kind::ReplicationController, &config.meta.namespace, &name).cloned();
     Ok(found.ok_or_else(|| not_found("ReplicationController", "v1", &name))?)
 }
 
@@ -78,7 +78,7 @@ fn resolve_images(spec: &mut ConfigSpec, namespace: &str, store: &Store) {
     for trigger in spec.triggers.iter_mut().filter_map(|trigger| trigger.image_change_params.as_mut()) {
         let (stream, tag) = trigger.from.stream_and_tag();
         let namespace = if trigger.from.namespace.is_empty() { namespace } else { &trigger.from.namespace };
-        let image = store.find("ImageStream", namespace, stream).and_then(|it| it.image_stream()?.resolve(tag));
+        let image = store.find(Kind::ImageStream, namespace, stream).and_then(|it| it.image_stream()?.resolve(tag));
         if let Some(image) = image.filter(|image| **image != trigger.last_triggered_image) {
             let wanted = &trigger.container_names;
             spec.template.spec =
@@ -90,7 +90,7 @@ fn resolve_images(spec: &mut ConfigSpec, namespace: &str, store: &Store) {
 
 /// With no cause, the new RC repeats that of the version before.
 fn add_version(call: &mut Call, config: &Object, spec: ConfigSpec, cause: Option<&str>) -> Outcome {
-    call.client.edit(config.id, |object| {
+    call.client.edit_subresource(Subresource::SpecAndStatus, config.id, |object| {
         object.edit_deployment_config(|config| {
             config.spec = Arc::new(spec);
             config.status.latest_version += 1;
@@ -316,7 +316,8 @@ impl Action for Tag {
     fn run(&self, call: &mut Call) -> Outcome {
         let here = Text::from(call.namespace());
         let (namespace, stream, tag) = locate(&self.image, &here);
-        let tagged = call.store().find("ImageStream", namespace, stream).and_then(|it| it.image_stream()?.resolve(tag));
+        let tagged =
+            call.store().find(Kind::ImageStream, namespace, stream).and_then(|it| it.image_stream()?.resolve(tag));
         let image = match (self.source.as_deref(), tagged) {
             (Some("docker"), _) | (None, None) => Text::from(&self.image),
             (_, Some(image)) => image.clone(),
@@ -330,13 +331,15 @@ impl Action for Tag {
         for destination in &self.tags {
             let (namespace, name, tag) = locate(destination, &here);
             let metadata = json!({"name": name, "namespace": namespace});
-            let stream = match call.store().find("ImageStream", namespace, name) {
+            let stream = match call.store().find(Kind::ImageStream, namespace, name) {
                 Some(stream) => stream.clone(),
                 None => call.create(
                     json!({"apiVersion": "image.openshift.io/v1", "kind": "ImageStream", "metadata": metadata}),
                 )?,
             };
-            call.client.edit(stream.id, |it| it.edit_image_stream(|it| push(&mut it.status.tags, tag, &image)))?;
+            call.client.edit_subresource(Subresource::SpecAndStatus, stream.id, |it| {
+                it.edit_image_stream(|it| push(&mut it.status.tags, tag, &image))
+            })?;
             call.client.take_blame(stream.id);
             call.say(format_args!("Tag {name}:{tag} set to {image}."));
         }

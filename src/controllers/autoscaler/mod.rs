@@ -67,7 +67,7 @@ impl Controller for Autoscalers {
             return Ok(());
         };
         let reference = &autoscaler.spec.scale_target_ref;
-        let target = cx.server().store().find(&reference.kind, &object.meta.namespace, &reference.name).cloned();
+        let target = cx.server().store().find(reference.group_kind(), &object.meta.namespace, &reference.name).cloned();
         let mut tick = Tick { cx, id: key, autoscaler, status: autoscaler.status.clone(), unsettled: false };
         match target.as_ref().and_then(|target| Some((target, target.replicas()?))) {
             Some((target, current)) => {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Sync;
 use crate::{
     api::{
-        ApiError, Effect, NOT_READY, Object, PodSpec, Taint, UNREACHABLE, UNSCHEDULABLE,
+        ApiError, Effect, NOT_READY, Object, PodSpec, StatusReason, Taint, UNREACHABLE, UNSCHEDULABLE,
         annotation::{NO_DAEMONS, REVISION_HASH},
     },
     apiserver::edit_pod_spec,
@@ -90,7 +90,7 @@ impl Sync<'_> {
             json_patch::merge(spec, &json!({"tolerations": tolerations, "affinity": {"nodeAffinity": required}}));
         });
         let mut pod = pods::from_template(self.object, template);
-        pod.set_pod_spec(spec.map_err(|error| ApiError::new("Invalid", error))?);
+        pod.set_pod_spec(spec.map_err(|error| ApiError::new(StatusReason::Invalid, error))?);
         pod.meta.labels.set(REVISION_HASH, &self.pod_index.hash);
         Ok(pod)
     }

@@ -66,7 +66,7 @@ impl PodIndex {
             it.is_active_pod() && it.pod().is_some_and(|it| it.is_available(seconds(set.min_ready_seconds()), now))
         };
         self.busy.retain(|node, verdict| {
-            *verdict = store.find("Node", "", node).map_or(Fit::Missing, |node| fit(set, node));
+            *verdict = store.find(Kind::Node, "", node).map_or(Fit::Missing, |node| fit(set, node));
             match (*verdict, self.pods.get(node).map_or(&[][..], Vec::as_slice)) {
                 (Fit::Eligible, [pod]) if serves(pod) => {
                     self.resting.insert(node.clone(), pod.meta.uid);

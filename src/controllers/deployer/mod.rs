@@ -128,7 +128,7 @@ fn launch(cx: &mut Context, rc: &Object) -> Result<Verdict, ApiError> {
         Err(error) if error.is_already_exists() => Err(error),
         Err(error) => {
             cx.warn(config, "FailedCreate", why!("Error creating deployer pod: {}", error.to_string()));
-            cx.waits(why!("the API server refuses its deployer pod: {}", error.to_string()));
+            cx.waits(why!("the API server refuses its deployer pod: {}", &error));
             // Past its retries it is next looked at by the 10-minute resync.
             cx.requeue_after(seconds(600));
             Err(error)

@@ -11,12 +11,12 @@ use crate::{
 
 /// The RC for whose rollout a deployer or hook pod works.
 pub fn rc_of<'a>(pod: &Object, store: &'a Store) -> Option<&'a Arc<Object>> {
-    store.find("ReplicationController", &pod.meta.namespace, pod.meta.labels.get(DEPLOYER_FOR)?)
+    store.find(Kind::ReplicationController, &pod.meta.namespace, pod.meta.labels.get(DEPLOYER_FOR)?)
 }
 
 /// An RC's pod with a suffix such as `deploy` or `hook-pre`.
 pub fn find<'a>(store: &'a Store, rc: &Object, suffix: &str) -> Option<&'a Arc<Object>> {
-    let pod = store.find("Pod", &rc.meta.namespace, &format!("{}-{suffix}", rc.name()))?;
+    let pod = store.find(Kind::Pod, &rc.meta.namespace, &format!("{}-{suffix}", rc.name()))?;
     pod.meta.owner_references.iter().all(|owner| owner.uid == rc.meta.uid).then_some(pod)
 }
 
@@ -32,7 +32,10 @@ pub fn hook(rc: &Object, config: &ConfigSpec, suffix: &str, hook: &Hook) -> Resu
     let containers = config.template.spec.json()["containers"].as_array();
     let base = containers.into_iter().flatten().find(|container| container["name"] == exec.container_name.as_str());
     let base = base.ok_or_else(|| {
-        ApiError::new("Invalid", format!("no container named '{}' found in rc template", exec.container_name))
+        ApiError::new(
+            StatusReason::Invalid,
+            format!("no container named '{}' found in rc template", exec.container_name),
+        )
     })?;
     let container = json!({"name": "lifecycle", "image": base["image"], "command": exec.command, "env": base["env"], "resources": base["resources"]});
     let policy = if hook.failure_policy == Some(FailurePolicy::Retry) { "OnFailure" } else { "Never" };
@@ -58,8 +61,8 @@ fn helper(
         "nodeSelector": template["nodeSelector"],
         "tolerations": template["tolerations"],
     });
-    let spec =
-        edit_pod_spec(&PodSpec::default(), |json| *json = spec).map_err(|problem| ApiError::new("Invalid", problem))?;
+    let spec = edit_pod_spec(&PodSpec::default(), |json| *json = spec)
+        .map_err(|problem| ApiError::new(StatusReason::Invalid, problem))?;
     let meta = Meta {
         labels: config.strategy.labels.with(DEPLOYER_FOR, rc.name()),
         annotations: config.strategy.annotations.with(ROLLOUT_NAME, rc.name()),

@@ -292,7 +292,9 @@ impl Process {
                         );
                         return Ok(Turn::Waits);
                     }
-                    Err(error) if matches!(error.reason(), "Forbidden" | "Invalid") => error.to_string(),
+                    Err(error) if matches!(error.status_reason(), StatusReason::Forbidden | StatusReason::Invalid) => {
+                        error.to_string()
+                    }
                     Err(error) => return Err(error),
                 },
             };

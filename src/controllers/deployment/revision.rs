@@ -45,7 +45,7 @@ impl Sync<'_, '_> {
             return if self.spec.paused {
                 Ok(())
             } else {
-                Err(ApiError::new("Conflict", "its new ReplicaSet has changed"))
+                Err(ApiError::new(StatusReason::Conflict, "its new ReplicaSet has changed"))
             };
         }
         let found = (self.has_deadline() && self.status().conditions.get("Progressing").is_none())
@@ -102,7 +102,7 @@ impl Sync<'_, '_> {
     fn explain_refusal(&mut self, name: &str, error: ApiError) -> ApiError {
         let id = self.object.id;
         let written = if error.is_already_exists() {
-            let namesake = self.cx.store().find("ReplicaSet", &self.object.meta.namespace, name);
+            let namesake = self.cx.store().find(Kind::ReplicaSet, &self.object.meta.namespace, name);
             let ours = |set: &&Arc<Object>| {
                 set.meta.controller_id() == Some(id) && set.template().is_some_and(|it| it.same_as(&self.spec.template))
             };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Sync;
 use crate::{
     api::{ApiError, Condition, DeploymentStatus, Text, Truth, UNLIMITED, seconds, text},
-    apiserver::why,
+    apiserver::{Tag, why},
 };
 
 const COMPLETE: &str = "NewReplicaSetAvailable";
@@ -138,7 +138,8 @@ impl Sync<'_, '_> {
                 "no progress for {}s, so it is marked ProgressDeadlineExceeded; that stops nothing and undoes nothing",
                 self.spec.progress_deadline_seconds
             )
-            .notable(),
+            .notable()
+            .tagged(Tag::DeadlineExceeded),
             false => why!(
                 "{} of its {} pods are new, and {} available",
                 status.updated_replicas,

@@ -57,6 +57,6 @@ impl Controller for ImageTriggerController {
 fn resolve<'a>(store: &'a Store, config: &Object, trigger: &ImageTrigger) -> Option<(Id, &'a Text)> {
     let (name, tag) = trigger.from.stream_and_tag();
     let namespace = if trigger.from.namespace.is_empty() { &config.meta.namespace } else { &trigger.from.namespace };
-    let stream = store.find("ImageStream", namespace, name)?;
+    let stream = store.find(Kind::ImageStream, namespace, name)?;
     Some((stream.id, stream.image_stream()?.resolve(tag)?))
 }

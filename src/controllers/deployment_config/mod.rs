@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::claiming::claim_where;
 use crate::{
-    api::{ApiError, ConfigSpec, Id, Kind, Object, RolloutPhase, annotation::*, unless_gone},
+    api::{ApiError, ConfigSpec, Id, Kind, Object, RolloutPhase, StatusReason, annotation::*, unless_gone},
     apiserver::{Deletion, Named, Why, why},
     runtime::{Change, Context, Controller, Queue},
 };
@@ -35,7 +35,7 @@ impl Controller for ConfigController {
         } else if let Some(name) = object.meta.annotations.get(CONFIG_NAME).filter(|_| change.before.is_some()) {
             queue
                 .store
-                .find("DeploymentConfig", &object.meta.namespace, name)
+                .find(Kind::DeploymentConfig, &object.meta.namespace, name)
                 .into_iter()
                 .for_each(|config| queue.wake(config.id));
         }
@@ -123,7 +123,7 @@ impl Sync<'_, '_> {
         let waiting = why!("Deployment of version {} awaiting cancellation of older running deployments", version);
         self.cx.event(id, "DeploymentAwaitingCancellation", waiting);
         self.cx.waits(why!("version {} waits until the previous rollout is cancelled", version));
-        Err(ApiError::new("Conflict", "found previous inflight deployment"))
+        Err(ApiError::new(StatusReason::Conflict, "found previous inflight deployment"))
     }
 
     /// Between rollouts the active RC has all the replicas and the others none (upstream: `reconcileDeployments`).

@@ -60,7 +60,7 @@ impl Sync<'_, '_> {
                     "DeploymentCreationFailed",
                     why!("Couldn't deploy version {}: {}", version, error.to_string()),
                 );
-                self.cx.waits(why!("the API server refuses its new ReplicationController: {}", error.to_string()));
+                self.cx.waits(why!("the API server refuses its new ReplicationController: {}", &error));
                 (false, "ReplicationControllerCreateError", text!("{error}"), Err(error))
             }
         };

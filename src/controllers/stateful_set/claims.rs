@@ -3,8 +3,8 @@
 use super::Sync;
 use crate::{
     api::{
-        ApiError, Body, ClaimStatus, ClaimTemplate, Meta, Object, OwnerRef, PersistentVolumeClaim, Retention, Text,
-        annotation::CLAIM_PROTECTION, text, unless_gone,
+        ApiError, Body, ClaimStatus, ClaimTemplate, Kind, Meta, Object, OwnerRef, PersistentVolumeClaim, Retention,
+        StatusReason, Text, annotation::CLAIM_PROTECTION, text, unless_gone,
     },
     apiserver::{Named, why},
     runtime::Context,
@@ -19,9 +19,9 @@ impl Sync<'_> {
     pub(super) fn create_claims(&self, cx: &mut Context, ordinal: i64) -> Result<(), ApiError> {
         for template in &self.set.spec.volume_claim_templates {
             let name = self.claim_name(template, ordinal);
-            match cx.store().find("PersistentVolumeClaim", &self.object.meta.namespace, &name) {
+            match cx.store().find(Kind::PersistentVolumeClaim, &self.object.meta.namespace, &name) {
                 Some(claim) if !self.pod_index.pods.contains_key(&ordinal) && is_doomed(claim) => {
-                    return Err(ApiError::new("Forbidden", format!("pvc {name} is being deleted")));
+                    return Err(ApiError::new(StatusReason::Forbidden, format!("pvc {name} is being deleted")));
                 }
                 Some(_) => {}
                 None => self.create_claim(cx, template, name, ordinal)?,
@@ -75,7 +75,7 @@ impl Sync<'_> {
         for (&ordinal, pod) in self.pod_index.changed.iter().filter_map(|ordinal| pods.get_key_value(ordinal)) {
             for template in &self.set.spec.volume_claim_templates {
                 let name = self.claim_name(template, ordinal);
-                let Some(claim) = cx.store().find("PersistentVolumeClaim", &pod.meta.namespace, &name) else {
+                let Some(claim) = cx.store().find(Kind::PersistentVolumeClaim, &pod.meta.namespace, &name) else {
                     continue;
                 };
                 let is_ours = |owner: &OwnerRef| owner.uid == self.object.meta.uid || owner.uid == pod.meta.uid;

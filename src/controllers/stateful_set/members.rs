@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Sync;
 use crate::{
-    api::{ApiError, Object, StrategyType, Template, Text, annotation::REVISION_HASH, text, unless_gone},
+    api::{ApiError, Object, StatusReason, StrategyType, Template, Text, annotation::REVISION_HASH, text, unless_gone},
     apiserver::{Deletion, Named, Why, edit_pod_spec, why},
     controllers::pods,
     runtime::Context,
@@ -36,7 +36,7 @@ impl Sync<'_> {
                 cx.event(id, "SuccessfulCreate", message);
             }
             Err(error) => {
-                cx.waits(why!("it cannot create pod/{}: {}", &name, error.to_string()));
+                cx.waits(why!("it cannot create pod/{}: {}", &name, error));
                 if !error.is_already_exists() {
                     let rule = "create Pod {} in StatefulSet {} failed error: {}";
                     cx.warn(id, "FailedCreate", why!(rule, &name, Named(id), error.to_string()));
@@ -95,7 +95,7 @@ impl Sync<'_> {
             }
         });
         let mut pod = pods::from_template(self.object, template);
-        pod.set_pod_spec(spec.map_err(|error| ApiError::new("Invalid", error))?);
+        pod.set_pod_spec(spec.map_err(|error| ApiError::new(StatusReason::Invalid, error))?);
         pod.meta.labels.set(REVISION_HASH, revision);
         pod.meta.labels.set("statefulset.kubernetes.io/pod-name", &name);
         pod.meta.labels.set("apps.kubernetes.io/pod-index", text!("{ordinal}"));

@@ -88,7 +88,7 @@ impl StatefulSets {
             && earlier.meta.controller_id() == Some(set)
         {
             // A cache that is being refilled may hear of a pod's end after meeting its successor.
-            let present = queue.store.find("Pod", &pod.meta.namespace, pod.name());
+            let present = queue.store.find(Kind::Pod, &pod.meta.namespace, pod.name());
             let present = present.filter(|it| it.meta.controller_id() == Some(set));
             self.pod_indexes.get_mut(&set).into_iter().for_each(|pod_index| pod_index.set(ordinal, present));
         } else {

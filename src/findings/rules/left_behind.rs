@@ -1,27 +1,32 @@
-//! What has outlived the thing that made it.
+//! `left-behind`: an object that is still there although what made it is gone.
+//!
+//! It was orphaned, the garbage collector is stalled, or it is a Helm hook.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     api::{Kind, Object, annotation::*, human_duration},
     apiserver::{Entry, WriteKind},
-    findings::{Certainty, Code, Finding, Fix, Reason, RuleContext, story},
+    findings::{Certainty, Code, Finding, Fix, Reason, Rule, RuleContext, Scope, Severity, story},
     words::{count, list},
     workloads::pods_of,
 };
 
-const NOT_THE_LIMIT: &str =
-    "revisionHistoryLimit plays no part: only a living Deployment applies it, to its own empty sets";
+pub const RULE: Rule = Rule { code: Code::LeftBehind, severity: Severity::Warning, scope: Scope::Run, check };
+
+const NOT_THE_LIMIT: &str = "revisionHistoryLimit does not help: only a Deployment that still exists applies it";
 
 /// Why an object is still there, and the owner that it has lost.
 type Loss = (Reason, Certainty, String);
 
-pub fn find(cx: &RuleContext) -> Vec<Finding> {
+fn check(cx: &RuleContext) -> Vec<Finding> {
     let mut groups: BTreeMap<(&str, Loss), Vec<&Arc<Object>>> = BTreeMap::new();
     let kinds = Kind::WORKLOADS.into_iter().chain([Kind::Pod]);
     for object in kinds.flat_map(|kind| cx.store().all(kind)).filter(|it| !it.meta.is_deleting()) {
         let loss = if object.meta.controller().is_some() { dangling(cx, object) } else { ownerless(cx, object) };
-        loss.into_iter().for_each(|loss| groups.entry((&object.meta.namespace, loss)).or_default().push(object));
+        if let Some(loss) = loss {
+            groups.entry((&object.meta.namespace, loss)).or_default().push(object);
+        }
     }
     let standing = groups.into_iter().map(|((_, loss), objects)| finding(cx, loss, &objects));
     collected_late(cx).into_iter().chain(standing).collect()
@@ -32,7 +37,7 @@ fn dangling(cx: &RuleContext, object: &Object) -> Option<Loss> {
     let (owner, store) = (object.meta.controller()?, cx.store());
     let name = || format!("{}/{}", owner.kind.to_lowercase(), owner.name);
     let Some(id) = owner.id else {
-        let namesake = store.find(&owner.kind, &object.meta.namespace, &owner.name);
+        let namesake = store.find(owner.group_kind(), &object.meta.namespace, &owner.name);
         return namesake.map(|_| (Reason::CollectorStalled, Certainty::Likely, name()));
     };
     let removal = cx.server().history(id).next().filter(|_| store.get(id).is_none())?;
@@ -97,22 +102,24 @@ fn finding(cx: &RuleContext, (reason, certainty, owner): Loss, objects: &[&Arc<O
     let (names, running) =
         (list(objects.iter().map(|it| it.short_path())), objects.iter().map(|it| pods(it).len()).sum::<usize>());
     let with = if running > 0 { format!(", with {},", count(running, "pod")) } else { String::new() };
-    let verb = if objects.len() == 1 { "has" } else { "have" };
-    let verb = if certainty == Certainty::Likely { format!("{verb} likely") } else { verb.into() };
-    let mut finding = Finding::new(Code::LeftBehind, subject, format!("{names}{with} {verb} outlived {owner}"));
+    let verb = if objects.len() == 1 { "is" } else { "are" };
+    let mut finding = RULE.finding(
+        subject,
+        format!(
+            "{names}{with} {verb} still there, although {owner} {} gone",
+            if certainty == Certainty::Likely { "is likely" } else { "is" }
+        ),
+    );
     (finding.reason, finding.certainty) = (Some(reason), certainty);
     let look = story::command("get", subject, &["-o", "jsonpath={.metadata.ownerReferences}"]);
     let delete =
         |objects: &[&Arc<Object>]| Fix::run(objects.iter().take(20).map(|it| story::command("delete", it, &[])));
     match reason {
         Reason::HelmHook => {
-            finding.why.push(
-                "it is a Helm hook, and Helm does not count hooks as part of a release: uninstalling leaves them"
-                    .into(),
-            );
+            finding.why.push("it is a Helm hook, and `helm uninstall` does not delete hooks".into());
             finding.why.extend(subject.job().filter(|_| running > 0).map(|job| {
                 let (failed, limit) = (job.status.failed, job.spec.backoff_limit);
-                format!("the Job replaces each deleted pod and counts it as a failure ({failed} so far), until its backoffLimit of {limit} is passed")
+                format!("the Job replaces each deleted pod, until more than {limit} have failed (its backoffLimit); a deleted pod counts as failed, and {failed} have so far")
             }));
             finding.blame(cx, subject.id, "metadata.annotations.helm.sh/hook");
             let releases = story::line("list", "--all", &subject.meta.namespace, &[]).replacen("kubectl", "helm", 1);
@@ -121,16 +128,15 @@ fn finding(cx: &RuleContext, (reason, certainty, owner): Loss, objects: &[&Arc<O
         }
         Reason::Orphaned => {
             let told = released(cx, subject).map(|entry| story::tell_chain(cx.now, entry));
-            finding.why = told.unwrap_or(vec![format!("its name and labels show that {owner} made it, and `--cascade=orphan` (once `--cascade=false`) leaves it so")]);
-            finding.why.push("it has no ownerReferences, so nothing will ever collect it; under a stalled collector they would still be there".into());
+            finding.why = told.unwrap_or(vec![format!("its name and labels show that {owner} made it, so that was likely deleted with `--cascade=orphan` or `--cascade=false`")]);
+            finding.why.push("it has no ownerReferences, so the garbage collector will never delete it".into());
             finding.check.push(look);
         }
         _ => {
-            finding.why.push(
-                "a deletion cascades only because the garbage collector follows it up, and the collector has not"
-                    .into(),
-            );
-            finding.why.push("its ownerReferences still name the owner that is gone; an orphan has none".into());
+            finding
+                .why
+                .push("the garbage collector deletes what a deleted object owned, and it has not done so yet".into());
+            finding.why.push("it was not orphaned: its ownerReferences still name the owner that is gone".into());
             let future = cx.future().cluster.server();
             let end = future.history(subject.id).find(|it| it.kind.is_deletion());
             finding.why.push(match end.filter(|_| certainty == Certainty::Proven) {
@@ -166,18 +172,21 @@ fn collected_late(cx: &RuleContext) -> Vec<Finding> {
         let removal = owner
             .and_then(|id| server.history(id).next())
             .filter(|it| it.kind.is_final() && entry.time - it.time >= LATE);
-        removal.into_iter().for_each(|removal| groups.entry(removal.id).or_insert((removal, Vec::new())).1.push(entry));
+        if let Some(removal) = removal {
+            groups.entry(removal.id).or_insert((removal, Vec::new())).1.push(entry);
+        }
     }
     let one = |(removal, late): (&Entry, Vec<&Entry>)| {
         let (owner, first) = (server.known(removal.object)?, late.first()?);
         let names = list(late.iter().filter_map(|it| server.known(it.object)).map(|it| it.short_path()));
-        let message = format!("{names} outlived {} by {}", owner.path(), human_duration(first.time - removal.time));
-        let mut finding = Finding::new(Code::LeftBehind, server.known(first.object)?, message);
-        finding.reason = Some(Reason::CollectorStalled);
-        finding.why.push(
-            "the garbage collector was stalled; the ownerReferences stayed, so everything went when it recovered"
-                .into(),
+        let message = format!(
+            "{names} stayed for {} after {} was deleted",
+            human_duration(first.time - removal.time),
+            owner.path()
         );
+        let mut finding = RULE.finding(server.known(first.object)?, message);
+        finding.reason = Some(Reason::CollectorStalled);
+        finding.why.push("the garbage collector was stalled, and deleted them when it recovered".into());
         finding.why.extend((owner.built_in_kind() == Kind::Deployment).then(|| NOT_THE_LIMIT.into()));
         Some(finding)
     };

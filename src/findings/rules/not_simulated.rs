@@ -1,20 +1,21 @@
-//! Kinds and fields that could change the answer, and are not modelled.
+//! `not-simulated`: a kind or a field that could change the answer, and that rollsim does not model.
 
 use std::collections::BTreeMap;
 
-use super::pod_field;
 use crate::{
     api::{Body, ConfigStrategyType, Containers, Kind, Object, PodSpec, catalog, human_duration},
     environment::Wait,
-    findings::{Code, Finding, RuleContext},
+    findings::{Code, Finding, Rule, RuleContext, Scope, Severity, context::pod_field},
     words::list,
 };
+
+pub const RULE: Rule = Rule { code: Code::NotSimulated, severity: Severity::Note, scope: Scope::Run, check };
 
 /// A field, and what is not simulated about it.
 type Gap = (String, String);
 
 /// One finding for each gap, with all the objects that have it.
-pub fn find(cx: &RuleContext) -> Vec<Finding> {
+fn check(cx: &RuleContext) -> Vec<Finding> {
     let mut gaps: BTreeMap<String, (String, Vec<&Object>)> = BTreeMap::new();
     let made_by_us = |it: &Object| {
         it.meta
@@ -38,7 +39,7 @@ pub fn find(cx: &RuleContext) -> Vec<Finding> {
     }
     let one = |(gap, (field, objects)): (String, (String, Vec<&Object>))| {
         let names = list(objects.iter().map(|it| it.short_path()));
-        let mut finding = Finding::new(Code::NotSimulated, objects[0], format!("{names}: {gap}"));
+        let mut finding = RULE.finding(objects[0], format!("{names}: {gap}"));
         finding.blame(cx, objects[0].id, &field);
         finding
     };

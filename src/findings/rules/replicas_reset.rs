@@ -1,4 +1,4 @@
-//! A file that overwrites a replica count which was set another way.
+//! `replicas-reset`: a manifest that overwrites a replica count which was set another way.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,14 @@ use rustc_hash::FxHashMap;
 use crate::{
     api::{Id, Kind, Object, annotation::LAST_APPLIED},
     apiserver::{Actor, Entry, WriteKind},
-    findings::{Certainty, Code, Field, Finding, Fix, RuleContext, story},
+    findings::{Certainty, Code, Field, Finding, Fix, Rule, RuleContext, Scope, Severity, story},
     manifest::Manifest,
     scenario::Setting,
     simulation::Simulation,
     words::count,
 };
+
+pub const RULE: Rule = Rule { code: Code::ReplicasReset, severity: Severity::Warning, scope: Scope::Run, check };
 
 /// Who had set the count.
 enum Setter<'a> {
@@ -23,7 +25,7 @@ enum Setter<'a> {
     Dropped,
 }
 
-pub fn find(cx: &RuleContext) -> Vec<Finding> {
+fn check(cx: &RuleContext) -> Vec<Finding> {
     let sources = Sources::of(cx.now);
     let mut setters: FxHashMap<Id, &Entry> = FxHashMap::default();
     let mut resets: BTreeMap<Id, (usize, &Entry, Setter, &Manifest)> = BTreeMap::new();
@@ -50,10 +52,9 @@ impl<'a> Sources<'a> {
     fn of(simulation: &'a Simulation) -> Self {
         let mut all: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (number, step) in (1..).zip(&simulation.steps) {
-            step.command
-                .manifests()
-                .iter()
-                .for_each(|it| all.entry((number, it.kind(), it.name())).or_default().push(it));
+            for manifest in step.command.manifests() {
+                all.entry((number, manifest.kind(), manifest.name())).or_default().push(manifest);
+            }
         }
         Self(all)
     }
@@ -84,7 +85,7 @@ fn finding(cx: &RuleContext, (times, entry, setter, manifest): (usize, &Entry, S
     let took = cx.tense("took", "would take");
     let again = if times > 1 { format!(", and reset it {times} times in all") } else { String::new() };
     let message = format!("`{line}` {took} {} from {} to {to}{again}", object.short_path(), count(from, "replica"));
-    let mut finding = Finding::new(Code::ReplicasReset, object, message);
+    let mut finding = RULE.finding(object, message);
     finding.field = Some(Field::of(Some(&manifest.origin), "spec.replicas"));
     let autoscaler = autoscaler_of(cx, object);
     match (setter, autoscaler) {
@@ -102,7 +103,7 @@ fn finding(cx: &RuleContext, (times, entry, setter, manifest): (usize, &Entry, S
             .push(format!("the file has no replicas, so the field is removed and falls back to its default of {to}"));
         finding.fixes.push(Fix::beforehand(object, &[("replicas", &from.to_string())]));
     } else {
-        finding.why.push(format!("the file says {to}, and writes that each time it is applied"));
+        finding.why.push(format!("the file says {to}, so each apply sets the count back to {to}"));
         finding.fixes.push(leave_out(object));
     }
     Some(finding)
@@ -110,7 +111,7 @@ fn finding(cx: &RuleContext, (times, entry, setter, manifest): (usize, &Entry, S
 
 fn leave_out(object: &Object) -> Fix {
     Fix::set("leave replicas out of the manifest".into(), Setting::all(object, &[("replicas", "null")])).but(
-        "if the live object was applied with replicas, take them out with `kubectl apply edit-last-applied` first, or it drops to 1 once",
+        "the next apply drops the count to 1, unless you first remove replicas with `kubectl apply edit-last-applied`",
     )
 }
 
@@ -123,7 +124,7 @@ fn shared_with_autoscaler(cx: &RuleContext) -> impl Iterator<Item = Finding> {
     let planned = cx.store().all(Kind::HorizontalPodAutoscaler).filter(|_| cx.is_plan());
     planned.filter_map(|autoscaler| {
         let target = &autoscaler.autoscaler()?.spec.scale_target_ref;
-        let object = cx.store().find(&target.kind, &autoscaler.meta.namespace, &target.name)?;
+        let object = cx.store().find(target.group_kind(), &autoscaler.meta.namespace, &target.name)?;
         let manifest = cx.origin(object.id).filter(|it| !it.is_dumped())?;
         let replicas = manifest.json["spec"]["replicas"].as_i64()?;
         let message = format!(
@@ -131,7 +132,7 @@ fn shared_with_autoscaler(cx: &RuleContext) -> impl Iterator<Item = Finding> {
             object.short_path(),
             autoscaler.short_path()
         );
-        let mut finding = Finding::new(Code::ReplicasReset, object, message);
+        let mut finding = RULE.finding(object, message);
         finding.why.push(format!("each apply puts the count back to {replicas}, whatever the load has made it"));
         finding.blame(cx, object.id, "spec.replicas");
         finding.fixes.push(leave_out(object));

@@ -211,7 +211,7 @@ fn version_of(server: &ApiServer, object: &Object) -> Option<Id> {
     let owner = object.meta.controller_id().filter(|_| object.pod().is_some())?;
     let revision = object.meta.labels.get(REVISION_HASH).and_then(|hash| {
         let name = |prefix: &str| {
-            server.store().find("ControllerRevision", &object.meta.namespace, &format!("{prefix}{hash}"))
+            server.store().find(Kind::ControllerRevision, &object.meta.namespace, &format!("{prefix}{hash}"))
         };
         // A StatefulSet's pods give the revision's whole name, and a DaemonSet's only its end.
         name("").or_else(|| name(&format!("{}-", server.known(owner)?.name())))

@@ -12,7 +12,7 @@ use super::{
     worker::Worker,
 };
 use crate::{
-    api::{Id, Kind, Object, Time},
+    api::{Id, Kind, Object, StatusReason, Time, Version},
     apiserver::{Actor, ApiServer, Client, EntryId, Purpose, Store, Why, Write, why},
 };
 
@@ -102,6 +102,11 @@ impl Cluster {
         &self.server
     }
 
+    /// Serves the API versions of this release of Kubernetes, and no retired ones.
+    pub fn serve_version(&mut self, version: Version) {
+        self.server.registry.version = Some(version);
+    }
+
     pub fn store(&self) -> &Store {
         &self.server.store
     }
@@ -140,7 +145,7 @@ impl Cluster {
         self.server.chooser.pick(Purpose::Faults, options)
     }
 
-    /// Makes this moment the start: what happened before is nobody's doing.
+    /// Clears the journal and events after warm-up, so that writes made during setup are not reported.
     pub fn begin(&mut self) {
         self.server.forget();
         self.server.last_activity = self.server.now;
@@ -331,7 +336,9 @@ impl Cluster {
         let timers = &mut self.workers[usize::from(sync.worker)].timers;
         if timers.get(sync.key).is_none_or(|&(set_for, _)| time < set_for) {
             let slot = self.timer_queue.add(time, Timer::Sync(sync), periodic.then_some(delay));
-            timers.insert(sync.key, slot).into_iter().for_each(|later| self.timer_queue.cancel(later));
+            if let Some(replaced) = timers.insert(sync.key, slot) {
+                self.timer_queue.cancel(replaced);
+            }
         }
     }
 
@@ -391,7 +398,10 @@ impl Cluster {
             Err(error) => {
                 // A refusal may last for ever; a conflict or a fault passes.
                 let periodic = worker.options.retries.is_none()
-                    && matches!(error.reason(), "Forbidden" | "AlreadyExists" | "Invalid");
+                    && matches!(
+                        error.status_reason(),
+                        StatusReason::Forbidden | StatusReason::AlreadyExists | StatusReason::Invalid
+                    );
                 outcome.timers.extend(worker.back_off(sync.key, self.server.now).map(|delay| Requeue {
                     key: sync.key,
                     delay,

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::Verdicts;
-use crate::scenario::invariant::Invariant::*;
 use crate::{
-    api::{Id, Kind, Object, Time, annotation::DESIRED_REPLICAS, seconds},
+    api::{Id, Kind, Object, StatusReason, Time, annotation::DESIRED_REPLICAS, seconds},
     runtime::Cluster,
+    scenario::invariant::Invariant::*,
     simulation::{End, Simulation, extensions::most_effort},
 };
 
@@ -53,7 +53,7 @@ impl Rest {
 fn complaint(cluster: &Cluster, controller: &str) -> Option<String> {
     let path = |key: Id| cluster.server().known(key).map(|object| object.short_path()).unwrap_or_default();
     match cluster.failing(controller) {
-        Some((_, error)) if error.reason() == "Forbidden" => None,
+        Some((_, error)) if error.status_reason() == StatusReason::Forbidden => None,
         Some((key, error)) => Some(format!("keeps failing to reconcile {}: {error}", path(key))),
         None => cluster.requeued_by(controller).map(|key| format!("keeps requeueing {}", path(key))),
     }

@@ -144,7 +144,7 @@ impl Rollouts {
         match (rollout.bounds, entry.kind) {
             _ if !rollout.pods_left_alone => {}
             (Some(bounds), WriteKind::Deleted { .. }) => {
-                let available = Counts::of(workload, holders(store, workload), store, now).available;
+                let available = Counts::of(workload.wanted_pods(), holders(store, workload), store, now).available;
                 let (floor, replicas, spare) = (bounds.min_available(), bounds.replicas, bounds.max_unavailable());
                 verdicts.reach_if(FloorReached, available == floor);
                 let seen = || {
@@ -176,7 +176,7 @@ impl Rollouts {
 fn begin(simulation: &Simulation, entry: &Entry, workload: &Object, bounds: Option<Bounds>) -> Option<Rollout> {
     let (cluster, controllers) = (&simulation.cluster, machinery(workload.built_in_kind())?.1);
     let store = cluster.store();
-    let counts = Counts::of(workload, holders(store, workload), store, cluster.now());
+    let counts = Counts::of(workload.wanted_pods(), holders(store, workload), store, cluster.now());
     let is_steady = |set: &Arc<Object>| {
         let status = set.replica_set().map(|it| [it.status.replicas, it.status.available_replicas]);
         status == Some([size(set); 2]) && store.tally(set.id).active == size(set) && !set.meta.is_deleting()

@@ -1,38 +1,19 @@
-//! What was done by hand, and undone by a controller.
-
-use std::collections::BTreeMap;
+//! `reverted`: a count or an image that was set by hand, and that a controller set back.
 
 use rustc_hash::FxHashMap;
 
 use crate::{
-    api::{Id, Kind, Object, human_duration},
+    api::{Id, Kind, human_duration},
     apiserver::{Actor, Entry, WriteKind},
-    findings::{Code, Finding, Fix, RuleContext, story},
-    words::list,
-    workloads::{Outcome, workload_of},
+    findings::{
+        Code, Finding, Fix, Rule, RuleContext, Scope, Severity, story,
+        undone::{by_workload, path},
+    },
 };
 
-/// A write by hand, and the controller's answer.
-type Pair<'a> = (&'a Entry, &'a Entry);
+pub const RULE: Rule = Rule { code: Code::Reverted, severity: Severity::Warning, scope: Scope::Run, check };
 
-/// One finding for each workload, from its pairs.
-fn by_workload(
-    cx: &RuleContext,
-    pairs: Vec<Pair>,
-    finding: impl Fn(&Object, &[Pair]) -> Option<Finding>,
-) -> Vec<Finding> {
-    let mut groups: BTreeMap<Id, Vec<Pair>> = BTreeMap::new();
-    for pair in pairs {
-        workload_of(cx.server(), pair.1.object).into_iter().for_each(|it| groups.entry(it.id).or_default().push(pair));
-    }
-    groups.into_iter().filter_map(|(id, pairs)| finding(cx.server().known(id)?, &pairs)).collect()
-}
-
-fn path(cx: &RuleContext, id: Id) -> String {
-    cx.server().known(id).map(|it| it.short_path()).unwrap_or_default()
-}
-
-pub fn reverted(cx: &RuleContext) -> Vec<Finding> {
+fn check(cx: &RuleContext) -> Vec<Finding> {
     let (mut by_hand, mut pairs): (FxHashMap<Id, &Entry>, _) = (FxHashMap::default(), Vec::new());
     for entry in cx.entries().iter().filter(|it| matches!(it.kind, WriteKind::Scaled | WriteKind::Retemplated)) {
         let Actor::Step(step) = entry.actor else {
@@ -58,7 +39,7 @@ pub fn reverted(cx: &RuleContext) -> Vec<Finding> {
             ),
             _ => format!("the image of {} was set by hand, and its image trigger put it back", object.short_path()),
         };
-        let mut finding = Finding::new(Code::Reverted, object, message);
+        let mut finding = RULE.finding(object, message);
         finding.why = vec![story::tell(cx.now, hand), story::tell(cx.now, answer)];
         finding.why.extend(side_effect(cx, hand, answer));
         let (wanted, replicas) = (hand.replicas.1, |count: i32| format!("--replicas={count}"));
@@ -77,7 +58,7 @@ pub fn reverted(cx: &RuleContext) -> Vec<Finding> {
             let is_only = cx.now.metrics.get(workload.id)?.now.pods == i64::from(answer.replicas.1);
             let later = workload.replicas() == Some(wanted.into());
             let scale = (is_only || later).then(|| Fix::run([story::command("scale", workload, &[&replicas(wanted)])]));
-            let what = if scale.is_some() { "the count, so scale that" } else { "the size of each of its sets" };
+            let what = if scale.is_some() { "the count, so scale it instead" } else { "the size of each of its sets" };
             finding.why.push(format!("{} decides {what}", workload.short_path()));
             finding.fixes.extend(scale);
         } else {
@@ -124,52 +105,4 @@ fn side_effect(cx: &RuleContext, hand: &Entry, answer: &Entry) -> Option<String>
         )),
         _ => Some(format!("meanwhile {}", story::act(cx.now, acted))),
     }
-}
-
-pub fn recreated(cx: &RuleContext) -> Vec<Finding> {
-    let server = cx.server();
-    let kind = |entry: &Entry| server.known(entry.object).map(|it| it.built_in_kind());
-    let answer = |entry| {
-        let entry: &Entry = entry;
-        let hand = server.journal().get(entry.goal.entry?)?;
-        let Actor::Step(step) = hand.actor else { return None };
-        // A drain evicts pods so that they are replaced.
-        let deletes = hand.kind.is_deletion() && cx.now.command_of(step).verb() == "delete";
-        (deletes && hand.id.number() > cx.since && kind(hand) == kind(entry)).then_some((hand, entry))
-    };
-    let created =
-        cx.entries().iter().filter(|it| it.kind == WriteKind::Created && matches!(it.actor, Actor::Controller(_)));
-    by_workload(cx, created.filter_map(answer).collect(), |workload, pairs| {
-        let &(hand, answer) = pairs.last()?;
-        let mut deleted: Vec<Id> = pairs.iter().map(|(hand, _)| hand.object).collect();
-        deleted.dedup();
-        let (were, them) = if deleted.len() == 1 { ("was", "it") } else { ("were", "them") };
-        let (names, top) = (list(deleted.into_iter().map(|id| path(cx, id))), workload.short_path());
-        let message = format!("{names} {were} deleted by hand, and {top} brought {them} back");
-        let mut finding = Finding::new(Code::Recreated, workload, message);
-        finding.short_message = format!("{} makes another", path(cx, answer.author?));
-        let line: Vec<String> = server.lineage(hand.object).map(|it| it.short_path()).collect();
-        finding.why = vec![
-            story::tell(cx.now, answer),
-            format!("the chain of control is {}: only a change to the last one lasts", line.join(" ← ")),
-        ];
-        let live = cx.store().get(workload.id).filter(|it| !it.meta.is_deleting());
-        match live.map(|it| (it.built_in_kind(), cx.outcome(it.id))) {
-            None | Some((Kind::Deployment, Outcome::Stuck)) => {}
-            Some((Kind::Job | Kind::DaemonSet, _)) => {
-                finding.fixes.push(Fix::run([story::command("delete", workload, &[])]))
-            }
-            Some(_) => {
-                let fewer = format!("--replicas={}", (workload.replicas()? - 1).max(0));
-                finding.fixes.push(Fix::run([story::command("scale", workload, &[&fewer])]));
-            }
-        }
-        let field = match workload.built_in_kind() {
-            Kind::Job => "spec.backoffLimit",
-            Kind::DaemonSet => "spec.template",
-            _ => "spec.replicas",
-        };
-        finding.blame(cx, workload.id, field);
-        Some(finding)
-    })
 }

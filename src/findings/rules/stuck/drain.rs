@@ -1,27 +1,31 @@
 //! Drains that a PodDisruptionBudget holds up for ever.
 
+use super::RULE;
 use crate::{
     api::Object,
-    findings::{Code, Finding, Fix, Reason, RuleContext, story},
+    findings::{Finding, Fix, Reason, RuleContext, story},
     simulation::{Run, Simulation},
     workloads::workload_of,
 };
 
-pub fn find(cx: &RuleContext) -> Vec<Finding> {
-    let blocked = |simulation: &Simulation| -> Vec<_> {
+pub fn blocked(cx: &RuleContext) -> Vec<Finding> {
+    let waiting = |simulation: &Simulation| -> Vec<_> {
         let one = |run: &Run| Some((run.command.line().to_string(), run.task.blocked_by_budget()?));
         simulation.unfinished().filter_map(one).collect()
     };
-    if blocked(cx.now).is_empty() {
+    if waiting(cx.now).is_empty() {
         return Vec::new();
     }
     let (future, server) = (cx.future(), cx.future().cluster.server());
     let one = |(line, (pod, budget))| {
         let (pod, budget): (&Object, &Object) = (server.known(pod)?, server.known(budget)?);
         let subject = workload_of(server, pod.id).unwrap_or(pod);
-        let message =
-            format!("`{line}` is stuck: {} does not let {} be evicted", budget.short_path(), pod.short_path());
-        let mut finding = Finding::new(Code::Stuck, subject, message);
+        let message = format!(
+            "`{line}` is stuck, because {} does not allow {} to be evicted",
+            budget.short_path(),
+            pod.short_path()
+        );
+        let mut finding = RULE.finding(subject, message);
         finding.reason = Some(Reason::Budget);
         finding.short_message = format!("{} allows no eviction", budget.short_path());
         finding.why.extend(
@@ -31,8 +35,8 @@ pub fn find(cx: &RuleContext) -> Vec<Finding> {
         finding.blame(cx, budget.id, if floor { "spec.minAvailable" } else { "spec.maxUnavailable" });
         let more = subject.replicas().map(|replicas| format!("--replicas={}", replicas + 1));
         finding.fixes.extend(more.map(|more| Fix::run([story::command("scale", subject, &[&more])])));
-        finding.fixes.push(Fix::run([story::command("delete", pod, &[])]).but("goes round the budget"));
+        finding.fixes.push(Fix::run([story::command("delete", pod, &[])]).but("bypasses the budget"));
         Some(finding)
     };
-    blocked(future).into_iter().filter_map(one).collect()
+    waiting(future).into_iter().filter_map(one).collect()
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use crate::apiserver::Store;
 use crate::{
     api::{Id, Object, Text, Time},
     apiserver::{ApiServer, Entry, EntryId, WriteKind},
@@ -107,6 +108,13 @@ impl WorkloadMetrics {
             (self.established, self.min_available) = (Some(server.now()), available);
         }
         if self.established.is_some() {
+            // A new set may create its pod before the old one has deleted its own, within one instant.
+            if pods > self.max_pods
+                && let Some(surge) =
+                    self.present_surge(store).filter(|it| it.pods > it.ceiling && self.is_rolling(store))
+            {
+                self.worst_surge = self.worst_surge.into_iter().chain([surge]).max_by_key(OverSurge::excess);
+            }
             self.max_pods = self.max_pods.max(pods);
             self.max_with_terminating = self.max_with_terminating.max(pods + terminating);
         }
@@ -136,19 +144,26 @@ impl WorkloadMetrics {
         present.map(|it| it.1).into_iter().chain(self.worst_surge).max_by_key(OverSurge::excess)
     }
 
+    fn present_surge(&self, store: &Store) -> Option<OverSurge> {
+        let ceiling = store.get(self.workload)?.bounds()?.max_pods();
+        Some(OverSurge { pods: self.now.pods, terminating: self.now.terminating, ceiling }).filter(|it| it.excess() > 0)
+    }
+
+    /// Whether more than one of its sets has pods.
+    fn is_rolling(&self, store: &Store) -> bool {
+        self.holders.iter().map(|&holder| store.tally(holder)).filter(|it| it.active + it.terminating > 0).count() > 1
+    }
+
     fn follow_surge(&mut self, server: &ApiServer) {
         let (Counts { pods, terminating, .. }, store) = (self.now, server.store());
         // Only a new pod can take it past its ceiling. A scale-down lowers the ceiling, and is no surge.
         let has_grown = std::mem::replace(&mut self.settled_total, pods + terminating) < pods + terminating;
-        let ceiling = store.get(self.workload).and_then(|it| it.bounds()).map(|it| it.max_pods());
-        let present = ceiling.map(|ceiling| OverSurge { pods, terminating, ceiling }).filter(|it| it.excess() > 0);
-        let has_pods = |holder: &&Id| store.tally(**holder).active + store.tally(**holder).terminating > 0;
-        match (present, &mut self.surge) {
+        match (self.present_surge(store), self.surge) {
             (None, _) => (self.worst_surge, self.surge) = (self.over_surge(server.now()), None),
-            (Some(present), Some((_, peak))) if has_grown && present.excess() > peak.excess() => *peak = present,
-            (Some(present), None)
-                if has_grown && terminating > 0 && self.holders.iter().filter(has_pods).count() > 1 =>
-            {
+            (Some(present), Some((since, peak))) if has_grown && present.excess() > peak.excess() => {
+                self.surge = Some((since, present))
+            }
+            (Some(present), None) if has_grown && self.is_rolling(store) => {
                 self.surge = Some((server.now(), present));
             }
             _ => {}

@@ -62,7 +62,7 @@ fn an_owner_that_was_not_dumped_is_not_missing() {
 #[test]
 fn a_rehearsed_command_is_judged_and_proves_nothing_about_the_cause() {
     let futile = ask("diagnose - --try 'kubectl delete rs ca@new'", &dump("zombie.yaml"));
-    assert!(says(&futile.tried("stuck", "delete rs")["result"], "makes another"));
+    assert!(says(&futile.tried("stuck", "delete rs")["result"], "creates another"));
     let after = futile.json["rehearsal"]["findings"].as_array().unwrap();
     assert_eq!(after.iter().find(|it| it["code"] == "stuck").unwrap()["certainty"], "likely");
     let undone = ask("diagnose - --try 'kubectl rollout undo deployment/ca'", &dump("zombie.yaml"));

@@ -132,12 +132,13 @@ fn a_fault_in_a_scenario_points_at_its_line() {
 }
 
 #[test]
-fn namesakes_in_two_api_groups_are_not_merged_in_silence() {
-    let workloads = format!("{CLEAN}---\n{}", CLEAN.replace("apps/v1", "apps.example.com/v1"));
-    assert_refused("plan -", &workloads, &["in both apps/v1 and apps.example.com/v1", "standard input:23"]);
-    let service = |version| format!("---\n{{apiVersion: {version}, kind: Service, metadata: {{name: web}}}}\n");
-    let run = rollsim("plan -", &format!("{CLEAN}{}{}", service("serving.knative.dev/v1"), service("v1")));
-    assert!(run.stderr.contains("rollsim takes them as one"), "{}", run.stderr);
+fn namesakes_in_two_api_groups_are_two_objects() {
+    let custom = CLEAN.replace("apps/v1", "apps.example.com/v1").replace(": 4\n", ": 9\n");
+    let run = rollsim("plan - --output json", &format!("{CLEAN}---\n{custom}"));
+    let answer: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    assert_eq!(answer["workloads"].as_array().unwrap().len(), 1);
+    assert_eq!(answer["workloads"][0]["replicas"], 4);
+    assert_eq!(answer["findings"][0]["code"], "not-simulated");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod answer;
 mod diagnose;
+mod explanations;
 mod formats;
 mod input;
 mod messages;

@@ -47,7 +47,7 @@ fn each_situation_has_its_findings_and_a_fix_that_works() {
 #[test]
 fn max_unavailable_zero_alone_hangs_on_the_disk() {
     let answer = ask("simulate single-replica", "");
-    assert!(says(&answer.finding("downtime")["why"], "extensions/v1beta1 defaults it to 1"));
+    assert!(says(&answer.finding("downtime")["why"], "its default in extensions/v1beta1 is 1"));
     let obvious = answer.tried("downtime", "maxUnavailable: 0");
     assert!(obvious["works"] == false && says(&obvious["result"], "disk"), "{obvious}");
     assert_eq!(answer.tried("downtime", "ReadWriteMany")["works"], true);
@@ -76,7 +76,7 @@ fn a_stalled_collector_is_told_from_an_orphaning() {
     for name in ["trailing-replicasets", "trailing-replicasets-stalled"] {
         let answer = ask(&format!("simulate {name}"), "");
         assert!(answer.codes().iter().all(|it| it == "left-behind:collector-stalled"), "{:?}", answer.codes());
-        assert!(says(&answer.finding("left-behind")["why"], "revisionHistoryLimit plays no part"));
+        assert!(says(&answer.finding("left-behind")["why"], "revisionHistoryLimit does not help"));
     }
 }
 

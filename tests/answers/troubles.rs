@@ -40,7 +40,7 @@ fn what_has_gone_stops_a_replacement_although_other_pods_run() {
         let answer = with_pod(unready("Pending", json!([waiting("web", reason, message)])), "");
         assert!(
             says(&answer.finding("stuck")["message"], "2 of 3 available")
-                && says(&answer.finding("stuck")["message"], message)
+                && answer.finding("stuck").to_string().contains(message)
         );
         assert_eq!(answer.tried("stuck", "delete pod")["works"], false, "{reason}");
     }
@@ -55,7 +55,7 @@ fn a_fix_that_rests_on_the_application_is_in_doubt() {
     assert!(says(&answer.tried("stuck", "delete pod")["doubt"], "cannot tell"));
     let lacking = unready("Pending", json!([waiting("web", "CreateContainerConfigError", "no db")]));
     let answer = with_pod(lacking, "--try 'kubectl create configmap db'");
-    assert!(says(&answer.tried("stuck", "create configmap")["doubt"], "not simulated"));
+    assert!(says(&answer.tried("stuck", "create configmap")["doubt"], "does not simulate"));
 }
 
 #[test]

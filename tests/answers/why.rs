@@ -25,7 +25,7 @@ fn a_deletion_is_traced_from_the_command_through_each_controller() {
             "deployment-controller",
             "the minimum is 8",
             "replicaset-controller deleted",
-            "chance decided the tie",
+            "the pods were tied",
         ],
     );
 }

@@ -2,13 +2,59 @@
 
 use std::fmt;
 
-use super::Denial;
+use serde_json::Value;
+
+use super::{Denial, FieldConflict};
 
 /// A fault in one field.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldError {
     pub field: String,
     pub problem: String,
+}
+
+impl FieldError {
+    fn of(field: &str, what: String, detail: impl fmt::Display) -> Self {
+        let problem = format!("{what}: {detail}");
+        Self { field: field.into(), problem: problem.trim_end_matches(": ").into() }
+    }
+
+    pub(crate) fn required(field: &str, detail: impl fmt::Display) -> Self {
+        Self::of(field, "Required value".into(), detail)
+    }
+
+    pub(crate) fn forbidden(field: &str, detail: impl fmt::Display) -> Self {
+        Self::of(field, "Forbidden".into(), detail)
+    }
+
+    pub(crate) fn invalid(field: &str, value: impl Into<Value>, detail: impl fmt::Display) -> Self {
+        Self::of(field, format!("Invalid value: {}", value.into()), detail)
+    }
+
+    pub(crate) fn unsupported(field: &str, value: impl Into<Value>, supported: &[impl AsRef<str>]) -> Self {
+        let supported: Vec<_> = supported.iter().map(|it| format!("{:?}", it.as_ref())).collect();
+        Self::of(field, format!("Unsupported value: {}: supported values", value.into()), supported.join(", "))
+    }
+
+    pub(crate) fn duplicate(field: &str, value: Value) -> Self {
+        Self::of(field, "Duplicate value".into(), value)
+    }
+
+    pub(crate) fn too_long(field: &str, most: i64) -> Self {
+        Self::of(
+            field,
+            "Too long".into(),
+            format_args!("may not be more than {most} byte{}", if most == 1 { "" } else { "s" }),
+        )
+    }
+
+    pub(crate) fn too_many(field: &str, count: usize, most: i64) -> Self {
+        Self::of(
+            field,
+            format!("Too many: {count}"),
+            format_args!("must have at most {most} item{}", if most == 1 { "" } else { "s" }),
+        )
+    }
 }
 
 impl fmt::Display for FieldError {
@@ -28,9 +74,12 @@ pub enum StatusReason {
     AlreadyExists,
     Conflict,
     Invalid,
+    UnsupportedMediaType,
     TooManyRequests,
     InternalError,
     Timeout,
+    /// The server answers some requests with a 500 and no reason.
+    Unstated,
     /// A failure of a controller's own.
     Unknown,
 }
@@ -45,6 +94,8 @@ impl StatusReason {
             Self::AlreadyExists => ("AlreadyExists", 409),
             Self::Conflict => ("Conflict", 409),
             Self::Invalid => ("Invalid", 422),
+            Self::UnsupportedMediaType => ("UnsupportedMediaType", 415),
+            Self::Unstated => ("", 500),
             Self::TooManyRequests => ("TooManyRequests", 429),
             Self::InternalError => ("InternalError", 500),
             Self::Timeout => ("Timeout", 504),
@@ -63,6 +114,7 @@ struct Refusal {
     message: String,
     fields: Vec<FieldError>,
     denial: Option<Denial>,
+    conflicts: Vec<FieldConflict>,
 }
 
 impl ApiError {
@@ -72,12 +124,12 @@ impl ApiError {
     }
 
     pub(crate) fn new(reason: StatusReason, message: impl Into<String>) -> Self {
-        Self(Box::new(Refusal { reason, message: message.into(), fields: Vec::new(), denial: None }))
+        Self::about(reason, message.into(), Vec::new())
     }
 
     /// A refusal that these fields are to blame for.
     pub(crate) fn about(reason: StatusReason, message: String, fields: Vec<FieldError>) -> Self {
-        Self(Box::new(Refusal { reason, message, fields, denial: None }))
+        Self(Box::new(Refusal { reason, message, fields, denial: None, conflicts: Vec::new() }))
     }
 
     /// `resource` is as in `deployments.apps`.
@@ -103,6 +155,30 @@ impl ApiError {
         let mut error = Self::new(StatusReason::Forbidden, message);
         error.0.denial = Some(denial);
         error
+    }
+
+    /// A server-side apply that would change fields of other managers. Those of one manager come together.
+    pub(crate) fn field_conflicts(conflicts: Vec<FieldConflict>) -> Self {
+        let of_one_owner = |group: &[FieldConflict]| {
+            let paths: String = group.iter().map(|it| format!("\n- {}", it.path)).collect();
+            format!("conflicts with {}:{paths}", group[0].owner)
+        };
+        let message = match &conflicts[..] {
+            [only] => format!("Apply failed with 1 conflict: conflict with {}: {}", only.owner, only.path),
+            many => {
+                let groups: Vec<_> = many.chunk_by(|a, b| a.owner == b.owner).map(of_one_owner).collect();
+                format!("Apply failed with {} conflicts: {}", many.len(), groups.join("\n"))
+            }
+        };
+        let cause =
+            |it: &FieldConflict| FieldError { field: it.path.clone(), problem: format!("conflict with {}", it.owner) };
+        let mut error = Self::about(StatusReason::Conflict, message, conflicts.iter().map(cause).collect());
+        error.0.conflicts = conflicts;
+        error
+    }
+
+    pub(crate) fn conflicts(&self) -> &[FieldConflict] {
+        &self.0.conflicts
     }
 
     /// The server's name for the refusal: `NotFound`, `AlreadyExists`, `Conflict`, `Invalid`, `Forbidden`, ….

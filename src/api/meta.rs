@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{GroupKind, Labels, List, Text, Time};
+use super::{GroupKind, Labels, List, ManagedFields, Text, Time};
 
 /// Names one object for the length of a run. A namesake created later has another id, as it has another uid.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -89,6 +89,9 @@ pub struct Meta {
     pub annotations: Labels,
     pub owner_references: List<OwnerRef>,
     pub finalizers: List<Text>,
+    /// Only the API server can write them out: see `ApiServer::render`.
+    #[serde(skip_serializing)]
+    pub managed_fields: ManagedFields,
 }
 
 impl Meta {

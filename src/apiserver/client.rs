@@ -3,18 +3,22 @@
 use std::sync::Arc;
 
 use super::{
-    Actor, ApiServer, Deletion, Request, Response, Store, Subresource, Verb, Why,
+    Actor, ApiServer, Deletion, Options, Request, Response, Store, Subresource, Verb, Why,
     journal::Goal,
     server::{Cause, WriteResult},
     why,
 };
-use crate::api::{ApiError, DenialCause, Id, Object, Time};
+use crate::api::{ApiError, DenialCause, Id, Object, Text, Time};
 
 pub struct Client<'a> {
     pub server: &'a mut ApiServer,
     pub actor: Actor,
     /// What the journal gives as the reason for its writes. A command needs none but itself.
     pub why: Why,
+    /// Who its requests write as, unless they say.
+    pub field_manager: Text,
+    /// None of its requests is stored.
+    pub dry_run: bool,
 }
 
 impl Client<'_> {
@@ -34,7 +38,11 @@ impl Client<'_> {
         Cause::outside(self.actor, self.why.clone())
     }
 
-    pub fn send(&mut self, request: Request) -> Result<Response, ApiError> {
+    pub fn send(&mut self, mut request: Request) -> Result<Response, ApiError> {
+        if request.options.field_manager.is_empty() {
+            request.options.field_manager = self.field_manager.clone();
+        }
+        request.options.dry_run |= self.dry_run;
         self.server.handle(request, self.cause())
     }
 
@@ -60,7 +68,7 @@ impl Client<'_> {
     ) -> WriteResult {
         let mut object = Object::clone(self.server.current(id)?);
         edit(&mut object);
-        Ok(self.send(Request { subresource, ..Verb::Update(id, object.into()).into() })?.object)
+        Ok(self.send(Verb::Update(id, object.into()).with(Options { subresource, ..Options::default() }))?.object)
     }
 
     pub fn delete(&mut self, id: Id, deletion: Deletion) -> WriteResult {

@@ -5,8 +5,14 @@ use std::{collections::VecDeque, num::NonZeroU32, sync::Arc};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Actor, Entry, EntryId, IdMap, Journal, Purpose, Registry, Store, Why, WriteKind, admission::quota::Quotas,
-    chooser::Chooser, events::RecordedEvent, journal::Goal,
+    Actor, Entry, EntryId, IdMap, Journal, Purpose, Registry, Store, Why, WriteKind,
+    admission::quota::Quotas,
+    chooser::Chooser,
+    custom,
+    events::RecordedEvent,
+    journal::Goal,
+    managed_fields::Claim,
+    namespace::{self, Closed},
 };
 use crate::api::{
     ApiError, Body, Denial, Id, Kind, NAME_LETTERS, Object, StatusReason, Text, Time, Uid,
@@ -33,6 +39,9 @@ pub struct ApiServer {
     pub(super) standing_denials: FxHashMap<Id, ApiError>,
     /// The resourceVersion and the generation that each object had in a dump.
     pub(super) dumped_versions: FxHashMap<Id, (u64, i64)>,
+    pub(super) closed_namespaces: FxHashMap<Text, Closed>,
+    /// The request at hand stores nothing.
+    pub(super) is_dry_run: bool,
     /// When something was last created, deleted or given another spec.
     pub last_activity: Time,
     /// How many ids have been given out.
@@ -113,6 +122,8 @@ impl ApiServer {
             denials: FxHashMap::default(),
             standing_denials: FxHashMap::default(),
             dumped_versions: FxHashMap::default(),
+            closed_namespaces: FxHashMap::default(),
+            is_dry_run: false,
             last_activity: now,
             made: 0,
             records: IdMap::default(),
@@ -154,6 +165,10 @@ impl ApiServer {
         // The simulated controllers write the status of a dumped object again, where the real ones had no need to.
         object.meta.resource_version == version
             || self.dumped_versions.get(&object.id) == Some(&(version, object.meta.generation))
+    }
+
+    pub fn is_from_dump(&self, id: Id) -> bool {
+        self.dumped_versions.contains_key(&id)
     }
 
     /// An object as it is, or as it last was.
@@ -220,11 +235,15 @@ impl ApiServer {
     }
 
     pub fn create(&mut self, mut object: Object, cause: Cause) -> WriteResult {
+        if self.registry.is_strict || !self.closed_namespaces.is_empty() {
+            self.require_open_namespace(&object)?;
+        }
         if object.meta.name.is_empty() {
             object.meta.name = self.generate_name(&object);
         } else if let Some(namesake) = self.store.find(object.group_kind(), &object.meta.namespace, object.name()) {
             let deleting = if namesake.meta.is_deleting() { "object is being deleted: " } else { "" };
-            let message = format!("{deleting}{} {:?} already exists", object.resource(), object.name());
+            let message =
+                format!("{deleting}{} {:?} already exists", self.registry.resource_name(&object), object.name());
             return Err(ApiError::new(StatusReason::AlreadyExists, message));
         }
         let standing = object.meta.controller_id().and_then(|set| self.standing_denials.get(&set)).cloned();
@@ -245,6 +264,10 @@ impl ApiServer {
     /// Adds an object as it is.
     pub fn insert(&mut self, mut object: Object, cause: Cause) -> Arc<Object> {
         object.id = Id(self.made);
+        if self.is_dry_run {
+            object.meta.resource_version = 0;
+            return Arc::new(object);
+        }
         self.made += 1;
         self.registry.learn(&object);
         self.resolve_owners(&mut object);
@@ -286,33 +309,54 @@ impl ApiServer {
 
     pub fn current(&self, id: Id) -> Result<&Arc<Object>, ApiError> {
         self.store.get(id).ok_or_else(|| match self.known(id) {
-            Some(gone) => ApiError::not_found(&gone.resource(), gone.name()),
+            Some(gone) => ApiError::not_found(&self.registry.resource_name(gone), gone.name()),
             None => ApiError::not_found("pods", ""),
         })
     }
 
     /// Stores a changed copy, unless the object has changed since the copy was read. A write that changes nothing is none.
-    pub fn update(&mut self, mut object: Object, status_only: bool, cause: Cause) -> WriteResult {
+    pub fn update(&mut self, object: Object, status_only: bool, cause: Cause) -> WriteResult {
+        self.update_as(object, status_only, Claim::Controller, cause)
+    }
+
+    pub(super) fn update_as(
+        &mut self,
+        mut object: Object,
+        status_only: bool,
+        claim: Claim,
+        cause: Cause,
+    ) -> WriteResult {
         let old = self.current(object.id)?;
         if old.meta.resource_version != object.meta.resource_version {
             return Err(conflict(old));
         }
         self.resolve_owners(&mut object);
-        if **old == object {
+        if **old == object && !self.changes_owners(old, &claim) {
             return Ok(old.clone());
         }
+        object.meta.managed_fields = self.claimed(old, &object, status_only, claim);
         let version = |object: &Object| object.deployment_config().map(|config| config.status.latest_version);
-        let respecified = !status_only && (old.spec_differs(&object) || version(old) != version(&object));
+        let respecified = !status_only && (self.spec_differs(old, &object) || version(old) != version(&object));
         let mut kind = WriteKind::of_update(old, &object, respecified);
         let annotated = object.built_in_kind() == Kind::Deployment && old.meta.annotations != object.meta.annotations;
         object.meta.generation += i64::from(respecified || annotated && !status_only);
-        if object.meta.is_deleting()
-            && object.meta.finalizers.is_empty()
-            && object.meta.deletion_grace_period_seconds.unwrap_or(0) == 0
-        {
+        if object.is_free_to_go() {
             kind = WriteKind::Removed;
         }
         Ok(self.commit(object, kind, cause))
+    }
+
+    /// Whether a write counts as a new generation. For a custom resource, all but its metadata and its status does.
+    fn spec_differs(&self, old: &Object, new: &Object) -> bool {
+        match (&old.body, &new.body) {
+            (Body::Other(a), Body::Other(b))
+                if let Some(version) = self.registry.custom_version(new, &b.api_version) =>
+            {
+                let counts = |(name, _): &(&String, _)| *name != "status" || version.subresources.status.is_none();
+                !a.fields.iter().filter(counts).eq(b.fields.iter().filter(counts))
+            }
+            _ => old.spec_differs(new),
+        }
     }
 
     pub fn delete(&mut self, id: Id, deletion: Deletion, cause: Cause) -> WriteResult {
@@ -321,6 +365,11 @@ impl ApiServer {
         if let Some(propagation) = deletion.propagation {
             object.meta.set_finalizer(FOREGROUND, propagation == Propagation::Foreground);
             object.meta.set_finalizer(ORPHAN, propagation == Propagation::Orphan);
+        }
+        if !old.meta.is_deleting() && old.is_namespace() {
+            namespace::begin_deletion(&mut object)?;
+        } else if !old.meta.is_deleting() && old.is_definition() {
+            custom::begin_deletion(&mut object, self.now);
         }
         let grace = match &object.body {
             Body::Pod(pod) if pod.is_scheduled() && !pod.is_finished() => deletion
@@ -333,8 +382,8 @@ impl ApiServer {
         let grace = grace.min(old.meta.deletion_grace_period_seconds.unwrap_or(grace));
         object.meta.deletion_timestamp =
             Some(old.meta.deletion_requested().unwrap_or(self.now.stored()) + seconds(grace.into()));
-        object.meta.deletion_grace_period_seconds = Some(grace);
-        let gone = grace == 0 && object.meta.finalizers.is_empty();
+        object.meta.deletion_grace_period_seconds = Some(grace).filter(|_| !old.is_namespace() && !old.is_definition());
+        let gone = object.is_free_to_go();
         let kind = match old.meta.is_deleting() {
             false => WriteKind::Deleted { gone },
             true if gone => WriteKind::Removed,
@@ -346,6 +395,9 @@ impl ApiServer {
     }
 
     fn commit(&mut self, mut object: Object, kind: WriteKind, cause: Cause) -> Arc<Object> {
+        if self.is_dry_run {
+            return Arc::new(object);
+        }
         let (id, entry, removed) = (object.id, self.journal.next_id(), kind.is_final());
         object.meta.resource_version = entry.number() as u64;
         let object = Arc::new(object);
@@ -374,7 +426,22 @@ impl ApiServer {
                 .extend((object.pod().is_some() || is_revision && object.meta.controller().is_some()).then_some(id));
         }
         self.outbox.push(Write { entry, object: object.clone(), removed });
+        if object.built_in_kind() == Kind::Other {
+            let (actor, author, goal) = (cause.actor, cause.author, Goal { entry: Some(entry), step: cause.goal.step });
+            self.follow_write(&object, kind, &|why| Cause { actor, author, why, goal, trigger: Some(entry) });
+        }
         object
+    }
+
+    /// What the server itself does after a write to a namespace, a definition or a custom resource.
+    fn follow_write(&mut self, object: &Arc<Object>, kind: WriteKind, cause: &dyn Fn(Why) -> Cause) {
+        if object.is_namespace() {
+            self.track_namespace(object, kind.is_final());
+        } else if object.is_definition() {
+            self.follow_definition(object, kind, cause);
+        } else if kind.is_final() && self.registry.get(object.group_kind()).is_some_and(|it| it.is_terminating) {
+            self.release_definition(&self.registry.resource_name(object), cause);
+        }
     }
 
     /// Remembers this write as what later ones will be put down to.
@@ -413,6 +480,16 @@ impl ApiServer {
         } else if own_work && sets_goal && self.disturbance(owner) == Some(cause.goal) {
             self.disturbances.entry(owner).or_default().pop_front();
         }
+    }
+}
+
+impl Object {
+    /// It is being deleted, and neither a finalizer nor a grace period holds it.
+    pub(super) fn is_free_to_go(&self) -> bool {
+        self.meta.is_deleting()
+            && self.meta.finalizers.is_empty()
+            && self.meta.deletion_grace_period_seconds.unwrap_or(0) == 0
+            && self.namespace_finalizers().is_empty()
     }
 }
 

@@ -37,8 +37,8 @@ fn operations(json: Value) -> Patch {
 #[test]
 fn a_refused_request_has_its_reason_and_code_and_changes_nothing() {
     let (mut server, id) = server();
-    let strict = |verb: Verb| Request { field_validation: FieldValidation::Strict, ..verb.into() };
-    let stale = |verb: Verb| Request { resource_version: Some(1), ..verb.into() };
+    let strict = |verb: Verb| verb.with(Options { field_validation: FieldValidation::Strict, ..Options::default() });
+    let stale = |verb: Verb| verb.with(Options { resource_version: Some(1), ..Options::default() });
     let cases: Vec<(Request, &str, u16)> = vec![
         (Verb::Create(Payload::Json(web())).into(), "AlreadyExists", 409),
         (Verb::Create(with(web(), json!({"apiVersion": "extensions/v1beta1"}))).into(), "NoMatch", 404),
@@ -85,7 +85,7 @@ fn an_update_writes_the_spec_or_the_status_and_never_both() {
     let both = json!({"metadata": {"resourceVersion": "2"}, "spec": {"replicas": 5}, "status": {"replicas": 7}});
     for (subresource, expected) in [(None, (5, 0, 3)), (Some(Subresource::Status), (2, 7, 2))] {
         let (mut server, id) = server();
-        let request = Request { subresource, ..Verb::Update(id, with(web(), both.clone())).into() };
+        let request = Verb::Update(id, with(web(), both.clone())).with(Options { subresource, ..Options::default() });
         let object = send(&mut server, request).unwrap().object;
         let deployment = object.deployment().unwrap();
         assert_eq!((deployment.spec.replicas, deployment.status.replicas, object.generation()), expected);

@@ -30,6 +30,7 @@ pub fn validate(object: &Object, old: Option<&Object>) -> Result<(), ApiError> {
         faults.template(object, template, old);
     }
     match &object.body {
+        _ if object.is_definition() => faults.0.extend(super::custom::validate_definition(object, old)),
         Body::Pod(pod) => faults.pod(pod, old.and_then(Object::pod)),
         Body::Deployment(deployment) => faults.deployment(&deployment.spec),
         Body::DeploymentConfig(config) => faults.config(&config.spec),

@@ -10,7 +10,7 @@ use crate::{
         ApiError, Object,
         catalog::{self, VersionSupport},
     },
-    apiserver::{FieldValidation, Payload, Request, Response, Verb, WriteResult, fields},
+    apiserver::{FieldValidation, Options, Payload, Request, Response, Verb, WriteResult, fields},
     manifest::Manifest,
 };
 
@@ -85,7 +85,7 @@ impl Call<'_, '_> {
 
     /// Sends a request, and prints the warnings that come back.
     pub fn send(&mut self, request: Request) -> WriteResult {
-        let Response { object, warnings } = self.client.send(request)?;
+        let Response { object, warnings, .. } = self.client.send(request)?;
         for warning in warnings {
             self.warn(warning);
         }
@@ -111,5 +111,5 @@ pub fn mark(json: &mut Value, section: &str, key: &str, value: &str) {
 }
 
 fn strictly(verb: Verb) -> Request {
-    Request { field_validation: FieldValidation::Strict, ..verb.into() }
+    verb.with(Options { field_validation: FieldValidation::Strict, ..Options::default() })
 }

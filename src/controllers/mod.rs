@@ -11,6 +11,7 @@ mod expectations;
 pub mod garbage_collector;
 mod history;
 pub mod job;
+pub mod namespace;
 pub mod node_lifecycle;
 pub mod pods;
 pub mod replicas;

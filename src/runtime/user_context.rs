@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Context, Objects, context::Requeue};
 use crate::{
-    api::{ApiError, Id, Object, StatusReason},
+    api::{ApiError, Id, Object, StatusReason, Text},
     apiserver::{Deletion, FieldValidation, Patch, Payload, Request, Subresource, Verb, WriteResult, conflict, why},
 };
 
@@ -84,7 +84,7 @@ impl<'a> Context<'a> {
         let mut json = read.encode();
         json["status"] = to_json(status)?;
         let update = Verb::Update(read.id, Payload::Json(json));
-        self.request_about(read, Request { subresource: Some(Subresource::Status), ..update.into() }, why)
+        self.request_about(read, update.through(Subresource::Status), why)
     }
 
     /// Sets `spec.replicas` of what was `read`, or is refused as a conflict.
@@ -103,15 +103,17 @@ impl<'a> Context<'a> {
     }
 
     /// A request that holds only if the object is still as it was read.
-    fn request_about(&mut self, read: &Object, request: Request, why: impl Display) -> WriteResult {
+    fn request_about(&mut self, read: &Object, mut request: Request, why: impl Display) -> WriteResult {
         if self.server.chooser.happens(self.faults.conflicts) {
             return Err(conflict(read));
         }
-        self.request(Request { resource_version: Some(read.meta.resource_version), ..request }, why)
+        request.options.resource_version = Some(read.meta.resource_version);
+        self.request(request, why)
     }
 
-    fn request(&mut self, request: Request, why: impl Display) -> WriteResult {
-        let request = Request { field_validation: FieldValidation::Ignore, ..request };
+    fn request(&mut self, mut request: Request, why: impl Display) -> WriteResult {
+        request.options.field_validation = FieldValidation::Ignore;
+        request.options.field_manager = Text::new_static(self.name);
         self.send(why!("{}", why.to_string()), |server, cause| Ok(server.handle(request, cause)?.object))
     }
 }

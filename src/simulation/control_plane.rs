@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     api::Kind,
     controllers::{
-        autoscaler, daemon_set, deployer, deployment, deployment_config, disruption, garbage_collector, job,
+        autoscaler, daemon_set, deployer, deployment, deployment_config, disruption, garbage_collector, job, namespace,
         node_lifecycle, replicas, resource_quota, stateful_set, volumes,
     },
     environment::Environment,
@@ -41,4 +41,5 @@ pub fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
     cluster.add(resource_quota::ResourceQuotas, skip_while_idle);
     cluster.add(node_lifecycle::NodeLifecycle::default(), usual);
     cluster.add(kubelet::Kubelet::new(environment), QueueOptions { timers: Timers::First, ..usual });
+    cluster.add(namespace::Namespaces::default(), usual);
 }

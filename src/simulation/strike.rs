@@ -17,7 +17,7 @@ use crate::{
 pub fn controllers(cluster: &Cluster, name: &str) -> Result<Vec<&'static str>, String> {
     let all = || cluster.controllers().map(|(name, _)| name);
     let is_meant = |own: &&str| match name {
-        "*" => !matches!(*own, "kubelet" | "deployer"),
+        "*" => !matches!(*own, "kubelet" | "deployer" | "namespace-controller"),
         "scheduler" => *own == "default-scheduler",
         _ => *own == name || own.strip_suffix("-controller") == Some(name) && all().all(|other| other != name),
     };

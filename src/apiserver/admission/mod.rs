@@ -6,15 +6,39 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{ApiServer, validation::validate};
+use super::{
+    Actor, ApiServer, Subresource, managed_fields::Layout, read::Given, table as fields, validation::validate,
+};
 use crate::api::{
-    ApiError, Body, Kind, Labels, Object, OwnerRef,
+    ApiError, Body, Kind, Labels, Object, OwnerRef, StatusReason,
     annotation::{CLAIM_PROTECTION, ENCODED_CONFIG, JOB_TRACKING},
+    strip_nulls,
 };
 
 impl ApiServer {
-    pub fn prepare(&mut self, mut object: Object) -> Result<Object, ApiError> {
+    /// A new object. What is there at the start keeps its status, and may be older than its definition's schema.
+    pub(super) fn prepare(&mut self, given: Given, actor: Actor) -> Result<Object, ApiError> {
+        let Given { mut object, api_version } = given;
+        let resource = self.registry.get(object.group_kind());
+        if resource.is_some_and(|it| it.is_terminating) {
+            let (resource, name) = (self.registry.resource_name(&object), object.name());
+            let message = format!(
+                "{resource} {name:?} is forbidden: create not allowed while custom resource definition is terminating"
+            );
+            return Err(ApiError::new(StatusReason::Forbidden, message));
+        }
         object.copy_status(None);
+        if object.built_in_kind() == Kind::Other
+            && actor != Actor::Start
+            && resource.is_some_and(|it| it.has_status(&api_version))
+        {
+            object.set_untyped("status", blank_status(&object));
+        }
+        if object.is_namespace() {
+            object.set_namespace_phase("Active");
+        } else if object.is_definition() {
+            object.note_stored_version();
+        }
         object.meta.uid = self.draw_uid();
         if object.meta.name.is_empty() && !object.meta.generate_name.is_empty() {
             object.meta.name = self.generate_name(&object);
@@ -51,8 +75,65 @@ impl ApiServer {
             _ => {}
         }
         validate(&object, None)?;
+        if actor != Actor::Start {
+            self.validate_custom(&object, None, &api_version)?;
+        }
         Ok(object)
     }
+
+    /// `old` with the part of `given` that a write to this subresource changes.
+    pub(super) fn prepare_update(
+        &self,
+        old: &Object,
+        mut given: Object,
+        api_version: &str,
+        part: Option<Subresource>,
+    ) -> Result<Object, ApiError> {
+        let resource = self.registry.get(old.group_kind());
+        let has_status = resource.is_some_and(|it| it.has_status(api_version));
+        let is_defined = resource.is_some_and(|it| it.definition.is_some());
+        let mut object = old.clone();
+        match part {
+            Some(Subresource::Status) if is_defined && !has_status => return Err(self.no_subresource(old)),
+            Some(Subresource::Finalize) if !old.is_namespace() => return Err(self.no_subresource(old)),
+            Some(Subresource::Finalize) => object.set_namespace_finalizers(given.namespace_finalizers().to_vec()),
+            Some(Subresource::Status) => {
+                object.take_status(&given);
+                // The real Deployment controller writes its revision annotation in this way.
+                if !self.registry.is_custom(old.group_kind()) && old.rollout_config().is_none() {
+                    (object.meta.annotations, object.meta.finalizers) = (given.meta.annotations, given.meta.finalizers);
+                    if old.built_in_kind() != Kind::Deployment {
+                        object.meta.labels = given.meta.labels;
+                    }
+                }
+            }
+            Some(Subresource::SpecAndStatus) => {
+                object.take_status(&given);
+                object.replace_with(given);
+            }
+            None | Some(Subresource::Scale) => {
+                // Without its definition there is no telling, so a status is written if there is one.
+                if has_status || !is_defined && given.untyped("status").is_null() {
+                    given.set_untyped("status", old.untyped("status").clone());
+                }
+                if old.is_namespace() {
+                    given.set_untyped("spec", old.untyped("spec").clone());
+                } else if old.is_definition() {
+                    given.note_stored_version();
+                }
+                object.replace_with(given);
+            }
+        }
+        Ok(object)
+    }
+}
+
+/// The status that an object of a built-in kind starts with, such as a Service's `{loadBalancer: {}}`.
+fn blank_status(object: &Object) -> Value {
+    let status = fields::of(object.api_version(), object.kind()).and_then(|it| it.field("status"));
+    let mut blank = status.map_or(Value::Null, |it| Layout::Field(it).blank());
+    strip_nulls(&mut blank);
+    blank
 }
 
 impl Object {
@@ -66,9 +147,7 @@ impl Object {
                 given.meta.annotations.remove(ENCODED_CONFIG);
             }
         }
-        if given.untyped("status").is_null() {
-            given.set_untyped_status(self.untyped("status").clone());
-        }
+
         let same = |owner: &OwnerRef| {
             self.meta.owner_references.iter().find(|own| own.uid == owner.uid).and_then(|own| own.id)
         };
@@ -93,10 +172,16 @@ impl Object {
         }
     }
 
-    pub(crate) fn set_untyped_status(&mut self, status: Value) {
+    fn take_status(&mut self, given: &Object) {
+        self.copy_status(Some(given));
+        self.set_untyped("status", given.untyped("status").clone());
+    }
+
+    /// Sets a top-level field of a kind that is only stored. Null removes it.
+    pub(crate) fn set_untyped(&mut self, field: &str, value: Value) {
         if let Body::Other(body) = &mut self.body {
             let fields = &mut Arc::make_mut(body).fields;
-            drop(if status.is_null() { fields.remove("status") } else { fields.insert("status".into(), status) });
+            drop(if value.is_null() { fields.remove(field) } else { fields.insert(field.into(), value) });
         }
     }
 }

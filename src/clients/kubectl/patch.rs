@@ -80,7 +80,7 @@ impl Patch {
 
 fn note_misspellings(call: &mut Call, live: &Object, patch: &apiserver::Patch) {
     let before = fields::unknown(&live.encode());
-    let after = patch.applied_to(live).map(|json| fields::unknown(&json)).unwrap_or_default();
+    let after = patch.applied_to(live.encode()).map(|json| fields::unknown(&json)).unwrap_or_default();
     for unknown in after.into_iter().filter(|it| it.meant.is_some() && !before.contains(it)) {
         call.tools.note(format!("the patch has the unknown field {}{}", unknown.path, unknown.hint()));
     }

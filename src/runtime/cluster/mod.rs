@@ -135,7 +135,13 @@ impl Cluster {
 
     /// Makes requests from outside the control plane.
     pub fn with_client<T>(&mut self, actor: Actor, requests: impl FnOnce(&mut Client) -> T) -> T {
-        let result = requests(&mut Client { server: &mut self.server, actor, why: why!("") });
+        let result = requests(&mut Client {
+            server: &mut self.server,
+            actor,
+            why: why!(""),
+            field_manager: Default::default(),
+            dry_run: false,
+        });
         self.publish();
         result
     }

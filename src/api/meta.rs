@@ -11,6 +11,9 @@ use super::{GroupKind, Labels, List, ManagedFields, Text, Time};
 pub struct Id(pub(crate) u32);
 
 impl Id {
+    /// For an object that is not stored.
+    pub(crate) const NONE: Self = Self(u32::MAX);
+
     pub(crate) fn index(self) -> usize {
         self.0 as usize
     }

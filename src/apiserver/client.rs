@@ -80,6 +80,10 @@ impl Client<'_> {
         self.send(Verb::Evict(id, grace).into()).map(drop)
     }
 
+    pub fn declare_namespace(&mut self, implied: Object) -> Arc<Object> {
+        self.server.declare_namespace(implied)
+    }
+
     /// Makes this client's last write answerable for what happens to an object next, although it changed no spec.
     pub fn take_blame(&mut self, id: Id) {
         let entry = self.server.journal.all().last().map(|entry| entry.id);

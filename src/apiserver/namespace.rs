@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde_json::{Value, json};
 
 use super::{Actor, ApiServer, Cause, why};
-use crate::api::{ApiError, Body, FieldError, GroupKind, Meta, Object, StatusReason, Text, Untyped};
+use crate::api::{ApiError, Body, FieldError, GroupKind, Id, Meta, Object, StatusReason, Text, Untyped};
 
 pub const NAMESPACE: GroupKind = GroupKind { group: "", kind: "Namespace" };
 
@@ -79,7 +79,7 @@ impl ApiServer {
             if self.store.find(NAMESPACE, "", name).is_none() && !self.closed_namespaces.contains_key(name) {
                 let body = Untyped { api_version: "v1".into(), kind: "Namespace".into(), fields: Default::default() };
                 let meta = Meta { created, generation: 1, ..Meta::named(&Text::default(), name) };
-                let mut namespace = Object::new(meta, Body::Other(Arc::new(body)));
+                let mut namespace = Object { id: Id::NONE, meta, body: Body::Other(Arc::new(body)) };
                 namespace.set_namespace_phase("Active");
                 implied.push(namespace);
             }

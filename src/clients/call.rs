@@ -37,6 +37,7 @@ impl Failure {
     pub fn from_server(error: &ApiError, context: &str) -> Self {
         Self(match error.status_reason() {
             StatusReason::Invalid => error.to_string(),
+            StatusReason::Unstated => format!("Error from server: {context}{error}"),
             _ => format!("Error from server ({}): {context}{error}", error.reason()),
         })
     }
@@ -80,7 +81,11 @@ impl Call<'_, '_> {
 
     /// Prints `deployment.apps/web scaled`.
     pub fn announce(&mut self, object: &Object, result: &str) {
-        self.say(format_args!("{} {result}", reference(object)));
+        self.say(format_args!("{} {result}{}", reference(object), self.dry_run_suffix()));
+    }
+
+    pub fn dry_run_suffix(&self) -> &'static str {
+        if self.client.dry_run { " (server dry run)" } else { "" }
     }
 
     /// Prints an error, if there was one, and makes the command fail in the end.
@@ -120,7 +125,9 @@ impl Call<'_, '_> {
     }
 
     pub fn wait(&mut self, waiter: impl Waiter + 'static) {
-        self.task.waiter = Some(Box::new(waiter));
+        if !self.client.dry_run {
+            self.task.waiter = Some(Box::new(waiter));
+        }
     }
 }
 

@@ -8,9 +8,12 @@ use super::{
     Task, Tools,
     action::Action,
     helm,
-    kubectl::{apply, delete, describe, drain, generate, get, label, patch, rollout, rollout_status, set, taint, wait},
+    kubectl::{
+        apply, delete, describe, diff, drain, generate, get, label, patch, rollout, rollout_status, set, taint, wait,
+    },
     line::Line,
     oc,
+    writing::{CLIENT_SIDE_APPLY, Writing},
 };
 use crate::{
     api::Text,
@@ -36,6 +39,7 @@ const KUBECTL: &[Verb] = &[
     ("create secret generic", verb::<generate::Data<true>>),
     ("delete", verb::<delete::Delete>),
     ("describe", verb::<describe::Describe>),
+    ("diff", verb::<diff::Diff>),
     ("drain", verb::<drain::Drain>),
     ("expose", verb::<generate::Expose>),
     ("get", verb::<get::Get>),
@@ -123,34 +127,38 @@ pub struct Command {
     program: &'static str,
     verb: &'static str,
     namespace: Option<Text>,
+    writing: Writing,
     action: Arc<dyn Action>,
 }
 
 impl Command {
     /// Whatever is not understood is an error here, before anything runs.
     pub fn parse(text: &str, files: &dyn Files) -> Result<Self, Error> {
-        let line = Line::split(text)?;
+        let mut line = Line::split(text)?;
         let found = verbs_of(line.program).filter(|(name, _)| line.begins_with(name)).max_by_key(|it| it.0.len());
         let (name, parse) =
             found.filter(|it| it.0 != "create" || !line.has_sub_verb()).ok_or_else(|| unknown(&line))?;
+        let printable = line.printable(text).into();
+        let writing = Writing::take(&mut line, name)?;
         let action = parse(&line, name, files)?;
-        Ok(Self {
-            line: line.printable(text).into(),
-            program: line.program,
-            verb: name,
-            namespace: line.namespace,
-            action,
-        })
+        Ok(Self { line: printable, writing, program: line.program, verb: name, namespace: line.namespace, action })
     }
 
     /// A command that writes manifests which have been read already.
     pub fn applying(manifests: Vec<Manifest>, how: How) -> Self {
-        let (program, verb, action): (_, _, Arc<dyn Action>) = match how {
-            How::Apply => ("kubectl", "apply", Arc::new(apply::Apply::of(manifests))),
-            How::Replace => ("kubectl", "replace", Arc::new(apply::Replace::of(manifests))),
-            How::Helm => ("helm", "upgrade", Arc::new(helm::Upgrade::of(manifests))),
+        let (program, verb, manager, action): (_, _, _, Arc<dyn Action>) = match how {
+            How::Apply => ("kubectl", "apply", CLIENT_SIDE_APPLY, Arc::new(apply::Apply::of(manifests))),
+            How::Replace => ("kubectl", "replace", "kubectl-replace", Arc::new(apply::Replace::of(manifests))),
+            How::Helm => ("helm", "upgrade", "helm", Arc::new(helm::Upgrade::of(manifests))),
         };
-        Self { line: format!("{program} {verb}").into(), program, verb, namespace: None, action }
+        Self {
+            line: format!("{program} {verb}").into(),
+            program,
+            verb,
+            namespace: None,
+            writing: Writing::by(manager),
+            action,
+        }
     }
 
     /// The line as it was typed, but for the values of a Secret.
@@ -175,7 +183,7 @@ impl Command {
 
     /// Does all that needs no waiting.
     pub fn start(&self, client: &mut Client, tools: &mut Tools) -> Task {
-        Task::start(self.action.as_ref(), self.namespace.clone(), client, tools)
+        Task::start(self.action.as_ref(), self.namespace.clone(), self.writing.clone(), client, tools)
     }
 }
 

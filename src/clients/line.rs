@@ -14,8 +14,7 @@ use crate::{
 };
 
 /// Flags that would change the answer and are not simulated, each with what to do instead.
-const REFUSED: [(&[&str], &str); 5] = [
-    (&["--server-side", "--force-conflicts"], "only client-side apply is"),
+const REFUSED: [(&[&str], &str); 4] = [
     (&["--prune"], "delete what should go in a step of its own"),
     (&["-k", "--kustomize"], "give the output of `kustomize build` to -f"),
     (&["--set", "--set-string", "--set-json", "--values"], "give the output of `helm template` as the chart"),

@@ -13,6 +13,8 @@ mod line;
 mod oc;
 mod submit;
 mod task;
+mod writing;
 
 pub use command::{Command, How, showable, verbs};
 pub use task::{Task, Tools};
+pub use writing::CLIENT_SIDE_APPLY;

@@ -10,7 +10,7 @@ use crate::{
         ApiError, Object,
         catalog::{self, VersionSupport},
     },
-    apiserver::{FieldValidation, Options, Payload, Request, Response, Verb, WriteResult, fields},
+    apiserver::{FieldValidation, Options, Payload, Request, Response, Verb, WriteResult, custom, fields},
     manifest::Manifest,
 };
 
@@ -68,6 +68,7 @@ impl Call<'_, '_> {
     /// Remembers what became of a manifest.
     pub fn record(&mut self, manifest: &Manifest, written: WriteResult) -> WriteResult {
         match &written {
+            Ok(_) if self.client.dry_run => {}
             Ok(object) => drop(self.tools.origins.insert(object.id, manifest.clone())),
             Err(error) => self.task.refusals.push((manifest.clone(), error.clone())),
         }
@@ -88,6 +89,9 @@ impl Call<'_, '_> {
         let Response { object, warnings, .. } = self.client.send(request)?;
         for warning in warnings {
             self.warn(warning);
+        }
+        for note in custom::not_run(&object) {
+            self.tools.note(note);
         }
         Ok(object)
     }

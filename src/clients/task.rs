@@ -6,6 +6,7 @@ use super::{
     action::{Action, Progress, Waiter},
     call::Call,
     helm::Releases,
+    writing::Writing,
 };
 use crate::{
     api::{ApiError, Id, Text, Time},
@@ -56,16 +57,28 @@ pub struct Task {
     pub refusals: Vec<(Manifest, ApiError)>,
     /// The objects that its arguments named or selected.
     pub targets: Vec<Id>,
+    /// What rollsim can add about the conflicts of a server-side apply, by the object.
+    pub explanations: Vec<(Id, String)>,
+    writing: Writing,
     /// As given with `-n`.
     pub(super) namespace: Option<Text>,
     /// It has reported an error and gone on.
     pub(super) failed: bool,
+    /// What it exits with if it has failed.
+    pub(super) failure_code: i32,
     pub(super) waiter: Option<Box<dyn Waiter>>,
 }
 
 impl Task {
-    pub(super) fn start(action: &dyn Action, namespace: Option<Text>, client: &mut Client, tools: &mut Tools) -> Self {
-        let mut task = Self { namespace, ..Self::default() };
+    pub(super) fn start(
+        action: &dyn Action,
+        namespace: Option<Text>,
+        writing: Writing,
+        client: &mut Client,
+        tools: &mut Tools,
+    ) -> Self {
+        let mut task = Self { namespace, writing, failure_code: 1, ..Self::default() };
+        task.lend(client);
         let mut call = Call { client, tools, task: &mut task };
         let outcome = action.run(&mut call);
         call.report(outcome);
@@ -76,13 +89,19 @@ impl Task {
     /// Goes on as far as the cluster allows. Polling again before anything has changed does nothing.
     pub fn poll(&mut self, client: &mut Client, tools: &mut Tools) {
         if let Some(mut waiter) = self.waiter.take() {
+            self.lend(client);
             let mut call = Call { client, tools, task: self };
             match waiter.poll(&mut call) {
                 Ok(Progress::Waiting) => return self.waiter = Some(waiter),
                 ended => call.report(ended.map(drop)),
             }
         }
-        self.exit = Some(self.failed.into());
+        self.exit = Some(if self.failed { self.failure_code } else { 0 });
+    }
+
+    /// Makes a client write as this command does.
+    fn lend(&self, client: &mut Client) {
+        (client.field_manager, client.dry_run) = (self.writing.field_manager.clone(), self.writing.dry_run);
     }
 
     /// Whether it must see every version of this object, and not only those in which the cluster settles.

@@ -75,8 +75,8 @@ impl Start {
         written.into_iter().try_for_each(|manifest| start.add_running(manifest))?;
         start.reconcile_sources();
         start.add_assumed_nodes(compiler.inputs.planned.as_ref(), planned);
-        // Nodes, claims and quotas must be there before the pods that need them.
-        start.running.sort_by_key(|(object, _)| object.pod_spec().is_some());
+        // Nodes, claims and quotas must be there before the pods that need them, and definitions before all.
+        start.running.sort_by_key(|(object, _)| (object.pod_spec().is_some(), !object.is_definition()));
         let workloads =
             start.objects().skip(start.nodes.len()).enumerate().filter(|(_, it)| it.built_in_kind().is_workload());
         start.places = workloads.map(|(place, it)| (name_of(it), place)).collect();

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{Scenario, extensions::most_effort, limits::Limits};
 use crate::{
     api::{Kind, Object},
-    apiserver::Actor,
-    clients::{How, Tools},
+    apiserver::{Actor, custom},
+    clients::{CLIENT_SIDE_APPLY, How, Tools},
     manifest::Error,
     runtime::Cluster,
     scenario::error_in,
@@ -20,6 +20,7 @@ pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -
     let Scenario { compiled, extensions, .. } = scenario;
     let start = &compiled.start;
     tools.notes.extend(start.notes.iter().cloned());
+    tools.notes.extend(start.running.iter().flat_map(|(object, _)| custom::not_run(object)));
     if let Some(planned) = compiled.inputs.planned.as_ref().filter(|it| it.how == How::Helm) {
         // A dump does not hold the chart that it came from, so the new one stands in.
         let old = start
@@ -36,7 +37,10 @@ pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -
     let is_restless = |object: &Object| matches!(object.built_in_kind(), Kind::Job | Kind::HorizontalPodAutoscaler);
     let mut create = |cluster: &mut Cluster, restless: bool| {
         for (object, manifest) in start.running.iter().filter(|(object, _)| is_restless(object) == restless) {
-            let created = cluster.with_client(Actor::Start, |client| client.create(object.clone()));
+            let created = cluster.with_client(Actor::Start, |client| {
+                client.field_manager = CLIENT_SIDE_APPLY.into();
+                client.create(object.clone())
+            });
             tools.origins.insert(created.map_err(|error| manifest.origin.error("", error))?.id, manifest.clone());
         }
         Ok::<(), Error>(())

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     delete::{self, Cascade},
+    server_side,
     targets::{Inputs, not_found},
 };
 use crate::{
@@ -36,6 +37,10 @@ pub struct Apply {
     selector: Option<Selector>,
     #[arg(long)]
     force: bool,
+    #[arg(long)]
+    server_side: bool,
+    #[arg(long)]
+    force_conflicts: bool,
     #[arg(long, value_enum, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "client")]
     dry_run: DryRun,
 }
@@ -43,6 +48,36 @@ pub struct Apply {
 impl Apply {
     pub fn of(manifests: Vec<Manifest>) -> Self {
         Self { inputs: Inputs::of(manifests), ..Self::default() }
+    }
+
+    /// The combinations of flags that kubectl refuses.
+    fn check_flags(&self, call: &Call) -> Outcome {
+        let problem = if self.force_conflicts && !self.server_side {
+            "--force-conflicts only works with --server-side"
+        } else if self.server_side && self.dry_run == DryRun::Client {
+            "--dry-run=client doesn't work with --server-side (did you mean --dry-run=server instead?)"
+        } else if self.server_side && self.force {
+            "--force cannot be used with --server-side"
+        } else if call.client.dry_run && self.force {
+            "--dry-run=server cannot be used with --force"
+        } else {
+            return Ok(());
+        };
+        Err(failure!("{problem}"))
+    }
+
+    fn apply_server_side(&self, call: &mut Call, path: &str, manifest: &Manifest) -> Outcome {
+        // The server itself refuses an unknown field, in other words. Vetting adds the notes on what was meant.
+        let written = match call.vet(manifest) {
+            Err(error) if error.status_reason() == StatusReason::NoMatch => Err(error),
+            _ => server_side::apply(call, manifest, self.force_conflicts),
+        };
+        let object = call.record(manifest, written).map_err(|error| match error.status_reason() {
+            StatusReason::NoMatch => refusal(&error, "applying", path, manifest),
+            _ => server_side::refusal(error),
+        })?;
+        call.announce(&object, "serverside-applied");
+        Ok(())
     }
 
     fn selects(&self, manifest: &Manifest) -> bool {
@@ -59,6 +94,9 @@ impl Apply {
             call.task.refusals.push((manifest.clone(), ApiError::new(StatusReason::BadRequest, &refusal)));
             return Err(failure!("{refusal}"));
         }
+        if self.server_side {
+            return self.apply_server_side(call, path, manifest);
+        }
         let (file, live) = (with_last_applied(call.placed(manifest)), call.live(manifest));
         if self.dry_run == DryRun::Client {
             call.vet(manifest).map_err(|error| refusal(&error, "creating", path, manifest))?;
@@ -68,8 +106,7 @@ impl Apply {
             return Ok(());
         }
         let Some(live) = live else { return create(call, path, manifest, file, "created") };
-        let previous = live.meta.annotations.get(LAST_APPLIED);
-        if previous.is_none() {
+        if !live.meta.annotations.has(LAST_APPLIED) {
             call.warn(format_args!(
                 "resource {}/{} is missing the {LAST_APPLIED} annotation which is required by kubectl apply. \
                  kubectl apply should only be used on resources created declaratively by either \
@@ -78,9 +115,7 @@ impl Apply {
                 live.name()
             ));
         }
-        let before = live.encode();
-        let mut merged = before.clone();
-        three_way(&mut merged, &file, &previous.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default());
+        let (before, merged) = merged(call, &live, &file);
         if let Err(error) = call.vet(manifest) {
             call.task.refusals.push((manifest.clone(), error.clone()));
             return Err(match error.status_reason() {
@@ -114,6 +149,7 @@ impl Action for Apply {
     }
 
     fn run(&self, call: &mut Call) -> Outcome {
+        self.check_flags(call)?;
         if !self.inputs.manifests.iter().any(|manifest| self.selects(manifest)) {
             return Err(failure!("no objects passed to apply"));
         }
@@ -205,6 +241,9 @@ impl Action for Replace {
     }
 
     fn run(&self, call: &mut Call) -> Outcome {
+        if self.force && call.client.dry_run {
+            return Err(failure!("--dry-run can not be used when --force is set"));
+        }
         let mut again = Recreation::new(call, "replaced");
         for (path, manifest) in self.inputs.iter() {
             let outcome = self.replace(call, path, manifest, &mut again);
@@ -260,6 +299,15 @@ impl Waiter for Recreation {
     fn waits_for(&self) -> Option<String> {
         self.pending.first().map(|(deleted, ..)| format!("{} to go, to create it anew", deleted.short_path()))
     }
+}
+
+/// A live object as it is, and with `file` applied to it client-side.
+pub fn merged(call: &Call, live: &Object, file: &Value) -> (Value, Value) {
+    let before = call.client.server().in_version(live, file["apiVersion"].as_str().unwrap_or_default());
+    let previous = live.meta.annotations.get(LAST_APPLIED).and_then(|it| serde_json::from_str(it).ok());
+    let mut merged = before.clone();
+    three_way(&mut merged, file, &previous.unwrap_or_default());
+    (before, merged)
 }
 
 fn body(call: &Call, manifest: &Manifest, save_config: bool) -> Result<Value, Failure> {

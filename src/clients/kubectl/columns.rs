@@ -5,6 +5,8 @@ use std::{fmt::Display, io::Write};
 use serde_json::Value;
 use tabwriter::TabWriter;
 
+use crate::apiserver::custom::PrinterColumn;
+use crate::clients::jsonpath::Path;
 use crate::{
     api::{
         AccessMode, Body, ConfigSpec, Containers, HorizontalPodAutoscaler, Job, Object, Pod, ResourceQuota, Resources,
@@ -24,11 +26,33 @@ macro_rules! row {
 }
 
 pub fn of(object: &Object, wide: bool, server: &ApiServer) -> Row {
+    let resource = server.registry().get(object.group_kind());
+    let version = resource.and_then(|it| Some((it, it.version(&it.api_version)?)));
+    if let Some((resource, version)) = version.filter(|(_, it)| !it.additional_printer_columns.is_empty()) {
+        let json = server.in_version(object, &resource.api_version);
+        let shown = version.additional_printer_columns.iter().filter(|it| wide || it.priority == 0);
+        return shown.map(|it| (it.name.to_uppercase(), plain(&custom_cell(it, &json, server.now())))).collect();
+    }
     let mut row = usual(object, server);
     if wide {
         row.extend(extra(object));
     }
     row
+}
+
+/// A cell of a column that a definition declares. It is null if the field is absent, or of another type.
+pub fn custom_cell(column: &PrinterColumn, json: &Value, now: Time) -> Value {
+    let found = column.json_path.parse::<Path>().ok().and_then(|path| path.select(json).first().copied());
+    match (column.type_name.as_str(), found.unwrap_or(&Value::Null)) {
+        (_, Value::Null) => Value::Null,
+        ("string", value) => plain(value).into(),
+        ("date", Value::String(text)) => {
+            text.parse().map_or("<invalid>".into(), |time: Time| human_age(now - time)).into()
+        }
+        ("integer", Value::Number(number)) => number.as_i64().or(number.as_f64().map(|it| it as i64)).into(),
+        ("number", value @ Value::Number(_)) | ("boolean", value @ Value::Bool(_)) => value.clone(),
+        _ => Value::Null,
+    }
 }
 
 fn usual(object: &Object, server: &ApiServer) -> Row {
@@ -119,7 +143,8 @@ fn stored(object: &Object, age: String, now: Time) -> Row {
         "Secret" => row! {
             "TYPE" => text_or(object.untyped("type"), "Opaque"), "DATA" => keys("data") + keys("stringData"), "AGE" => age,
         },
-        "Namespace" => row!("STATUS" => "Active", "AGE" => age),
+        "Namespace" => row!("STATUS" => text_or(&object.untyped("status")["phase"], "Active"), "AGE" => age),
+        "CustomResourceDefinition" => row!("CREATED AT" => object.meta.created),
         "Service" => {
             let spec = object.untyped("spec");
             let ports = spec["ports"].as_array().into_iter().flatten();

@@ -1,6 +1,6 @@
 //! `delete`, which waits for the objects that it names and for nothing that they own.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use clap::{ArgAction, Args, ValueEnum};
 
@@ -103,24 +103,8 @@ impl Action for Delete {
                  The resource may continue to run on the cluster indefinitely.",
             );
         }
-        let mut going = found.objects.clone();
-        call.each(&found.objects, |call, object| {
-            remove(call, object, self.cascade.deletion(self.grace()))?;
-            if object.kind() == "Namespace" {
-                going.extend(empty_namespace(call, object.name()));
-            }
-            Ok(())
-        });
-        let mut missing = found.missing;
-        // A namespace need not be declared: it exists as long as something is in it.
-        for name in self.targets.names_of("Namespace") {
-            let contents = empty_namespace(call, name);
-            if !contents.is_empty() && !found.objects.iter().any(|it| it.name() == name) {
-                call.say(format_args!("namespace {name:?} deleted"));
-                missing.retain(|(_, error)| error.to_string() != format!("namespaces {name:?} not found"));
-                going.extend(contents);
-            }
-        }
+        call.each(&found.objects, |call, object| remove(call, object, self.cascade.deletion(self.grace())));
+        let (going, missing) = (found.objects, found.missing);
         for (path, error) in missing.iter().filter(|_| !self.ignore_not_found) {
             let context = path.as_ref().map_or(String::new(), |path| format!("error when deleting {path:?}: "));
             call.report(Err(Failure::from_server(error, &context)));
@@ -143,13 +127,11 @@ pub fn remove(call: &mut Call, object: &Object, deletion: Deletion) -> Outcome {
         "" => String::new(),
         namespace => format!(" from {namespace} namespace"),
     };
-    call.say(format_args!("{} {:?} {force}deleted{place}", qualified_kind(object), object.name()));
+    call.say(format_args!(
+        "{} {:?} {force}deleted{place}{}",
+        qualified_kind(object),
+        object.name(),
+        call.dry_run_suffix()
+    ));
     Ok(())
-}
-
-/// Does the namespace controller's work, and returns what it deleted.
-fn empty_namespace(call: &mut Call, name: &str) -> Vec<Arc<Object>> {
-    let mut contents: Vec<_> = call.store().everything().filter(|it| it.meta.namespace == name).cloned().collect();
-    contents.retain(|object| call.client.delete(object.id, Cascade::Background.deletion(None)).is_ok());
-    contents
 }

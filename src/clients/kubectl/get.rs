@@ -10,6 +10,7 @@ use super::{
     columns::{self, Row, or_none},
     targets::Targets,
 };
+use crate::api::hide_secret;
 use crate::apiserver::decode;
 use crate::{
     api::Object,
@@ -62,6 +63,8 @@ pub struct Get {
     #[arg(short = 'L', long, value_delimiter = ',')]
     label_columns: Vec<String>,
     #[arg(long)]
+    show_managed_fields: bool,
+    #[arg(long)]
     no_headers: bool,
     #[arg(long)]
     ignore_not_found: bool,
@@ -89,11 +92,11 @@ impl Action for Get {
         let objects = &found.objects;
         let text = match &self.output {
             _ if objects.is_empty() && (self.targets.named() == 1 || self.ignore_not_found) => String::new(),
-            Some(Format::Yaml) => yaml::write(&self.document(objects)),
-            Some(Format::Json) => indented(&self.document(objects)),
-            Some(Format::JsonPath(template)) => template.fill(&self.document(objects)),
+            Some(Format::Yaml) => yaml::write(&self.document(objects, call)),
+            Some(Format::Json) => indented(&self.document(objects, call)),
+            Some(Format::JsonPath(template)) => template.fill(&self.document(objects, call)),
             Some(Format::Name) => objects.iter().map(|object| reference(object) + "\n").collect(),
-            Some(Format::Columns(wanted)) => self.custom_table(wanted, objects),
+            Some(Format::Columns(wanted)) => self.custom_table(wanted, objects, call),
             None | Some(Format::Wide) => {
                 if objects.is_empty() && found.missing.is_empty() {
                     found.report_emptiness(&self.targets, call);
@@ -126,12 +129,28 @@ impl Get {
         objects
     }
 
+    /// An object in its preferred API version. YAML and JSON leave out `managedFields` unless they are asked for.
+    fn json(&self, object: &Object, call: &Call) -> Value {
+        let server = call.client.server();
+        let api_version = server.registry().get(object.group_kind()).map_or("", |it| &it.api_version);
+        let mut json = match self.output {
+            Some(Format::Yaml | Format::Json) if !self.show_managed_fields => {
+                server.render_without_owners(object, api_version)
+            }
+            _ => server.render(object, api_version),
+        };
+        if object.kind() == "Secret" {
+            hide_secret(&mut json);
+        }
+        json
+    }
+
     /// One object that was asked for by name stands alone. Anything else is a list.
-    fn document(&self, objects: &[Arc<Object>]) -> Value {
+    fn document(&self, objects: &[Arc<Object>], call: &Call) -> Value {
         match objects {
-            [only] if self.targets.named() == 1 => only.to_json(),
+            [only] if self.targets.named() == 1 => self.json(only, call),
             _ => {
-                let items: Value = objects.iter().map(|object| object.to_json()).collect();
+                let items: Value = objects.iter().map(|object| self.json(object, call)).collect();
                 json!({"apiVersion": "v1", "kind": "List", "items": items, "metadata": {"resourceVersion": ""}})
             }
         }
@@ -162,9 +181,9 @@ impl Get {
         self.aligned(titles, rows.into_iter().map(|row| row.into_iter().map(|(_, cell)| cell).collect()))
     }
 
-    fn custom_table(&self, wanted: &[(String, Path)], objects: &[Arc<Object>]) -> String {
+    fn custom_table(&self, wanted: &[(String, Path)], objects: &[Arc<Object>], call: &Call) -> String {
         let row = |object: &Arc<Object>| {
-            let json = object.to_json();
+            let json = self.json(object, call);
             let cell = |path: &Path| or_none(path.select(&json).into_iter().map(plain).collect::<Vec<_>>().join(","));
             wanted.iter().map(|(_, path)| cell(path)).collect()
         };

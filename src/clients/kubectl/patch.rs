@@ -1,12 +1,12 @@
 //! `patch` and `scale`.
 
 use clap::{Args, ValueEnum};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::targets::Targets;
 use crate::{
-    api::{ApiError, Kind, Object, StatusReason},
-    apiserver::{self, Verb, fields},
+    api::{Kind, Object, StatusReason},
+    apiserver::{self, Options, Subresource, Verb, fields},
     clients::{
         action::Action,
         call::{Call, Outcome, failure},
@@ -22,6 +22,12 @@ enum Style {
     Json,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    Status,
+    Scale,
+}
+
 #[derive(Args)]
 pub struct Patch {
     #[command(flatten)]
@@ -32,6 +38,8 @@ pub struct Patch {
     patch_file: Option<String>,
     #[arg(long = "type", value_enum, default_value_t)]
     style: Style,
+    #[arg(long, value_enum)]
+    subresource: Option<Part>,
     #[arg(skip)]
     body: Value,
 }
@@ -65,7 +73,21 @@ impl Action for Patch {
             };
             note_misspellings(call, live, &patch);
             // Unlike `apply`, `patch` does not ask for strict decoding: the server drops an unknown field with a warning.
-            let written = call.send(Verb::Patch(live.id, patch).into())?;
+            let subresource = self.subresource.map(|part| match part {
+                Part::Status => Subresource::Status,
+                Part::Scale => Subresource::Scale,
+            });
+            let request = Verb::Patch(live.id, patch).with(Options { subresource, ..Options::default() });
+            let written = call.send(request).map_err(|error| match error.status_reason() {
+                StatusReason::UnsupportedMediaType => {
+                    call.tools.note("a custom resource takes no strategic merge patch: add --type=merge".into());
+                    let (version, kind) = (live.api_version(), live.kind());
+                    failure!(
+                        "application/strategic-merge-patch+json is not supported by {version}, Kind={kind}: {error}"
+                    )
+                }
+                _ => error.into(),
+            })?;
             call.announce(live, if written == *live { "patched (no change)" } else { "patched" });
             Ok(())
         })
@@ -114,16 +136,23 @@ impl Action for Scale {
             return Err(failure!("no objects passed to scale{cause}"));
         }
         call.each(&found.objects, |call, object| {
-            let unscalable =
-                || ApiError::new(StatusReason::NotFound, "the server could not find the requested resource");
-            let current = object.replicas().ok_or_else(unscalable)?;
-            if let Some(expected) = self.current_replicas.filter(|expected| *expected != current) {
-                return Err(failure!("Expected replicas to be {expected}, was {current}"));
+            if let Some(expected) = self.current_replicas {
+                let current = call.client.server().scale_of(object)?["spec"]["replicas"].as_i64().unwrap_or(0);
+                if current != expected {
+                    return Err(failure!("Expected replicas to be {expected}, was {current}"));
+                }
+            }
+            let registry = call.client.server().registry();
+            if registry.is_custom(object.group_kind()) && registry.definition(object.group_kind()).is_none() {
+                let note =
+                    "can be scaled only if its CustomResourceDefinition is given, which says where its replicas are";
+                call.tools.note(format!("{} {note}", object.path()));
             }
             if object.built_in_kind() == Kind::DeploymentConfig {
                 call.warn("extensions/v1beta1 Scale is deprecated in v1.2+, unavailable in v1.16+");
             }
-            call.client.edit(object.id, |object| object.set_replicas(self.replicas.into()))?;
+            let patch = apiserver::Patch::Merge(json!({"spec": {"replicas": self.replicas}}));
+            call.send(Verb::Patch(object.id, patch).through(Subresource::Scale))?;
             call.announce(object, "scaled");
             Ok(())
         });

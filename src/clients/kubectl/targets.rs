@@ -4,6 +4,8 @@ use std::{str::FromStr, sync::Arc};
 
 use clap::Args;
 
+use crate::api::Id;
+use crate::apiserver::NAMESPACE;
 use crate::{
     api::{ApiError, Kind, Object, Selector, catalog},
     apiserver::ResourceDef,
@@ -133,7 +135,10 @@ impl Targets {
     pub fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
         let spellings = || catalog::CATALOG.iter().flat_map(|it| [it.name, it.plural, it.short]);
         for (types, name) in self.requests().map_err(Error::new)? {
-            for word in types.split(',').filter(|word| *word != "all" && catalog::by_spelling(word).is_none()) {
+            // A short word may be the short name of a custom resource, however like another it is.
+            let is_suspect =
+                |word: &&str| word.len() > 4 && !word.contains('.') && catalog::by_spelling(word).is_none();
+            for word in types.split(',').filter(is_suspect) {
                 let hint = suggestion(word, spellings().filter(|it| !it.is_empty())).to_lowercase();
                 if !hint.is_empty() {
                     return Err(Error::new(format!("unknown resource type {word:?}{hint}")));
@@ -212,7 +217,10 @@ impl Targets {
                     match name {
                         Some(name) => match find(call, &of, name) {
                             Some(object) => found.objects.push(object),
-                            None => found.missing.push((None, not_found(&of.kind, &of.api_version, name))),
+                            None => found.missing.push((
+                                None,
+                                ApiError::not_found(&catalog::with_group(&of.plural, &of.api_version), name),
+                            )),
                         },
                         None => found.objects.extend(self.list(call, &of)),
                     }
@@ -223,13 +231,21 @@ impl Targets {
                 }
             }
         }
+        // A namespace that nobody created must be stored before a command can write to it.
+        let is_implied = |it: &&mut Arc<Object>| it.id == Id::NONE;
+        if !call.client.field_manager.is_empty() {
+            for namespace in found.objects.iter_mut().filter(is_implied) {
+                *namespace = call.client.declare_namespace(Object::clone(namespace));
+            }
+        }
         call.task.targets = found.objects.iter().map(|it| it.id).collect();
         Ok(found)
     }
 
     /// The objects of one type that the selectors accept, in the server's order.
     pub fn list(&self, call: &Call, of: &ResourceDef) -> Vec<Arc<Object>> {
-        let listed = call.store().all(of.built_in_kind).filter(|it| {
+        let implied = implied(call, of);
+        let listed = call.store().all(of.built_in_kind).chain(&implied).filter(|it| {
             it.group_kind() == of.group_kind()
                 && self.covers(&it.meta.namespace, call)
                 && self.selector.as_ref().is_none_or(|selector| selector.matches(&it.meta.labels))
@@ -275,13 +291,30 @@ impl Found {
 
 fn find(call: &Call, of: &ResourceDef, name: &str) -> Option<Arc<Object>> {
     match of.built_in_kind {
-        Kind::Other => call.store().find(of.group_kind(), call.namespace(), name).cloned(),
+        Kind::Other => {
+            let stored = call.store().find(of.group_kind(), call.namespace(), name).cloned();
+            stored.or_else(|| implied(call, of).into_iter().find(|it| it.name() == name))
+        }
         kind => by_role(call.store(), kind, call.namespace(), name),
     }
 }
 
-fn resolve(spelling: &str, call: &Call) -> Result<ResourceDef, Failure> {
-    let bare = || spelling.split('.').next().unwrap_or_default().to_lowercase();
-    let resource = call.client.server().registry().by_spelling(spelling);
-    resource.cloned().ok_or_else(|| failure!("the server doesn't have a resource type {:?}", bare()))
+/// The objects of a type that are taken to exist, although they are not stored.
+fn implied(call: &Call, of: &ResourceDef) -> Vec<Arc<Object>> {
+    let namespaces = (of.group_kind() == NAMESPACE).then(|| call.client.server().implied_namespaces());
+    namespaces.into_iter().flatten().map(Arc::new).collect()
+}
+
+fn resolve(spelling: &str, call: &mut Call) -> Result<ResourceDef, Failure> {
+    let registry = call.client.server().registry();
+    if let Some(resource) = registry.by_spelling(spelling) {
+        return Ok(resource.clone());
+    }
+    let bare = spelling.split('.').next().unwrap_or_default().to_lowercase();
+    let known = registry.all().flat_map(|it| [&it.plural, &it.kind].into_iter().chain(&it.short_names));
+    let hint = suggestion(&bare, known.map(|it| it.as_str())).to_lowercase();
+    if !hint.is_empty() {
+        call.tools.note(format!("unknown resource type {bare:?}{hint}"));
+    }
+    Err(failure!("the server doesn't have a resource type {bare:?}"))
 }

@@ -67,12 +67,17 @@ impl fmt::Display for FieldError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StatusReason {
     BadRequest,
+    Unauthorized,
     Forbidden,
     NotFound,
     /// The API version or the kind is not served. A real client finds that in discovery, and sends no request.
     NoMatch,
+    MethodNotAllowed,
+    NotAcceptable,
     AlreadyExists,
     Conflict,
+    Expired,
+    RequestEntityTooLarge,
     Invalid,
     UnsupportedMediaType,
     TooManyRequests,
@@ -88,11 +93,16 @@ impl StatusReason {
     fn name_and_code(self) -> (&'static str, u16) {
         match self {
             Self::BadRequest => ("BadRequest", 400),
+            Self::Unauthorized => ("Unauthorized", 401),
             Self::Forbidden => ("Forbidden", 403),
             Self::NotFound => ("NotFound", 404),
             Self::NoMatch => ("NoMatch", 404),
+            Self::MethodNotAllowed => ("MethodNotAllowed", 405),
+            Self::NotAcceptable => ("NotAcceptable", 406),
             Self::AlreadyExists => ("AlreadyExists", 409),
             Self::Conflict => ("Conflict", 409),
+            Self::Expired => ("Expired", 410),
+            Self::RequestEntityTooLarge => ("RequestEntityTooLarge", 413),
             Self::Invalid => ("Invalid", 422),
             Self::UnsupportedMediaType => ("UnsupportedMediaType", 415),
             Self::Unstated => ("", 500),

@@ -23,7 +23,6 @@ mod request;
 mod scale;
 mod server;
 mod store;
-pub mod table;
 #[cfg(test)]
 mod tests;
 pub mod validation;

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::{
     custom::{CustomVersion, Definition, Names},
-    table as fields,
+    fields,
 };
 use crate::api::{
     ApiError, FieldError, GroupKind, Kind, Object, StatusReason, Text, Version,

@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{
-    Actor, ApiServer, Subresource, managed_fields::Layout, read::Given, table as fields, validation::validate,
-};
+use super::{Actor, ApiServer, Subresource, fields, managed_fields::Layout, read::Given, validation::validate};
 use crate::api::{
     ApiError, Body, Kind, Labels, Object, OwnerRef, StatusReason,
     annotation::{CLAIM_PROTECTION, ENCODED_CONFIG, JOB_TRACKING},

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Number, Value};
 
-use crate::apiserver::table as fields;
+use crate::apiserver::fields;
 
 /// One node of an `openAPIV3Schema`.
 #[derive(Debug, Default, Deserialize)]

@@ -6,7 +6,7 @@ use crate::{
     api::Step,
     apiserver::{
         custom::{self, Schema},
-        table::{self as fields, Empty, Field, ListType, Shape, Type},
+        fields::{self, Empty, Field, ListType, Shape, Type},
     },
 };
 

@@ -14,7 +14,7 @@ pub use owners::KUBECTL;
 use owners::Owners;
 use serde_json::Value;
 
-use super::{ApiServer, table as fields};
+use super::{ApiServer, fields};
 use crate::api::{
     ApiError, FieldError, GroupKind, Kind, ManagedFields, ManagedFieldsEntry, Manager, Object, Operation, StatusReason,
     Text, WriteNote, catalog,

@@ -1,4 +1,4 @@
-//! Hunting for a schedule or a fault that breaks a promise, and making what is found small.
+//! Searches for an order of work or a fault that breaks a property, and shrinks what it finds.
 
 mod pins;
 pub mod races;
@@ -14,7 +14,7 @@ mod vary;
 use rayon::prelude::*;
 use tally::Tally;
 use trial::Trial;
-use vary::Ground;
+use vary::Baseline;
 
 use crate::{manifest::Error, scenario::file::FaultKind, simulation::Scenario};
 
@@ -24,8 +24,8 @@ pub use trial::PANIC;
 
 /// Many runs of one scenario, each under another schedule.
 ///
-/// Seed 0 is the scenario as it is written. Every other seed draws the order of work, latencies, placement, ties
-/// and, if any are allowed, faults. The faults end, and the run goes on past `until` until it is at rest. The
+/// Seed 0 is the scenario as written. Seeds from 1 up randomise controller order, tie-breaks, pod placement, latency
+/// and any allowed faults. Every fault ends, and the run continues past `until` until nothing more happens. The
 /// scenario's [own seed](Scenario::with_seed) is added to each, so it chooses another set of schedules.
 ///
 /// It checks the built-in invariants, the expectations with `when = "always"` and the scenario's closures. The runs
@@ -78,7 +78,7 @@ impl Check {
 
     /// The scenario that one seed runs, with its latencies and faults written out.
     pub fn variation(&self, seed: u64) -> Result<Scenario, Error> {
-        Ok(Ground::of(&self.scenario)?.variation(seed, &self.faults))
+        Ok(Baseline::of(&self.scenario)?.variation(seed, &self.faults))
     }
 
     /// Runs every seed, and shrinks the failure of the lowest one.
@@ -91,14 +91,15 @@ impl Check {
 
     /// Stops at the lowest seed that fails, and shrinks that failure.
     pub fn counterexample(&self) -> Result<Option<Counterexample>, Error> {
-        let ground = Ground::of(&self.scenario)?;
-        let fails = |seed: &u64| !Trial::of(&ground.variation(*seed, &self.faults)).is_ok_and(|it| it.breach.is_none());
+        let baseline = Baseline::of(&self.scenario)?;
+        let fails =
+            |seed: &u64| !Trial::of(&baseline.variation(*seed, &self.faults)).is_ok_and(|it| it.violation.is_none());
         // The search for a first match splits its range in halves, so in batches it wastes little on high seeds.
         const BATCH: u64 = 64;
         let mut batches =
             (0..self.runs().div_ceil(BATCH)).map(|batch| batch * BATCH..self.runs().min((batch + 1) * BATCH));
         let found = batches.find_map(|batch| batch.into_par_iter().map(|run| self.seed_of(run)).find_first(fails));
-        found.map(|seed| self.shrink(&ground, seed)).transpose()
+        found.map(|seed| self.shrink(&baseline, seed)).transpose()
     }
 
     /// For a test: does nothing if every seed passes.
@@ -114,12 +115,12 @@ impl Check {
         }
     }
 
-    /// Tries every order of work in place of seeds, with no faults but the scenario's own.
+    /// Tries every order in which the controllers can act, instead of random seeds. It adds no faults.
     ///
-    /// With a `bound`, only the orders that depart from first in, first out at most that often. Without, all of them
-    /// if that can be done, and else up to the highest bound that can.
+    /// With a `bound`, it tries only the orders with at most that many changes from first in, first out. If there are
+    /// too many orders for its budget, it uses the highest bound that fits.
     pub fn search(&self, bound: Option<u32>) -> Result<Search, Error> {
-        search::search(&Ground::of(&self.scenario)?.calm, bound)
+        search::search(&Baseline::of(&self.scenario)?.scenario, bound)
     }
 
     /// How many seeds are this shard's.
@@ -133,28 +134,28 @@ impl Check {
 
     /// `tick` is called after each run.
     pub(crate) fn run_with(&self, tick: &(dyn Fn() + Sync)) -> Result<Report, Error> {
-        let ground = Ground::of(&self.scenario)?;
+        let baseline = Baseline::of(&self.scenario)?;
         let add = |mut tally: Tally, run| {
             let seed = self.seed_of(run);
             // A run that is past a limit takes long, and those of higher seeds can no longer change the answer.
             if tally.error.is_none() {
-                tally.add(seed, Trial::of(&ground.variation(seed, &self.faults)));
+                tally.add(seed, Trial::of(&baseline.variation(seed, &self.faults)));
             }
             tick();
             tally
         };
-        let empty = || Tally::new(&ground.calm);
+        let empty = || Tally::new(&baseline.scenario);
         let tally = (0..self.runs()).into_par_iter().fold(empty, add).reduce(empty, Tally::merge);
         if let Some((seed, error)) = &tally.error {
             return Err(Error::new(format!("seed {seed}: {error}")));
         }
         let first = tally.properties.iter().filter_map(|property| property.failing_seeds.first()).min();
-        let counterexample = first.map(|&seed| self.shrink(&ground, seed)).transpose()?;
+        let counterexample = first.map(|&seed| self.shrink(&baseline, seed)).transpose()?;
         Ok(Report { check: self.clone(), tally, counterexample })
     }
 
-    fn shrink(&self, ground: &Ground, seed: u64) -> Result<Counterexample, Error> {
-        shrink::shrink(&ground.variation(seed, &self.faults), Some(seed))
+    fn shrink(&self, baseline: &Baseline, seed: u64) -> Result<Counterexample, Error> {
+        shrink::shrink(&baseline.variation(seed, &self.faults), Some(seed))
             .map_err(|it| Error::new(format!("seed {seed}: {it}")))
     }
 }
@@ -175,7 +176,7 @@ impl Report {
         self.counterexample.as_ref()
     }
 
-    /// The "sometimes" properties that no run reached, and the invariants that no run put to the test.
+    /// The "sometimes" properties that no run reached, and the invariants whose precondition no run met.
     pub fn unreached(&self) -> impl Iterator<Item = &str> {
         self.tally.properties.iter().filter(|it| !it.is_met()).map(|it| it.name.as_str())
     }

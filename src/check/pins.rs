@@ -32,7 +32,7 @@ pub fn unshuffled(scenario: &Scenario) -> Option<File> {
         drawn.push(simulation.cluster.drawn_choice().map(|choice| (choice.controller, choice.key)));
         true
     };
-    Trial::start(scenario).ok()?.go_on(note).ok()?;
+    Trial::start(scenario).ok()?.run_while(note).ok()?;
     let in_order = scenario.edited(|file| (file.cluster.order, file.pin) = (None, Vec::new())).ok()?;
     let (mut drawn, mut turns, mut pin) = (drawn.into_iter(), Turns::default(), Vec::new());
     let follow = |simulation: &mut Simulation| {
@@ -46,6 +46,6 @@ pub fn unshuffled(scenario: &Scenario) -> Option<File> {
         }
         true
     };
-    Trial::start(&in_order).ok()?.go_on(follow).ok()?;
+    Trial::start(&in_order).ok()?.run_while(follow).ok()?;
     Some(File { pin, ..in_order.compiled.file.clone() })
 }

@@ -19,11 +19,11 @@ pub struct Occasion {
     pub commands: usize,
 }
 
-/// The ways that one stretch of work can go, each with the fewest pins that were seen to lead to it.
-pub type Race = BTreeMap<Way, Vec<Pin>>;
+/// The possible results of one race, each with the fewest pins that lead to it.
+pub type Race = BTreeMap<RaceResult, Vec<Pin>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Way {
+pub struct RaceResult {
     /// The first decision of a controller.
     pub first: String,
     pub pods_created: usize,
@@ -34,21 +34,21 @@ pub struct Way {
 
 /// The work since the cluster was last settled.
 #[derive(Clone)]
-pub struct Stretch {
+pub struct RaceRecorder {
     seen: usize,
-    way: Way,
+    way: RaceResult,
 }
 
-impl Stretch {
+impl RaceRecorder {
     pub fn new(simulation: &Simulation) -> Self {
-        Self { seen: simulation.cluster.server().journal().len(), way: Way::default() }
+        Self { seen: simulation.cluster.server().journal().len(), way: RaceResult::default() }
     }
 
-    pub fn so_far(&self) -> &Way {
+    pub fn so_far(&self) -> &RaceResult {
         &self.way
     }
 
-    /// Takes in the latest writes, and notes the way that it has gone if the cluster has settled.
+    /// Reads the latest writes. If the cluster has settled, records the result of the race.
     pub fn read(&mut self, simulation: &Simulation, pins: &[Pin], races: &mut BTreeMap<Occasion, Race>) {
         let server = simulation.cluster.server();
         let written = server.journal().since(std::mem::replace(&mut self.seen, server.journal().len()));
@@ -62,7 +62,7 @@ impl Stretch {
             }
         }
         if simulation.cluster.is_settled() && !self.way.first.is_empty() {
-            let way = Way { sizes: sizes(simulation), ..std::mem::take(&mut self.way) };
+            let way = RaceResult { sizes: sizes(simulation), ..std::mem::take(&mut self.way) };
             let occasion =
                 Occasion { without_latency: false, time: simulation.elapsed(), commands: simulation.runs.len() };
             let known = races.entry(occasion).or_default().entry(way);

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::{
     Counterexample,
     pins::Turns,
-    races::{self, Occasion, Race, Stretch},
+    races::{self, Occasion, Race, RaceRecorder},
     shrink::shrink,
     tally::Tally,
     trial::Trial,
@@ -66,31 +66,33 @@ impl Search {
     }
 
     /// Adds the search of the same scenario without its latencies.
-    fn and_prompt(mut self, prompt: Self) -> Self {
-        self.races.extend(prompt.races.into_iter().map(|(it, race)| (Occasion { without_latency: true, ..it }, race)));
-        self.endings.extend(prompt.endings);
+    fn merge_without_latency(mut self, without_latency: Self) -> Self {
+        self.races.extend(
+            without_latency.races.into_iter().map(|(it, race)| (Occasion { without_latency: true, ..it }, race)),
+        );
+        self.endings.extend(without_latency.endings);
         Self {
-            interleavings: (self.interleavings + prompt.interleavings).min(f64::MAX),
-            states: self.states + prompt.states,
-            coverage: self.coverage.min(prompt.coverage),
-            tally: self.tally.merge(prompt.tally),
-            counterexample: prompt.counterexample,
+            interleavings: (self.interleavings + without_latency.interleavings).min(f64::MAX),
+            states: self.states + without_latency.states,
+            coverage: self.coverage.min(without_latency.coverage),
+            tally: self.tally.merge(without_latency.tally),
+            counterexample: without_latency.counterexample,
             ..self
         }
     }
 }
 
-pub(super) fn search(calm: &Scenario, bound: Option<u32>) -> Result<Search, Error> {
-    let scenario = calm.edited(|file| (file.cluster.order, file.pin) = (None, Vec::new()))?;
+pub(super) fn search(scenario: &Scenario, bound: Option<u32>) -> Result<Search, Error> {
+    let scenario = scenario.edited(|file| (file.cluster.order, file.pin) = (None, Vec::new()))?;
     let as_written = widest(&scenario, bound)?;
     if scenario.compiled.file.latency.is_empty() || as_written.counterexample.is_some() {
         return Ok(as_written);
     }
-    // A latency decides races before they are run, and no cluster can be relied on to be that slow.
-    Ok(as_written.and_prompt(widest(&scenario.edited(|file| file.latency.clear())?, bound)?))
+    // A latency hides races that a faster cluster would have, so search without it too.
+    Ok(as_written.merge_without_latency(widest(&scenario.edited(|file| file.latency.clear())?, bound)?))
 }
 
-/// The search with this bound, or failing that with the highest that the budget allows.
+/// The search with this bound. If that exceeds the budget, the search with the highest bound that fits.
 fn widest(scenario: &Scenario, bound: Option<u32>) -> Result<Search, Error> {
     let mut best = Pass::run(scenario, bound, &mut BUDGET.clone())?;
     let is_unfinished = |search: &Search| search.coverage == Coverage::Partial && search.counterexample.is_none();
@@ -113,8 +115,8 @@ struct Branch {
     simulation: Simulation,
     pins: Vec<Pin>,
     turns: Turns,
-    stretch: Stretch,
-    /// All that a user's controller may have learnt, if one has fields to keep it in.
+    recorder: RaceRecorder,
+    /// A hash of everything that a user's controller has seen, if that controller has state.
     memory: u64,
 }
 
@@ -134,7 +136,7 @@ struct Pass<'a> {
     found: Search,
     /// How many interleavings go on from each state. One that is still being explored has none.
     onward: FxHashMap<u64, f64>,
-    /// The hash of each version of an object, by its address, which holding on to it keeps from being used again.
+    /// The hash of each version of an object, by address. The `Arc` is kept so that the address is not reused.
     contents: FxHashMap<*const Object, (Arc<Object>, u64)>,
     forks: Vec<Fork>,
 }
@@ -155,9 +157,9 @@ impl<'a> Pass<'a> {
         let mut pass = Self { scenario, bound, budget, found, onward, contents, forks: Vec::new() };
         match Trial::start(scenario)?.simulation {
             Some(simulation) => {
-                let stretch = Stretch::new(&simulation);
+                let recorder = RaceRecorder::new(&simulation);
                 pass.follow(
-                    Branch { simulation, pins: Vec::new(), turns: Turns::default(), stretch, memory: 0 },
+                    Branch { simulation, pins: Vec::new(), turns: Turns::default(), recorder, memory: 0 },
                     false,
                 )?;
             }
@@ -203,13 +205,13 @@ impl<'a> Pass<'a> {
 
     /// Runs a branch to its next choice or to its end. If it has `chosen`, the choice at hand has been made.
     fn follow(&mut self, branch: Branch, mut chosen: bool) -> Result<(), Error> {
-        let Branch { simulation, pins, mut turns, mut stretch, mut memory } = branch;
+        let Branch { simulation, pins, mut turns, mut recorder, mut memory } = branch;
         let (mut trial, mut choices) = (Trial::from(simulation), Vec::new());
         let may_depart = self.bound.is_none_or(|bound| pins.len() < bound as usize);
         let remembers = self.scenario.extensions.controllers.iter().any(|own| own.has_memory);
         let mut seen = trial.simulation.as_ref().map_or(0, |it| it.cluster.server().journal().len());
-        trial.go_on(|simulation| {
-            stretch.read(simulation, &pins, &mut self.found.races);
+        trial.run_while(|simulation| {
+            recorder.read(simulation, &pins, &mut self.found.races);
             choices = simulation.cluster.choices();
             let is_fork = choices.len() > 1 && !std::mem::take(&mut chosen);
             if remembers {
@@ -222,12 +224,12 @@ impl<'a> Pass<'a> {
             !(is_fork && may_depart)
         })?;
         self.spend(trial.work as usize);
-        match trial.simulation.take_if(|it| it.end.is_none() && trial.breach.is_none()) {
+        match trial.simulation.take_if(|it| it.end.is_none() && trial.violation.is_none()) {
             Some(simulation) => {
                 turns.next(&simulation);
-                self.fork(Branch { simulation, pins, turns, stretch, memory }, choices);
+                self.fork(Branch { simulation, pins, turns, recorder, memory }, choices);
             }
-            None if trial.breach.is_some() => {
+            None if trial.violation.is_some() => {
                 self.found.counterexample = Some(shrink(&self.scenario.edited(|file| file.pin = pins)?, None)?);
                 self.found.tally.add(0, Ok(trial));
                 self.count(1.0);
@@ -244,15 +246,17 @@ impl<'a> Pass<'a> {
     fn fork(&mut self, branch: Branch, choices: Vec<Choice>) {
         let (simulation, mut hasher) = (&branch.simulation, DefaultHasher::new());
         simulation.cluster.fingerprint(&mut hasher, &mut |object| self.content(object));
-        simulation.monitor.iter().for_each(|monitor| monitor.fingerprint(&mut hasher));
+        if let Some(monitor) = &simulation.monitor {
+            monitor.fingerprint(&mut hasher);
+        }
         for it in simulation.metrics.all() {
             let downtime = it.downtime(simulation.cluster.now());
             (it.created, it.deleted, it.max_pods, it.min_available, downtime, it.established.is_some())
                 .hash(&mut hasher);
         }
         (simulation.runs.len(), simulation.ended.len(), simulation.fault_log.len()).hash(&mut hasher);
-        (branch.stretch.so_far(), branch.memory).hash(&mut hasher);
-        // Under a bound, what is still within reach depends on the order of the queue and on the departures made.
+        (branch.recorder.so_far(), branch.memory).hash(&mut hasher);
+        // Under a bound, what is still reachable depends on the order of the queue and on the departures made.
         if self.bound.is_some() {
             (branch.pins.len(), simulation.cluster.queue()).hash(&mut hasher);
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{
     pins,
-    simpler::{self, Reach},
-    trial::{Breach, PANIC, Trial, catching},
+    simpler::{self, Scope},
+    trial::{PANIC, Trial, Violation, catching},
 };
 use crate::{
     manifest::Error,
@@ -20,7 +20,7 @@ use crate::{
 pub struct Counterexample {
     seed: Option<u64>,
     pub(crate) scenario: Scenario,
-    pub(crate) breach: Breach,
+    pub(crate) violation: Violation,
     /// Stopped at the failure. None after a panic before time zero.
     pub(crate) simulation: Option<Simulation>,
 }
@@ -33,7 +33,7 @@ impl Counterexample {
 
     /// The name of the invariant or closure that is broken, the text of the expectation, or `no-panic`.
     pub fn property(&self) -> &str {
-        &self.breach.property
+        &self.violation.property
     }
 
     /// An ordinary scenario that fails in this way whenever it is [run](Scenario::run).
@@ -53,29 +53,29 @@ const BUDGET: u64 = 10_000_000;
 
 struct Shrinker {
     best: Scenario,
-    breach: Breach,
-    reach: Reach,
-    /// It takes a schedule to fail. A candidate that fails without one has found something else.
+    violation: Violation,
+    scope: Scope,
+    /// The failure needs an order, a latency or a fault. A candidate that fails without those is a different failure.
     needs_schedule: bool,
     spent: u64,
 }
 
 pub fn shrink(scenario: &Scenario, seed: Option<u64>) -> Result<Counterexample, Error> {
-    let Some(breach) = Trial::of(scenario)?.breach else {
+    let Some(violation) = Trial::of(scenario)?.violation else {
         return Err(Error::new(
             "it failed once and passed when run again: a controller or a property is not deterministic",
         ));
     };
-    let is_built_in = breach.property == PANIC || Invariant::EACH.iter().any(|it| it.name() == breach.property);
-    let closure = scenario.extensions.properties.iter().find(|it| it.name == breach.property);
-    let reach = match () {
-        () if closure.is_some_and(|it| it.kind == PropertyKind::Eventually) => Reach::Schedule,
-        () if is_built_in && closure.is_none() => Reach::Everything,
-        () if breach.manner.is_empty() => Reach::Steps,
-        () => Reach::Schedule,
+    let is_built_in = violation.property == PANIC || Invariant::EACH.iter().any(|it| it.name() == violation.property);
+    let closure = scenario.extensions.properties.iter().find(|it| it.name == violation.property);
+    let scope = match () {
+        () if closure.is_some_and(|it| it.kind == PropertyKind::Eventually) => Scope::Schedule,
+        () if is_built_in && closure.is_none() => Scope::Everything,
+        () if violation.variant.is_empty() => Scope::Steps,
+        () => Scope::Schedule,
     };
-    let mut shrinker = Shrinker { best: scenario.clone(), breach, reach, needs_schedule: false, spent: 0 };
-    shrinker.needs_schedule = reach == Reach::Steps && shrinker.fails(unscheduled(&scenario.compiled.file)).is_none();
+    let mut shrinker = Shrinker { best: scenario.clone(), violation, scope, needs_schedule: false, spent: 0 };
+    shrinker.needs_schedule = scope == Scope::Steps && shrinker.fails(unscheduled(&scenario.compiled.file)).is_none();
     shrinker.drop_other_properties();
     shrinker.simplify();
     if shrinker.best.compiled.file.cluster.order == Some(Order::Shuffled)
@@ -102,12 +102,12 @@ impl Shrinker {
     fn simplify(&mut self) {
         let mut has_shrunk = true;
         while std::mem::take(&mut has_shrunk) {
-            let (mut edits, mut next) = (simpler::edits(&self.best.compiled.file, self.reach), 0);
+            let (mut edits, mut next) = (simpler::edits(&self.best.compiled.file, self.scope), 0);
             while let Some(edit) = edits.get(next).filter(|_| self.spent < BUDGET) {
                 let mut file = self.best.compiled.file.clone();
                 edit(&mut file);
                 if file != self.best.compiled.file && self.offer(file) {
-                    (edits, has_shrunk) = (simpler::edits(&self.best.compiled.file, self.reach), true);
+                    (edits, has_shrunk) = (simpler::edits(&self.best.compiled.file, self.scope), true);
                 } else {
                     next += 1;
                 }
@@ -133,14 +133,14 @@ impl Shrinker {
         self.spent += 500 + file.files.values().map(|text| text.len() as u64).sum::<u64>() / 10;
         let scenario = self.best.recompile(file, None, self.best.compiled.inputs.clone()).ok()?;
         let mut trial = Trial::start(&scenario).ok()?;
-        let ran = trial.go_on(|_| true);
+        let ran = trial.run_while(|_| true);
         self.spent += trial.work + trial.simulation.map_or(0, |it| it.cluster.server().journal().len() as u64);
-        trial.breach.filter(|it| ran.is_ok() && it.is_same_as(&self.breach)).map(|_| scenario)
+        trial.violation.filter(|it| ran.is_ok() && it.is_same_as(&self.violation)).map(|_| scenario)
     }
 
-    /// The user's other properties speak of objects that may go, and would then fail first.
+    /// Shrinking may remove objects that the user's other properties need, and those would then fail first.
     fn drop_other_properties(&mut self) {
-        let (mut scenario, broken) = (self.best.clone(), &self.breach.property);
+        let (mut scenario, broken) = (self.best.clone(), &self.violation.property);
         if broken != PANIC {
             Arc::make_mut(&mut scenario.extensions).properties.retain(|it| it.name == *broken);
         }
@@ -149,10 +149,10 @@ impl Shrinker {
         self.best = scenario.edited(edit).unwrap_or(scenario);
     }
 
-    /// Leaves the file with one way to fail: its steps fail as it says, and it names only the invariant that breaks.
-    /// A run that would then never end keeps them all, since they are what stops it.
+    /// Makes the file fail in only one way: failing steps get `fails = true`, and only the broken invariant is checked.
+    /// If another invariant is what ends the run, they are all kept.
     fn finish(self, seed: Option<u64>) -> Result<Counterexample, Error> {
-        let (property, ran) = (&self.breach.property, catching(|| self.best.run()).ok().and_then(Result::ok));
+        let (property, ran) = (&self.violation.property, catching(|| self.best.run()).ok().and_then(Result::ok));
         let is_another = |it: &Failure| it.property().is_some_and(|other| other != property);
         let scenario = self.best.edited(|file| {
             file.name = Some(format!("Breaks {property}"));
@@ -163,12 +163,14 @@ impl Shrinker {
                 return;
             }
             if InvariantSet::named(property).is_ok() {
-                file.expect.iter_mut().for_each(|it| it.invariant = Some(property.clone()));
+                for it in &mut file.expect {
+                    it.invariant = Some(property.clone());
+                }
             } else if file.expect.len() > 1 {
                 file.expect.retain(|it| it.invariant.is_none());
             }
         })?;
-        let Trial { simulation, breach, .. } = Trial::of(&scenario)?;
-        Ok(Counterexample { seed, scenario, simulation, breach: breach.unwrap_or(self.breach) })
+        let Trial { simulation, violation, .. } = Trial::of(&scenario)?;
+        Ok(Counterexample { seed, scenario, simulation, violation: violation.unwrap_or(self.violation) })
     }
 }

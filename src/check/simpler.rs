@@ -11,17 +11,17 @@ pub type Edit = Box<dyn Fn(&mut File)>;
 
 /// How much of a scenario may change without changing what a failure means.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
-    /// Order, latencies and faults. What should hold in the end depends on all the rest.
+pub enum Scope {
+    /// Only the order, latencies and faults. An "eventually" property depends on everything else.
     Schedule,
-    /// The steps too. What should always hold was written for these workloads.
+    /// The steps too, but not the workloads, for which a user's "always" property was written.
     Steps,
     /// A built-in invariant is meant to hold for any scenario.
     Everything,
 }
 
-/// The edits to try on a file, the boldest first.
-pub fn edits(file: &File, reach: Reach) -> Vec<Edit> {
+/// The edits to try on a file, the largest first.
+pub fn edits(file: &File, scope: Scope) -> Vec<Edit> {
     let mut edits = Edits(Vec::new());
     edits.drop_from(file.fault.len(), |file| &mut file.fault);
     edits.add(|file| file.cluster.order = None);
@@ -31,21 +31,29 @@ pub fn edits(file: &File, reach: Reach) -> Vec<Edit> {
     }
     let mut instants: Vec<_> = file.pin.iter().map(|pin| pin.at).collect();
     instants.dedup();
-    instants.into_iter().for_each(|at| edits.add(move |file| file.pin.retain(|pin| pin.at != at)));
+    for at in instants {
+        edits.add(move |file| file.pin.retain(|pin| pin.at != at));
+    }
     edits.drop_from(file.pin.len(), |file| &mut file.pin);
     edits.add(|file| file.cluster.placement = None);
-    if reach >= Reach::Steps {
+    if scope >= Scope::Steps {
         edits.simplify_steps(file);
     }
-    if reach == Reach::Everything {
+    if scope == Scope::Everything {
         edits.simplify_start(file);
     }
     for name in file.files.keys().cloned() {
         edits.add(move |file| file.files.retain(|other, _| *other != name));
     }
-    (0..file.fault.len()).for_each(|index| edits.simplify_fault(index));
+    for index in 0..file.fault.len() {
+        edits.simplify_fault(index);
+    }
     for (name, way) in file.latency.keys().flat_map(|name| SPANS.map(|way| (name.clone(), way))) {
-        edits.add(move |file| file.latency.get_mut(&name).into_iter().for_each(|span| span.0 = way(span.0)));
+        edits.add(move |file| {
+            if let Some(span) = file.latency.get_mut(&name) {
+                span.0 = way(span.0);
+            }
+        });
     }
     edits.add(|file| file.seed = None);
     edits.0
@@ -109,7 +117,9 @@ impl Edits {
         for index in 0..file.deployment.len() + file.deployment_config.len() {
             for way in ways {
                 self.add(move |file| {
-                    file.deployment.iter_mut().chain(&mut file.deployment_config).skip(index).take(1).for_each(way)
+                    if let Some(workload) = file.deployment.iter_mut().chain(&mut file.deployment_config).nth(index) {
+                        way(workload);
+                    }
                 });
             }
         }

@@ -22,7 +22,7 @@ pub struct Tally {
     pub properties: Vec<Property>,
     /// By namespace, kind and name, over the runs that came to their end.
     pub workloads: BTreeMap<[Text; 3], Spread>,
-    /// That of the lowest seed which could not be run.
+    /// The error of the lowest seed that could not be run.
     pub error: Option<(u64, Error)>,
 }
 
@@ -31,7 +31,7 @@ pub struct Tally {
 pub struct Property {
     pub name: String,
     pub when: PropertyKind,
-    /// The runs that put it to the test, or that reached it.
+    /// The runs that met its precondition, or that reached it.
     pub runs: u64,
     pub failing_seeds: Vec<u64>,
 }
@@ -70,7 +70,9 @@ fn widen(range: &mut Option<Range>, other: Option<Range>) {
 impl Spread {
     fn merge(&mut self, other: Self) {
         self.path = other.path;
-        other.outcomes.into_iter().for_each(|(outcome, runs)| *self.outcomes.entry(outcome).or_default() += runs);
+        for (outcome, runs) in other.outcomes {
+            *self.outcomes.entry(outcome).or_default() += runs;
+        }
         widen(&mut self.downtime, other.downtime);
         widen(&mut self.min_available, other.min_available);
         widen(&mut self.max_pods, other.max_pods);
@@ -112,19 +114,21 @@ impl Tally {
             property.runs += u64::from(is_met);
         }
         let later = trial.simulation.iter().flat_map(|it| &it.failures).filter_map(|it| it.property());
-        let broken: Vec<&str> = trial.breach.iter().map(|it| it.property.as_str()).chain(later).collect();
+        let broken: Vec<&str> = trial.violation.iter().map(|it| it.property.as_str()).chain(later).collect();
         for property in &mut self.properties {
             let is_broken = property.when != PropertyKind::Sometimes && broken.contains(&property.name.as_str());
             property.failing_seeds.extend(is_broken.then_some(seed));
         }
         self.failed += u64::from(!broken.is_empty());
-        trial.simulation.iter().filter(|_| is_whole).for_each(|it| self.measure(seed, it));
+        if is_whole && let Some(simulation) = &trial.simulation {
+            self.measure(seed, simulation);
+        }
     }
 
     fn measure(&mut self, seed: u64, simulation: &Simulation) {
         let durations = crate::analysis::durations(simulation);
         for (workload, metrics) in simulation.workloads() {
-            // The run is at rest, so it is its own future.
+            // The run is at rest, so there is no need to simulate what happens next.
             let outcome = simulation.outcome_in(simulation, workload.id);
             let point = |figure: i64| Range { least: (figure, seed), most: (figure, seed) };
             let counted = |figure: i64| metrics.established.map(|_| point(figure));
@@ -150,7 +154,9 @@ impl Tally {
             own.runs += other.runs;
             own.failing_seeds.extend(other.failing_seeds);
         }
-        later.workloads.into_iter().for_each(|(key, spread)| self.workloads.entry(key).or_default().merge(spread));
+        for (key, spread) in later.workloads {
+            self.workloads.entry(key).or_default().merge(spread);
+        }
         Self { error: self.error.or(later.error), ..self }
     }
 }

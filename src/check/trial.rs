@@ -1,4 +1,4 @@
-//! One run, stopped at the first promise that it breaks. A panic in a user's code is such a failure.
+//! One run, stopped at the first property that it breaks. A panic in a user's code is such a failure.
 
 use std::{
     cell::{Cell, RefCell},
@@ -17,62 +17,63 @@ pub const PANIC: &str = "no-panic";
 pub struct Trial {
     /// None if it panicked before time zero.
     pub simulation: Option<Simulation>,
-    pub breach: Option<Breach>,
+    pub violation: Option<Violation>,
     /// How many pieces of work it took.
     pub work: u64,
 }
 
 #[derive(Clone, Debug)]
-pub struct Breach {
+pub struct Violation {
     pub property: String,
     pub message: String,
-    /// What tells apart failures of one property that are not the same failure: where a panic was, or that an
-    /// expectation failed only because it could never be judged.
-    pub manner: String,
+    /// Distinguishes different failures of one property. It is the location of a panic, or says that an
+    /// expectation could never be evaluated.
+    pub variant: String,
 }
 
-impl Breach {
+impl Violation {
     pub fn is_same_as(&self, other: &Self) -> bool {
-        (&self.property, &self.manner) == (&other.property, &other.manner)
+        (&self.property, &self.variant) == (&other.property, &other.variant)
     }
 }
 
 impl Trial {
     pub fn of(scenario: &Scenario) -> Result<Self, Error> {
         let mut trial = Self::start(scenario)?;
-        trial.go_on(|_| true)?;
+        trial.run_while(|_| true)?;
         Ok(trial)
     }
 
     pub fn start(scenario: &Scenario) -> Result<Self, Error> {
         Ok(match catching(|| scenario.start()) {
             Ok(started) => Self::from(started?),
-            Err(breach) => Self { simulation: None, breach: Some(breach), work: 0 },
+            Err(violation) => Self { simulation: None, violation: Some(violation), work: 0 },
         })
     }
 
-    /// Lets a run that has only missed an expectation go on, so that its figures count. After any other breach a
-    /// controller may be running wild. Returns whether the run has come to its end.
+    /// Continues a run that has only failed an expectation, so that its figures count. After any other violation, a
+    /// controller may loop forever. Returns whether the run has come to its end.
     pub fn finish(&mut self) -> bool {
         let Some(simulation) = &mut self.simulation else { return false };
-        let is_tame = |it: &Simulation| it.failures.iter().all(|it| it.property.is_none() || it.expectation.is_some());
-        let has_panicked = self.breach.as_ref().is_some_and(|it| it.property == PANIC);
+        let is_safe_to_continue =
+            |it: &Simulation| it.failures.iter().all(|it| it.property.is_none() || it.expectation.is_some());
+        let has_panicked = self.violation.as_ref().is_some_and(|it| it.property == PANIC);
         !has_panicked
-            && catching(|| while is_tame(simulation) && simulation.step() {}).is_ok()
+            && catching(|| while is_safe_to_continue(simulation) && simulation.step() {}).is_ok()
             && matches!(simulation.end, Some(End::AtRest | End::OnlyRetries))
     }
 
-    /// Steps until the end or a breach, or until `wanted`, which is asked before each step, says no.
-    pub fn go_on(&mut self, mut wanted: impl FnMut(&mut Simulation) -> bool) -> Result<(), Error> {
-        let (Some(simulation), None) = (&mut self.simulation, &self.breach) else { return Ok(()) };
+    /// Steps until the end or a violation, or until `wanted`, which is asked before each step, says no.
+    pub fn run_while(&mut self, mut wanted: impl FnMut(&mut Simulation) -> bool) -> Result<(), Error> {
+        let (Some(simulation), None) = (&mut self.simulation, &self.violation) else { return Ok(()) };
         let (work, mut seen) = (&mut self.work, 0);
         let run = || {
             loop {
                 let fresh = &simulation.failures[std::mem::replace(&mut seen, simulation.failures.len())..];
                 if let Some((failure, property)) = fresh.iter().find_map(|it| Some((it, it.property.clone()?))) {
-                    let manner =
+                    let variant =
                         if failure.expectation.is_some() && simulation.end.is_some() { "never judged" } else { "" };
-                    return Some(Breach { property, message: failure.to_string(), manner: manner.into() });
+                    return Some(Violation { property, message: failure.to_string(), variant: variant.into() });
                 }
                 if simulation.end.is_some() || !wanted(simulation) {
                     return None;
@@ -81,14 +82,14 @@ impl Trial {
                 *work += 1;
             }
         };
-        self.breach = catching(run).unwrap_or_else(Some);
-        if self.breach.is_none() { simulation.within_limits() } else { Ok(()) }
+        self.violation = catching(run).unwrap_or_else(Some);
+        if self.violation.is_none() { simulation.within_limits() } else { Ok(()) }
     }
 }
 
 impl From<Simulation> for Trial {
     fn from(simulation: Simulation) -> Self {
-        Self { simulation: Some(simulation), breach: None, work: 0 }
+        Self { simulation: Some(simulation), violation: None, work: 0 }
     }
 }
 
@@ -99,7 +100,7 @@ thread_local! {
 }
 
 /// Shrinking repeats a panic hundreds of times, so those in here are not printed. All others still are.
-pub fn catching<T>(work: impl FnOnce() -> T) -> Result<T, Breach> {
+pub fn catching<T>(work: impl FnOnce() -> T) -> Result<T, Violation> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let former = panic::take_hook();
@@ -116,10 +117,10 @@ pub fn catching<T>(work: impl FnOnce() -> T) -> Result<T, Breach> {
     CATCHING.set(outer);
     result.map_err(|_| {
         let (place, message) = CAUGHT.take().unwrap_or_default();
-        Breach {
+        Violation {
             property: PANIC.into(),
             message: format!("a controller or a property panicked{place}: {message}"),
-            manner: place,
+            variant: place,
         }
     })
 }

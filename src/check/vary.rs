@@ -16,12 +16,12 @@ use crate::{
     simulation::{Scenario, Simulation},
 };
 
-/// A scenario made ready for a sweep, with what its plain run shows about where to aim.
-pub struct Ground {
+/// A scenario prepared for a sweep. One plain run shows which controllers and times are worth a fault.
+pub struct Baseline {
     /// It has no `until`, needs no other file, and expects only what a check looks at.
-    pub calm: Scenario,
-    /// The controllers that have something to do. Those that do most are in here several times.
-    cast: Vec<&'static str>,
+    pub scenario: Scenario,
+    /// The controllers that can get a latency or a fault. The important ones are listed several times, as a weight.
+    controllers: Vec<&'static str>,
     /// The times at which something happens.
     moments: Vec<Duration>,
     has_several_nodes: bool,
@@ -31,7 +31,7 @@ const fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
 }
 
-/// Cuts off at `until` what was to be done, so that the run itself can go on.
+/// Drops the steps, faults and loads after `until`, and then removes `until`, so that the run can come to rest.
 fn open_ended(file: &mut File) {
     let mut at = Duration::ZERO.into();
     for step in &mut file.step {
@@ -48,19 +48,23 @@ fn open_ended(file: &mut File) {
     file.version = Some(VERSION);
 }
 
-impl Ground {
+impl Baseline {
     pub fn of(scenario: &Scenario) -> Result<Self, Error> {
         // Some mistakes show only at the start, and only the file as it was written has their lines.
         Trial::start(scenario)?;
         let mut file = scenario.self_contained();
         open_ended(&mut file);
-        let calm = scenario.recompile(file, None, ScenarioInputs { path: None, ..scenario.compiled.inputs.clone() })?;
-        let mut ground = Self { calm, cast: Vec::new(), moments: vec![Duration::ZERO], has_several_nodes: false };
-        Trial::of(&ground.calm)?.simulation.iter().for_each(|simulation| ground.study(simulation));
-        Ok(ground)
+        let scenario =
+            scenario.recompile(file, None, ScenarioInputs { path: None, ..scenario.compiled.inputs.clone() })?;
+        let mut baseline =
+            Self { scenario, controllers: Vec::new(), moments: vec![Duration::ZERO], has_several_nodes: false };
+        if let Some(simulation) = &Trial::of(&baseline.scenario)?.simulation {
+            baseline.find_targets(simulation);
+        }
+        Ok(baseline)
     }
 
-    fn study(&mut self, simulation: &Simulation) {
+    fn find_targets(&mut self, simulation: &Simulation) {
         let (cluster, own) = (&simulation.cluster, &simulation.extensions.controllers);
         let writes = cluster.server().journal().all();
         let mut writers = [false; 256];
@@ -75,9 +79,9 @@ impl Ground {
                 () if has_written => 4,
                 () => usize::from(kind == "*" || cluster.server().ever().any(|object| object.kind() == kind)),
             };
-            self.cast.extend(std::iter::repeat_n(name, weight));
+            self.controllers.extend(std::iter::repeat_n(name, weight));
         }
-        // A crash loop goes on for days, and shows all that it has to show in its first hour.
+        // A crash loop repeats for days, so only its first hour is used.
         let last = simulation.runs.last().map_or(simulation.start(), |run| run.started) + Duration::from_secs(3600);
         let times = writes.iter().map(|entry| entry.time).take_while(|&time| time <= last);
         self.moments.extend(times.map(|time| time - simulation.start()));
@@ -87,58 +91,60 @@ impl Ground {
     }
 
     pub fn variation(&self, seed: u64, faults: &[FaultKind]) -> Scenario {
-        if seed == 0 || self.cast.is_empty() {
-            return self.calm.clone();
+        if seed == 0 || self.controllers.is_empty() {
+            return self.scenario.clone();
         }
-        let seed = seed.wrapping_add(self.calm.seed);
-        // Nothing here is read when a scenario is compiled, but for the placement.
-        let (mut scenario, mut dice) = (self.calm.with_seed(seed), Dice(Chooser::new(!seed)));
+        let seed = seed.wrapping_add(self.scenario.seed);
+        // Only the placement affects compiling, so the compiled scenario is edited in place.
+        let (mut scenario, mut random) = (self.scenario.with_seed(seed), Random(Chooser::new(!seed)));
         let plan = Arc::make_mut(&mut scenario.compiled);
         let file = &mut plan.file;
         file.seed = Some(seed);
-        if dice.below(3) > 0 {
+        if random.below(3) > 0 {
             (file.cluster.order, file.pin) = (Some(Order::Shuffled), Vec::new());
         }
-        if self.has_several_nodes && file.cluster.placement.is_none() && dice.below(2) > 0 {
-            let placement = dice.pick(&[Placement::Random, Placement::Pack]);
+        if self.has_several_nodes && file.cluster.placement.is_none() && random.below(2) > 0 {
+            let placement = random.pick(&[Placement::Random, Placement::Pack]);
             (file.cluster.placement, Arc::make_mut(&mut plan.environment).placement) = (Some(placement), placement);
         }
-        // A scenario that gives latencies has said what they are.
-        for _ in 0..if file.latency.is_empty() { dice.below(4) } else { 0 } {
-            let most = millis(dice.pick(&[10, 100, 500, 2000]));
-            file.latency.insert(dice.pick(&self.cast).into(), Written(dice.span(most)));
+        // A scenario that sets its own latencies keeps them.
+        for _ in 0..if file.latency.is_empty() { random.below(4) } else { 0 } {
+            let most = millis(random.pick(&[10, 100, 500, 2000]));
+            file.latency.insert(random.pick(&self.controllers).into(), Written(random.span(most)));
         }
-        let mut kinds: Vec<FaultKind> = faults.iter().copied().filter(|_| dice.below(3) == 0).collect();
-        kinds.extend((kinds.is_empty() && !faults.is_empty()).then(|| dice.pick(faults)));
-        for _ in 0..if kinds.is_empty() { 0 } else { 1 + dice.below(6) } {
-            let kind = dice.pick(&kinds);
-            file.fault.push(self.fault(kind, &mut dice));
+        let mut kinds: Vec<FaultKind> = faults.iter().copied().filter(|_| random.below(3) == 0).collect();
+        if kinds.is_empty() && !faults.is_empty() {
+            kinds.push(random.pick(faults));
+        }
+        for _ in 0..if kinds.is_empty() { 0 } else { 1 + random.below(6) } {
+            let kind = random.pick(&kinds);
+            file.fault.push(self.fault(kind, &mut random));
         }
         scenario
     }
 
     /// A fault that begins at or shortly before a moment at which something happens, and that ends.
-    fn fault(&self, kind: FaultKind, dice: &mut Dice) -> Fault {
+    fn fault(&self, kind: FaultKind, random: &mut Random) -> Fault {
         use FaultKind::*;
-        let at = dice.pick(&self.moments).saturating_sub(millis(dice.pick(&[0, 0, 500, 2000])));
+        let at = random.pick(&self.moments).saturating_sub(millis(random.pick(&[0, 0, 500, 2000])));
         let lasts = match kind {
             KillPod => None,
             // The longest outlasts the five minutes after which a node's pods are evicted.
-            NodeFailure => Some(dice.pick(&[5000, 30_000, 400_000])),
-            _ => Some(dice.pick(&[500, 2000, 5000, 10_000, 30_000])),
+            NodeFailure => Some(random.pick(&[5000, 30_000, 400_000])),
+            _ => Some(random.pick(&[500, 2000, 5000, 10_000, 30_000])),
         };
-        // The kubelet and the deployer stand for processes on the nodes, which faults of pods and nodes reach.
-        let controller = Some(dice.pick(&self.cast)).filter(|name| !matches!(*name, "kubelet" | "deployer"));
-        let most = millis(dice.pick(&[200, 1000, 3000, 10_000]));
+        // The kubelet and the deployer run on nodes. Pod and node faults affect them, and controller faults do not.
+        let controller = Some(random.pick(&self.controllers)).filter(|name| !matches!(*name, "kubelet" | "deployer"));
+        let most = millis(random.pick(&[200, 1000, 3000, 10_000]));
         Fault {
             kind,
             at: at.into(),
             lasts: lasts.map(|lasts| millis(lasts).into()),
             controller: kind.hits_controller().then(|| controller.unwrap_or("*").into()),
-            delay: matches!(kind, StaleCache | Reorder).then(|| Written(dice.span(most))),
+            delay: matches!(kind, StaleCache | Reorder).then(|| Written(random.span(most))),
             percent: match kind {
-                Conflict | WriteFailure | LostReply => dice.pick(&[None, Some(50), Some(20)]),
-                Restart => dice.pick(&[None, Some(50)]),
+                Conflict | WriteFailure | LostReply => random.pick(&[None, Some(50), Some(20)]),
+                Restart => random.pick(&[None, Some(50)]),
                 _ => None,
             },
             ..Fault::default()
@@ -146,9 +152,9 @@ impl Ground {
     }
 }
 
-struct Dice(Chooser);
+struct Random(Chooser);
 
-impl Dice {
+impl Random {
     fn below(&mut self, count: usize) -> usize {
         self.0.pick(Purpose::Faults, count)
     }

@@ -13,7 +13,7 @@ pub fn claim(cx: &mut Context, owner: &Object, kind: Kind) -> Result<Vec<Arc<Obj
     claim_where(cx, owner, kind, |object| owner.selects(object))
 }
 
-/// The same with a test in place of the owner's selector.
+/// Like [`claim`], but `matches` decides instead of the owner's selector.
 pub fn claim_where(
     cx: &mut Context,
     owner: &Object,
@@ -32,7 +32,7 @@ pub fn claim_where(
         }
     }
     for orphan in store.orphans(kind).filter(|it| !it.meta.is_deleting() && !owner.meta.is_deleting() && matches(it)) {
-        // The cache may be behind, so the server is asked whether the owner is still there to adopt.
+        // The cache may be stale, so ask the server whether the owner still exists and the orphan is still free.
         let store = cx.server().store();
         let taken = store.get(orphan.id).and_then(|it| it.meta.controller()).is_some_and(|it| it.uid != owner.meta.uid);
         if taken || store.get(owner.id).is_none_or(|owner| owner.meta.is_deleting()) {
@@ -61,8 +61,8 @@ pub fn possible_adopters<'a>(
     kind: Kind,
 ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
     let object = change.object;
-    let open = object.meta.controller().is_none()
+    let is_adoptable = object.meta.controller().is_none()
         && !change.removed
         && (change.alters(|it| &it.meta.labels) || change.alters(|it| &it.meta.owner_references));
-    open.then(|| queue.store.all(kind).filter(|owner| owner.selects(object))).into_iter().flatten()
+    is_adoptable.then(|| queue.store.all(kind).filter(|owner| owner.selects(object))).into_iter().flatten()
 }

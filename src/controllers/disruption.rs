@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-/// How long a granted eviction counts against a budget while its pod shows no sign of it.
+/// How long a granted eviction counts against a budget if its pod is not deleted.
 const DELETION_TIMEOUT: Duration = Duration::from_secs(120);
 const ALLOWED: &str = "DisruptionAllowed";
 
@@ -26,7 +26,7 @@ const ALLOWED: &str = "DisruptionAllowed";
 pub struct Disruptions {
     members: FxHashMap<Id, Members>,
     /// The budgets that may select a pod with a label.
-    listed: FxHashMap<LabelKey, IdSet>,
+    budgets_by_label: FxHashMap<LabelKey, IdSet>,
 }
 
 /// The pods that a budget selects, kept as they change so that no sync has to walk them.
@@ -39,7 +39,9 @@ struct Members {
 impl Members {
     fn of(budget: &Object, store: &Store) -> Self {
         let mut members = Self::default();
-        store.all(Kind::Pod).filter(|pod| budget.selects(pod)).for_each(|pod| members.add(pod));
+        for pod in store.all(Kind::Pod).filter(|pod| budget.selects(pod)) {
+            members.add(pod);
+        }
         members
     }
 
@@ -70,7 +72,7 @@ impl Controller for Disruptions {
         "disruption-controller"
     }
 
-    /// A change to a workload's replicas alone wakes nothing.
+    /// It does not watch workloads, so a change to `replicas` alone triggers no sync.
     fn watches(&self) -> &'static [&'static str] {
         &["PodDisruptionBudget", "Pod"]
     }
@@ -82,16 +84,16 @@ impl Controller for Disruptions {
         }
         if change.alters(Object::selector) {
             let label_keys = |budget: &Object| budget.selector().map(label_keys_for).unwrap_or_default();
-            change
-                .before
-                .into_iter()
-                .flat_map(label_keys)
-                .for_each(|it| self.listed.entry(it).or_default().remove(object.id));
+            for it in change.before.into_iter().flat_map(label_keys) {
+                self.budgets_by_label.entry(it).or_default().remove(object.id);
+            }
             self.members.remove(&object.id);
             if change.removed {
                 return;
             }
-            label_keys(object).into_iter().for_each(|it| self.listed.entry(it).or_default().insert(object.id));
+            for it in label_keys(object) {
+                self.budgets_by_label.entry(it).or_default().insert(object.id);
+            }
             self.members.insert(object.id, Members::of(object, queue.store));
         }
         queue.wake(object.id);
@@ -106,8 +108,8 @@ impl Controller for Disruptions {
         if pods.len() == 0 {
             cx.event(key, "NoPods", why!("No matching pods found"));
         }
-        let status = match demands(cx, key, budget, pods) {
-            Ok((expected, desired)) => allowance(cx, object, budget, pods, expected, desired),
+        let status = match expected_and_desired(cx, key, budget, pods) {
+            Ok((expected, desired)) => compute_status(cx, object, budget, pods, expected, desired),
             Err(error) => fail_safe(cx, key, budget, &error),
         };
         if status != budget.status {
@@ -124,13 +126,17 @@ impl Disruptions {
         let (store, now) = (queue.store, Some(change.object).filter(|_| !change.removed));
         let relabelled = change.before.filter(|it| it.meta.labels != change.object.meta.labels);
         let label_keys = relabelled.into_iter().chain([change.object]).flat_map(label_keys_of);
-        let budgets: IdSet = label_keys.filter_map(|it| self.listed.get(&it)).flat_map(IdSet::iter).collect();
+        let budgets: IdSet = label_keys.filter_map(|it| self.budgets_by_label.get(&it)).flat_map(IdSet::iter).collect();
         for budget in budgets.iter().filter_map(|id| store.get(id)) {
             let [was, is] = [change.before, now].map(|pod| pod.filter(|pod| budget.selects(pod)));
             if was.or(is).is_some() {
                 let members = self.members.entry(budget.id).or_default();
-                was.into_iter().for_each(|pod| members.remove(pod));
-                is.into_iter().for_each(|pod| members.add(pod));
+                if let Some(pod) = was {
+                    members.remove(pod);
+                }
+                if let Some(pod) = is {
+                    members.add(pod);
+                }
                 queue.wake(budget.id);
             }
         }
@@ -138,7 +144,12 @@ impl Disruptions {
 }
 
 /// How many pods are expected, and how many must be healthy. Percentages round up (upstream: `getExpectedPodCount`).
-fn demands(cx: &mut Context, id: Id, budget: &PodDisruptionBudget, pods: &Members) -> Result<(i64, i64), String> {
+fn expected_and_desired(
+    cx: &mut Context,
+    id: Id,
+    budget: &PodDisruptionBudget,
+    pods: &Members,
+) -> Result<(i64, i64), String> {
     let limit = match (budget.spec.max_unavailable, budget.spec.min_available) {
         (None, Some(Amount::Count(count))) => return Ok((pods.len() as i64, count)),
         (None, None) => return Ok((0, 0)),
@@ -180,7 +191,7 @@ fn scaled_by<'a>(store: &'a Store, pod: &Object) -> Option<&'a Arc<Object>> {
     Some(store.controller_of(controller).filter(|it| it.built_in_kind() == Kind::Deployment).unwrap_or(controller))
 }
 
-fn allowance(
+fn compute_status(
     cx: &mut Context,
     object: &Object,
     budget: &PodDisruptionBudget,
@@ -215,7 +226,7 @@ fn allowance(
     }
 }
 
-/// The pods whose eviction was granted, and that are not yet seen to be going (upstream: `buildDisruptedPodMap`).
+/// The pods whose eviction was granted, but that the cache does not yet show as terminating (upstream: `buildDisruptedPodMap`).
 fn still_disrupted<'a>(
     cx: &mut Context<'a>,
     object: &Object,
@@ -235,7 +246,7 @@ fn still_disrupted<'a>(
     disrupted
 }
 
-/// A budget that cannot be worked out allows nothing.
+/// If the status cannot be computed, no disruption is allowed (upstream: `failSafe`).
 fn fail_safe(cx: &mut Context, id: Id, budget: &PodDisruptionBudget, error: &str) -> BudgetStatus {
     cx.warn(id, "CalculateExpectedPodCountFailed", why!("Failed to calculate the number of expected pods: {}", error));
     cx.waits(why!("it allows no eviction: {}", error));

@@ -20,12 +20,12 @@ struct Expected {
     since: Time,
 }
 
-/// After this long they count as met, although that wakes nobody.
-const PATIENCE: Duration = Duration::from_secs(300);
+/// Expectations expire after this long (upstream: `ExpectationsTimeout`). Expiry does not trigger a sync.
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 impl Expectations {
     pub fn are_met(&self, owner: Id, now: Time) -> bool {
-        self.0.get(&owner).is_none_or(|it| it.creations <= 0 && it.deletions.is_empty() || now - it.since > PATIENCE)
+        self.0.get(&owner).is_none_or(|it| it.creations <= 0 && it.deletions.is_empty() || now - it.since > TIMEOUT)
     }
 
     /// Starts a new round of requests.
@@ -43,11 +43,14 @@ impl Expectations {
         self.0.entry(owner).or_default().deletions.insert(pod);
     }
 
-    /// Ticks off a pod's creation or deletion. A deletion counts as seen once the pod is terminating.
+    /// Records that the cache shows a pod's creation or deletion. A deletion counts as seen once the pod is terminating.
     pub fn observe(&mut self, change: &Change) {
         let object = change.object;
         if object.pod().is_none() {
-            return drop(change.removed.then(|| self.0.remove(&object.id)));
+            if change.removed {
+                self.0.remove(&object.id);
+            }
+            return;
         }
         let Some(expected) = object.meta.controller_id().and_then(|owner| self.0.get_mut(&owner)) else { return };
         if change.before.is_none() {

@@ -1,4 +1,4 @@
-//! The garbage collector. Deleting an owner deletes nothing else: this does, afterwards.
+//! The garbage collector. It deletes objects whose owners are gone, and carries out orphan and foreground deletion.
 
 use crate::{
     api::{
@@ -30,7 +30,9 @@ impl Controller for GarbageCollector {
         let (object, store) = (change.object, queue.store);
         let newly = |finalizer| is_held_by(object, finalizer) && change.alters(|it| is_held_by(it, finalizer));
         if change.removed || newly(FOREGROUND) {
-            store.dependents(object.id).for_each(|dependent| queue.wake(dependent.id));
+            for dependent in store.dependents(object.id) {
+                queue.wake(dependent.id);
+            }
         }
         if newly(FOREGROUND) || newly(ORPHAN) {
             queue.wake(object.id);
@@ -41,7 +43,8 @@ impl Controller for GarbageCollector {
             for owner in change.before.into_iter().chain([object]).flat_map(|it| it.meta.owner_references.iter()) {
                 match owner.id.and_then(|id| store.get(id)) {
                     Some(owner) if is_held_by(owner, FOREGROUND) => {
-                        [object.id, owner.id].into_iter().for_each(|id| queue.wake(id))
+                        queue.wake(object.id);
+                        queue.wake(owner.id);
                     }
                     None if !change.removed => queue.wake(object.id),
                     _ => {}
@@ -97,7 +100,9 @@ fn collect(cx: &mut Context, id: Id) -> Result<(), ApiError> {
         Some(owner) => why!("its owner {} is gone", owner),
         None => why!("its owner {}/{} does not exist with that uid", first.kind.to_lowercase(), &first.name),
     };
-    first.id.into_iter().for_each(|owner| cx.blame(owner));
+    if let Some(owner) = first.id {
+        cx.blame(owner);
+    }
     let written = if living.is_empty() {
         let propagation = (waiting && cx.store().dependents(id).next().is_some()).then_some(Propagation::Foreground);
         cx.remove(id, Deletion { propagation, grace: None }, why)

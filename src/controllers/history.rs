@@ -64,13 +64,14 @@ pub fn prune<'a>(
     limit: i64,
     revisions: impl IntoIterator<Item = &'a Arc<Object>>,
 ) -> Result<(), ApiError> {
-    revisions.into_iter().try_for_each(|revision| {
+    for revision in revisions {
         let why = why!("no pod uses it, and the revisionHistoryLimit of {} is {}", owner.id, limit);
-        unless_gone(cx.remove(revision.id, Deletion::default(), why)).map(drop)
-    })
+        unless_gone(cx.remove(revision.id, Deletion::default(), why))?;
+    }
+    Ok(())
 }
 
-/// What a revision's name ends in.
+/// The hash at the end of a revision's name.
 pub fn hash_of(revision: &Object) -> &str {
     revision.name().rsplit('-').next().unwrap_or_default()
 }
@@ -101,8 +102,8 @@ fn store(
         let hash = known_hash.take().unwrap_or_else(|| template.hash(collisions));
         let name = text!("{}-{hash}", owner.name());
         match cx.server().store().find(Kind::ControllerRevision, &owner.meta.namespace, &name) {
-            // The cache has yet to show it.
-            Some(namesake) if template_of(namesake) == Some(template) => return Ok(namesake.clone()),
+            // An earlier sync created it, and the cache does not show it yet.
+            Some(existing) if template_of(existing) == Some(template) => return Ok(existing.clone()),
             Some(_) => collisions += 1,
             None => break (name, hash),
         }

@@ -17,5 +17,4 @@ pub mod pods;
 pub mod replicas;
 pub mod resource_quota;
 pub mod stateful_set;
-
 pub mod volumes;

@@ -16,8 +16,8 @@ use crate::{
 };
 
 /// How long a node may be silent (`--node-monitor-grace-period`).
-const GRACE: Duration = Duration::from_secs(50);
-/// What admission gives a pod that does not say how long it tolerates a dead node.
+const MONITOR_GRACE_PERIOD: Duration = Duration::from_secs(50);
+/// The default `tolerationSeconds` for a node that is not ready or unreachable.
 const DEFAULT_TOLERATION: Duration = Duration::from_secs(300);
 /// How long a deleted node has to come back before its pods are removed.
 const QUARANTINE: Duration = Duration::from_secs(40);
@@ -25,14 +25,14 @@ const QUARANTINE: Duration = Duration::from_secs(40);
 #[derive(Clone, Default)]
 pub struct NodeLifecycle {
     /// By name.
-    nodes: FxHashMap<Text, Standing>,
+    nodes: FxHashMap<Text, NodeState>,
 }
 
 /// What a node means for its pods.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    /// It evicts nothing. A node that a dump leaves out is taken to be so.
-    Calm,
+enum NodeState {
+    /// It has no NoExecute taint. A node that is missing from a dump is assumed to be normal.
+    Normal,
     /// It has had a NoExecute taint since then.
     Evicting(Time),
     Deleted(Time),
@@ -55,7 +55,7 @@ impl Controller for NodeLifecycle {
                 if pod.is_scheduled()
                     && !change.removed
                     && change.alters(|it| it.pod().map(|pod| (pod.is_scheduled(), &pod.spec)))
-                    && self.nodes.get(&pod.node) != Some(&Standing::Calm) =>
+                    && self.nodes.get(&pod.node) != Some(&NodeState::Normal) =>
             {
                 queue.wake(object.id);
             }
@@ -67,10 +67,10 @@ impl Controller for NodeLifecycle {
         let Some(object) = cx.store().get(key) else { return Ok(()) };
         match &object.body {
             Body::Node(node) => sync_node(cx, object, node),
-            Body::Pod(pod) => match self.standing(cx, &pod.node) {
-                Standing::Calm => Ok(()),
-                Standing::Evicting(since) => evict(cx, object, pod, since),
-                Standing::Deleted(since) => collect(cx, object, pod, since),
+            Body::Pod(pod) => match self.state(cx, &pod.node) {
+                NodeState::Normal => Ok(()),
+                NodeState::Evicting(since) => evict(cx, object, pod, since),
+                NodeState::Deleted(since) => collect(cx, object, pod, since),
             },
             _ => Ok(()),
         }
@@ -80,44 +80,46 @@ impl Controller for NodeLifecycle {
 impl NodeLifecycle {
     fn observe_node(&mut self, change: &Change, node: &Node, queue: &mut Queue) {
         let (object, now) = (change.object, queue.now);
-        let standing = match self.nodes.get(object.name()) {
-            _ if change.removed => Standing::Deleted(now),
-            _ if evicting_taints(node).next().is_none() => Standing::Calm,
-            Some(&evicting @ Standing::Evicting(_)) => evicting,
-            _ => Standing::Evicting(now),
+        let state = match self.nodes.get(object.name()) {
+            _ if change.removed => NodeState::Deleted(now),
+            _ if evicting_taints(node).next().is_none() => NodeState::Normal,
+            Some(&evicting @ NodeState::Evicting(_)) => evicting,
+            _ => NodeState::Evicting(now),
         };
-        self.nodes.insert(object.meta.name.clone(), standing);
-        if standing != Standing::Calm {
-            queue.store.pods_on(object.name()).for_each(|(pod, _)| queue.wake(pod.id));
+        self.nodes.insert(object.meta.name.clone(), state);
+        if state != NodeState::Normal {
+            for (pod, _) in queue.store.pods_on(object.name()) {
+                queue.wake(pod.id);
+            }
         }
         queue.wake(object.id);
     }
 
     /// A node that is not in memory may have been deleted before a restart.
-    fn standing(&mut self, cx: &Context, name: &Text) -> Standing {
+    fn state(&mut self, cx: &Context, name: &Text) -> NodeState {
         *self.nodes.entry(name.clone()).or_insert_with(|| {
             let has_been = || cx.server().ever().any(|it| it.built_in_kind() == Kind::Node && it.meta.name == *name);
             let deleted = cx.server().store().find(Kind::Node, "", name).is_none() && has_been();
-            if deleted { Standing::Deleted(cx.now()) } else { Standing::Calm }
+            if deleted { NodeState::Deleted(cx.now()) } else { NodeState::Normal }
         })
     }
 }
 
-/// Makes a node's taints say what its Ready condition and its cordon say (upstream: `monitorNodeHealth`).
+/// Updates a node's taints to match its Ready condition and its cordon (upstream: `monitorNodeHealth`).
 fn sync_node(cx: &mut Context, object: &Object, node: &Node) -> Result<(), ApiError> {
     let has = |key: &str| node.spec.taints.iter().any(|taint| taint.key == key);
-    let trouble = match node.status.conditions.get("Ready").map(|ready| (ready.status, ready.since)) {
-        Some((Truth::Unknown, since)) if cx.now() < since + GRACE && !has(UNREACHABLE) => {
-            cx.requeue_at(since + GRACE);
+    let health_taint = match node.status.conditions.get("Ready").map(|ready| (ready.status, ready.since)) {
+        Some((Truth::Unknown, since)) if cx.now() < since + MONITOR_GRACE_PERIOD && !has(UNREACHABLE) => {
+            cx.requeue_at(since + MONITOR_GRACE_PERIOD);
             None
         }
         Some((Truth::Unknown, _)) => Some(UNREACHABLE),
         Some((Truth::False, _)) => Some(NOT_READY),
         _ => None,
     };
-    let troubles = trouble.into_iter().flat_map(|key| [(key, Effect::NoSchedule), (key, Effect::NoExecute)]);
+    let health_taints = health_taint.into_iter().flat_map(|key| [(key, Effect::NoSchedule), (key, Effect::NoExecute)]);
     let wanted: Vec<_> =
-        troubles.chain(node.spec.unschedulable.then_some((UNSCHEDULABLE, Effect::NoSchedule))).collect();
+        health_taints.chain(node.spec.unschedulable.then_some((UNSCHEDULABLE, Effect::NoSchedule))).collect();
     let mut taints = node.spec.taints.clone();
     taints.retain(|it| {
         ![UNREACHABLE, NOT_READY, UNSCHEDULABLE].contains(&&*it.key) || wanted.contains(&(&it.key, it.effect))
@@ -128,19 +130,19 @@ fn sync_node(cx: &mut Context, object: &Object, node: &Node) -> Result<(), ApiEr
         }
     }
     if taints != node.spec.taints {
-        let why = match trouble {
-            Some(UNREACHABLE) => why!("its kubelet has not reported for {}", GRACE),
+        let why = match health_taint {
+            Some(UNREACHABLE) => why!("its kubelet has not reported for {}", MONITOR_GRACE_PERIOD),
             Some(_) => why!("its kubelet reports that it is not ready"),
             None if has(UNREACHABLE) || has(NOT_READY) => why!("it is ready again"),
             None if node.spec.unschedulable => why!("it is cordoned"),
             None => why!("it is no longer cordoned"),
         };
         cx.put(object, why, |it| it.edit_node(|node| node.spec_mut().taints = taints))?;
-        if trouble.is_some_and(|key| !has(key)) {
+        if health_taint.is_some_and(|key| !has(key)) {
             cx.event(object.id, "NodeNotReady", why!("Node {} status is now: NodeNotReady", Named(object.id)));
         }
     }
-    if trouble.is_some() { mark_pods_unready(cx, object) } else { Ok(()) }
+    if health_taint.is_some() { mark_pods_unready(cx, object) } else { Ok(()) }
 }
 
 /// Upstream: `MarkPodsNotReady`.
@@ -155,25 +157,29 @@ fn mark_pods_unready(cx: &mut Context, node: &Object) -> Result<(), ApiError> {
     Ok(())
 }
 
-/// Deletes a pod once it no longer tolerates a NoExecute taint. No budget is asked (upstream: `processPodOnNode`).
+/// Deletes a pod once it no longer tolerates a NoExecute taint. Disruption budgets do not apply (upstream: `processPodOnNode`).
 fn evict(cx: &mut Context, object: &Object, pod: &Pod, noticed: Time) -> Result<(), ApiError> {
     let Some(node) = cx.store().find(Kind::Node, "", &pod.node) else { return Ok(()) };
     if object.meta.is_deleting() {
         return Ok(());
     }
     let limits = node.node().into_iter().flat_map(evicting_taints).filter_map(|taint| {
-        let patience = patience(&pod.spec, taint)?;
-        Some((taint.time_added.unwrap_or(noticed).max(object.meta.created) + patience, patience, &taint.key))
+        let toleration_period = toleration_period(&pod.spec, taint)?;
+        Some((
+            taint.time_added.unwrap_or(noticed).max(object.meta.created) + toleration_period,
+            toleration_period,
+            &taint.key,
+        ))
     });
-    let Some((due, patience, taint)) = limits.min() else { return Ok(()) };
+    let Some((due, toleration_period, taint)) = limits.min() else { return Ok(()) };
     if cx.now() < due {
-        cx.waits(why!("{} has the taint {}, which it tolerates for {}", node.id, taint, patience));
+        cx.waits(why!("{} has the taint {}, which it tolerates for {}", node.id, taint, toleration_period));
         cx.requeue_at(due);
         return Ok(());
     }
-    let why = match patience {
+    let why = match toleration_period {
         Duration::ZERO => why!("{} has the NoExecute taint {}, which it does not tolerate", node.id, taint),
-        _ => why!("{} has the taint {}, which this pod tolerates for only {}", node.id, taint, patience),
+        _ => why!("{} has the taint {}, which this pod tolerates for only {}", node.id, taint, toleration_period),
     };
     cx.blame(node.id);
     let message = why!("Marking for deletion Pod {}/{}", &object.meta.namespace, Named(object.id));
@@ -181,8 +187,8 @@ fn evict(cx: &mut Context, object: &Object, pod: &Pod, noticed: Time) -> Result<
     unless_gone(cx.remove(object.id, Deletion::default(), why)).map(drop)
 }
 
-/// How long a pod tolerates a NoExecute taint, unless that is for ever.
-fn patience(spec: &PodSpec, taint: &Taint) -> Option<Duration> {
+/// How long a pod tolerates a NoExecute taint. `None` means forever.
+fn toleration_period(spec: &PodSpec, taint: &Taint) -> Option<Duration> {
     match spec.toleration_of(taint) {
         Some(toleration) => toleration.toleration_seconds.map(seconds),
         None if taint.key == UNREACHABLE || taint.key == NOT_READY => Some(DEFAULT_TOLERATION),
@@ -199,7 +205,7 @@ fn collect(cx: &mut Context, object: &Object, pod: &Pod, deleted: Time) -> Resul
     }
     let why = why!("node/{} no longer exists", &pod.node);
     let removed = unless_gone(cx.remove(object.id, Deletion { propagation: None, grace: Some(0) }, why.clone()))?;
-    // A finalizer may hold it, for a Job to count it by its phase.
+    // A Job's finalizer may keep the pod, and the Job then needs its phase to count it.
     if removed.is_some_and(|it| !it.meta.finalizers.is_empty()) && !pod.is_finished() {
         unless_gone(cx.patch(object.id, why, |it| {
             it.edit_pod(|pod| (pod.status.phase, pod.status.ready, pod.status.given) = (Phase::Failed, false, None));

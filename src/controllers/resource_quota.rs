@@ -1,4 +1,4 @@
-//! The quota controller. Admission keeps the books; this publishes them as each ResourceQuota's status.
+//! The quota controller. Admission counts the usage, and this controller writes it to each ResourceQuota's status.
 
 use crate::{
     api::{ApiError, Id, Kind, QuotaStatus},
@@ -22,7 +22,9 @@ impl Controller for ResourceQuotas {
         if change.alters(|it| (it.quota(), it.pod().map(|pod| pod.is_finished()))) {
             let quotas =
                 queue.store.all(Kind::ResourceQuota).filter(|it| it.meta.namespace == change.object.meta.namespace);
-            quotas.for_each(|quota| queue.wake(quota.id));
+            for quota in quotas {
+                queue.wake(quota.id);
+            }
         }
     }
 

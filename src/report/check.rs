@@ -10,7 +10,7 @@ use crate::{
     api::human_duration,
     check::{
         Counterexample, Report, Search,
-        races::Way,
+        races::RaceResult,
         search::Coverage,
         tally::{Property, Range, Spread, Tally},
     },
@@ -52,7 +52,7 @@ pub fn search(search: &Search) -> String {
         text += &(Tone::Bold.paint(format!("A race at {time}{aside}, which can go {} ways:", ways.len())) + "\n");
         let mut rows =
             vec![["  what happens first", "pods created", "pods deleted", "result"].map(String::from).to_vec()];
-        let row = |it: &Way| {
+        let row = |it: &RaceResult| {
             vec![format!("  {}", it.first), it.pods_created.to_string(), it.pods_deleted.to_string(), it.sizes.clone()]
         };
         rows.extend(ways.keys().take(MOST_LISTED).map(row));
@@ -188,7 +188,7 @@ pub fn story(found: &Counterexample) -> String {
         }
         text += &(text::timeline(simulation, &lines[skipped..], true) + "\n");
     }
-    text += &(Tone::Red.paint(&found.breach.message) + "\n");
+    text += &(Tone::Red.paint(&found.violation.message) + "\n");
     let is_own = found.scenario().extensions.properties.iter().any(|it| it.name == found.property());
     let invariant = Invariant::EACH.iter().find(|it| it.name() == found.property() && !is_own);
     text + &invariant.map(|it| format!("This invariant says that {}.\n", it.promise())).unwrap_or_default()

@@ -47,7 +47,7 @@ pub fn counterexample(found: &Counterexample, saved: Option<&(String, String)>) 
     json!({
         "seed": found.seed(),
         "property": found.property(),
-        "message": found.breach.message,
+        "message": found.violation.message,
         "size": found.size(),
         "story": found.to_string(),
         "file": saved.map(|it| &it.0),

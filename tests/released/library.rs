@@ -170,7 +170,8 @@ mod generic {
     }
 
     fn objects<'a, T: DeserializeOwned>(objects: Objects<'a>, kind: &'a str) {
-        let _: [fn(&Object) -> Result<T, ApiError>; 2] = [Object::spec::<T>, Object::status::<T>];
+        let _: fn(&Object) -> Result<T, ApiError> = Object::spec::<T>;
+        let _: fn(&Object) -> Result<T, ApiError> = Object::status::<T>;
         let _: fn(Objects<'a>, Id) -> Option<&'a Object> = Objects::get;
         let _: fn(Objects<'a>, &str, &str, &str) -> Option<&'a Object> = Objects::find;
         yields::<&'a Object>(objects.list(kind));

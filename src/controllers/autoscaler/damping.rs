@@ -8,11 +8,11 @@ use crate::api::{AutoscalerSpec, PolicyUnit, ScalingRules, SelectPolicy, Time, s
 const DEFAULT_WINDOW: i64 = 300;
 const LONGEST_WINDOW: Duration = Duration::from_secs(3600);
 
-/// What an autoscaler remembers. A restart loses it.
+/// An autoscaler's recent recommendations and scalings. They are kept in memory, so a restart loses them.
 #[derive(Clone, Default)]
 pub struct Memory {
     recommendations: Log,
-    /// The replicas that it added, or if negative removed.
+    /// The replicas that each scaling added. A negative number means that it removed some.
     changes: Log,
 }
 
@@ -48,7 +48,7 @@ pub enum Limit {
 }
 
 impl Memory {
-    /// What it first finds counts as a recommendation, which holds off scaling down for one window.
+    /// The first replica count that it sees counts as a recommendation. That delays scaling down by one window.
     pub fn starting_at(replicas: i64, now: Time) -> Self {
         let mut memory = Self::default();
         memory.recommendations.add(replicas, now);

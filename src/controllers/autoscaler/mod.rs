@@ -32,7 +32,7 @@ struct Tick<'a, 'b> {
     id: Id,
     autoscaler: &'a HorizontalPodAutoscaler,
     status: AutoscalerStatus,
-    /// A later tick may answer differently although nothing else happens.
+    /// A later evaluation may give another result, even if nothing else changes.
     unsettled: bool,
 }
 
@@ -52,7 +52,7 @@ impl Controller for Autoscalers {
         &["HorizontalPodAutoscaler"]
     }
 
-    /// Not even the first evaluation comes at once.
+    /// Even the first evaluation waits for one period.
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         if change.removed {
             self.memories.remove(&change.object.id);

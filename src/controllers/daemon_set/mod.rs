@@ -1,19 +1,19 @@
 //! The DaemonSet controller: one pod on each eligible node, whether or not there is room for it.
 
-mod placing;
+mod manage;
+mod placement;
 mod pod_index;
 mod rolling;
 mod status;
-mod upkeep;
 
 use std::{sync::Arc, time::Duration};
 
 use rustc_hash::FxHashMap;
 
 use self::{
-    placing::{Fit, fit},
+    manage::BackOffs,
+    placement::{Fit, fit},
     pod_index::PodIndex,
-    upkeep::BackOffs,
 };
 use super::{
     claiming::{claim, possible_adopters},
@@ -27,7 +27,7 @@ use crate::{
     runtime::{Change, Context, Controller, Queue},
 };
 
-pub use self::placing::may_run_on;
+pub use self::placement::may_run_on;
 
 /// The most pods that one step creates, and the most that it deletes.
 const BURST: usize = 250;
@@ -36,7 +36,7 @@ const BURST: usize = 250;
 pub struct DaemonSets {
     expectations: Expectations,
     back_offs: BackOffs,
-    /// A set has none after a change that may bear on all its nodes, or on which pods are its own.
+    /// An index is dropped and rebuilt after a change that can affect every node, or which pods the DaemonSet owns.
     pod_indexes: FxHashMap<Id, PodIndex>,
 }
 
@@ -70,7 +70,9 @@ impl Controller for DaemonSets {
         match object.built_in_kind() {
             Kind::Node => return self.observe_node(change, queue),
             Kind::Pod => self.observe_pod(change, queue),
-            Kind::DaemonSet if change.alters(|it| it.meta.generation) => drop(self.pod_indexes.remove(&object.id)),
+            Kind::DaemonSet if change.alters(|it| it.meta.generation) => {
+                self.pod_indexes.remove(&object.id);
+            }
             _ => {}
         }
         self.expectations.observe(change);
@@ -92,7 +94,7 @@ impl Controller for DaemonSets {
             Some(pod_index) => pod_index,
             None => PodIndex::new(store, hash, claim(cx, object, Kind::Pod)?),
         };
-        pod_index.review(store, object, cx.now());
+        pod_index.refresh(store, object, cx.now());
         let sync = Sync { object, set, pod_index: &pod_index, now: cx.now() };
         let result = if self.expectations.are_met(key, sync.now) {
             let acted = self.act(cx, &sync).and_then(|()| prune(cx, &sync, &history));
@@ -106,7 +108,8 @@ impl Controller for DaemonSets {
 }
 
 impl DaemonSets {
-    /// A node wakes a set only if a pod must come or go, so its status can be out of date (upstream: `syncNodeUpdate`).
+    /// A change to a node triggers a sync only if a pod must be created or deleted, so the status can be stale
+    /// (upstream: `syncNodeUpdate`).
     fn observe_node(&mut self, change: &Change, queue: &mut Queue) {
         if !change.alters(|it| (&it.meta.labels, it.node().map(|node| &node.spec.taints))) {
             return;
@@ -114,7 +117,7 @@ impl DaemonSets {
         let node = change.object;
         for (id, object, set) in queue.store.all(Kind::DaemonSet).filter_map(|it| Some((it.id, it, it.daemon_set()?))) {
             let occupied = self.pod_indexes.get_mut(&id).map(|pod_index| {
-                pod_index.disturb(&node.meta.name);
+                pod_index.mark_dirty(&node.meta.name);
                 pod_index.has_pod_on(node.name())
             });
             let matters = match (fit(object, node), occupied) {
@@ -133,31 +136,30 @@ impl DaemonSets {
             (&earlier.meta.labels, earlier.meta.controller_id()) != (&pod.meta.labels, pod.meta.controller_id());
         let owner = || queue.store.get(pod.meta.controller_id()?).filter(|it| it.built_in_kind() == Kind::DaemonSet);
         if is_relabelled || change.before.is_none() && owner().is_some_and(|set| !set.selects(pod)) {
-            [earlier, pod]
-                .iter()
-                .filter_map(|it| it.meta.controller_id())
-                .for_each(|set| drop(self.pod_indexes.remove(&set)));
+            for set in [earlier, pod].iter().filter_map(|it| it.meta.controller_id()) {
+                self.pod_indexes.remove(&set);
+            }
         } else if let Some(pod_index) = pod.meta.controller_id().and_then(|set| self.pod_indexes.get_mut(&set)) {
-            pod_index.follow(earlier, queue.store.get(pod.id));
+            pod_index.update_pod(earlier, queue.store.get(pod.id));
         }
         pods::wake_when_available(change, queue, Kind::DaemonSet);
     }
 
     fn act(&mut self, cx: &mut Context, sync: &Sync) -> Result<(), ApiError> {
-        let upkeep = sync.upkeep(cx, &mut self.back_offs);
-        self.carry_out(cx, sync, upkeep)?;
+        let manage = sync.manage(cx, &mut self.back_offs);
+        self.sync_nodes(cx, sync, manage)?;
         if self.expectations.are_met(sync.object.id, sync.now)
             && sync.set.spec.update_strategy.kind == StrategyType::RollingUpdate
         {
             cx.blame_template();
             let step = sync.roll(cx);
-            self.carry_out(cx, sync, step)?;
+            self.sync_nodes(cx, sync, step)?;
         }
         Ok(())
     }
 
     /// Upstream: `syncNodes`.
-    fn carry_out(&mut self, cx: &mut Context, sync: &Sync, plan: Plan) -> Result<(), ApiError> {
+    fn sync_nodes(&mut self, cx: &mut Context, sync: &Sync, plan: Plan) -> Result<(), ApiError> {
         let (id, expectations) = (sync.object.id, &mut self.expectations);
         expectations.reset(id, sync.now);
         let wanted = plan.create.into_iter().take(BURST).map(|(node, why)| Ok((sync.new_pod(node)?, why)));
@@ -190,7 +192,7 @@ impl Sync<'_> {
     }
 }
 
-/// Revisions that pods use count toward the limit, but are passed over (upstream: `cleanupHistory`).
+/// Revisions that pods use count toward the limit, but are not deleted (upstream: `cleanupHistory`).
 fn prune(cx: &mut Context, sync: &Sync, history: &History) -> Result<(), ApiError> {
     let limit = sync.set.spec.revision_history_limit;
     let excess = history.older().len().saturating_sub(limit.max(0) as usize);

@@ -1,6 +1,6 @@
 //! A DaemonSet's status, which counts nodes.
 
-use super::{Sync, placing::Fit};
+use super::{Sync, placement::Fit};
 use crate::{
     api::{ApiError, DaemonSetStatus, StrategyType},
     apiserver::why,
@@ -8,19 +8,19 @@ use crate::{
 };
 
 impl Sync<'_> {
-    /// Each node is judged by its first pod, even a terminating one (upstream: `updateDaemonSetStatus`).
+    /// Only the first pod on each node counts, even if it is terminating (upstream: `updateDaemonSetStatus`).
     pub(super) fn write_status(&self, cx: &mut Context, observed_generation: i64) -> Result<(), ApiError> {
-        let resting = self.pod_index.resting();
+        let steady = self.pod_index.steady();
         let mut status = DaemonSetStatus {
-            desired_number_scheduled: resting,
-            current_number_scheduled: resting,
-            number_ready: resting,
-            number_available: resting,
-            updated_number_scheduled: resting - self.pod_index.outdated(),
+            desired_number_scheduled: steady,
+            current_number_scheduled: steady,
+            number_ready: steady,
+            number_available: steady,
+            updated_number_scheduled: steady - self.pod_index.outdated(),
             observed_generation,
             ..DaemonSetStatus::default()
         };
-        for slot in self.pod_index.busy().filter(|slot| slot.fit != Fit::Missing) {
+        for slot in self.pod_index.dirty().filter(|slot| slot.fit != Fit::Missing) {
             status.desired_number_scheduled += i64::from(slot.fit == Fit::Eligible);
             match slot.pods.first() {
                 Some(pod) if slot.fit == Fit::Eligible => {

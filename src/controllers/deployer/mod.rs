@@ -14,15 +14,15 @@ use crate::{
 
 pub use process::Deployers;
 
-/// Copies the fate of an RC's deployer pod into the RC's phase.
+/// Sets an RC's rollout phase from the phase of its deployer pod.
 #[derive(Clone, Default)]
 pub struct DeployerController {
     /// How often in a row the deployer pod of a pending rollout was not found.
     misses: FxHashMap<Id, u32>,
 }
 
-/// A phase to move to, why, and the status reason to note with it, if any.
-type Verdict = Option<(RolloutPhase, Why, Option<&'static str>)>;
+/// The next phase, the reason for the timeline, and the `status-reason` annotation if there is one.
+type Transition = Option<(RolloutPhase, Why, Option<&'static str>)>;
 
 impl Controller for DeployerController {
     fn name(&self) -> &'static str {
@@ -37,7 +37,11 @@ impl Controller for DeployerController {
         match change.object.pod() {
             None if change.object.meta.annotations.has(CONFIG_NAME) => queue.wake(change.object.id),
             None => {}
-            Some(_) => pods::rc_of(change.object, queue.store).into_iter().for_each(|rc| queue.wake(rc.id)),
+            Some(_) => {
+                if let Some(rc) = pods::rc_of(change.object, queue.store) {
+                    queue.wake(rc.id);
+                }
+            }
         }
     }
 
@@ -50,18 +54,18 @@ impl Controller for DeployerController {
                 unless_gone(cx.remove(pod.id, Deletion::default(), why!("the rollout of {} was cancelled", key)))?;
             }
         }
-        let verdict = match pod {
+        let transition = match pod {
             _ if phase.has_ended() => None,
-            Some(pod) => follow(pod),
+            Some(pod) => phase_of(pod),
             None if rc.is_cancelled() => {
                 Some((RolloutPhase::Failed, why!("its rollout was cancelled").notable(), None))
             }
-            None if phase == RolloutPhase::New => launch(cx, rc)?,
-            None => self.miss(cx, rc)?,
+            None if phase == RolloutPhase::New => create_deployer_pod(cx, rc)?,
+            None => self.handle_missing_pod(cx, rc)?,
         };
-        let Some((next, why, reason)) = verdict.filter(|(next, ..)| *next > phase) else { return Ok(()) };
+        let Some((next, why, reason)) = transition.filter(|(next, ..)| *next > phase) else { return Ok(()) };
         self.misses.remove(&key);
-        cx.put(rc, why, |rc| enter(rc, next, reason))?;
+        cx.put(rc, why, |rc| set_phase(rc, next, reason))?;
         match (next, rc.meta.controller_id().filter(|_| rc.is_cancelled())) {
             (RolloutPhase::Failed, Some(config)) => {
                 cx.event(
@@ -81,7 +85,7 @@ impl Controller for DeployerController {
 
 impl DeployerController {
     /// A deployer pod that has vanished fails the rollout: at once if it was running, else after 13 retries.
-    fn miss(&mut self, cx: &mut Context, rc: &Object) -> Result<Verdict, ApiError> {
+    fn handle_missing_pod(&mut self, cx: &mut Context, rc: &Object) -> Result<Transition, ApiError> {
         let misses = self.misses.entry(rc.id).or_default();
         *misses += 1;
         if rc.rollout_phase() == RolloutPhase::Pending && *misses <= 13
@@ -102,7 +106,7 @@ impl DeployerController {
     }
 }
 
-fn follow(deployer: &Object) -> Verdict {
+fn phase_of(deployer: &Object) -> Transition {
     let (phase, why) = match deployer.pod()?.status.phase {
         Phase::Pending | Phase::Unknown => {
             (RolloutPhase::Pending, why!("its rollout waits for {} to run", deployer.id))
@@ -114,7 +118,7 @@ fn follow(deployer: &Object) -> Verdict {
     Some((phase, why, None))
 }
 
-fn launch(cx: &mut Context, rc: &Object) -> Result<Verdict, ApiError> {
+fn create_deployer_pod(cx: &mut Context, rc: &Object) -> Result<Transition, ApiError> {
     let Some(spec) = rc.rollout_config() else { return Ok(None) };
     let (config, timeout) = (rc.meta.controller_id().unwrap_or(rc.id), spec.timeout_seconds());
     if cx.now() > rc.meta.created + seconds(timeout) {
@@ -124,28 +128,34 @@ fn launch(cx: &mut Context, rc: &Object) -> Result<Verdict, ApiError> {
         return Ok(Some((RolloutPhase::Failed, why, Some("unable to create deployer pod"))));
     }
     match pods::deployer(rc, spec).and_then(|pod| cx.post(pod, why!("it runs the rollout of {}", rc.id))) {
-        Ok(pod) => Ok(follow(&pod)),
+        Ok(pod) => Ok(phase_of(&pod)),
         Err(error) if error.is_already_exists() => Err(error),
         Err(error) => {
             cx.warn(config, "FailedCreate", why!("Error creating deployer pod: {}", error.to_string()));
             cx.waits(why!("the API server refuses its deployer pod: {}", &error));
-            // Past its retries it is next looked at by the 10-minute resync.
+            // Once the retries are used up, the next attempt is the resync after 10 minutes.
             cx.requeue_after(seconds(600));
             Err(error)
         }
     }
 }
 
-fn enter(rc: &mut Object, phase: RolloutPhase, reason: Option<&str>) {
+fn set_phase(rc: &mut Object, phase: RolloutPhase, reason: Option<&str>) {
     if phase.has_ended() && rc.rollout_config().is_some_and(|config| config.test) {
         rc.set_replicas(0);
     }
-    let (deployer, notes) = (format!("{}-deploy", rc.name()), &mut rc.meta.annotations);
-    notes.set(ROLLOUT_PHASE, phase.name());
-    notes.set(DEPLOYER_POD, deployer);
-    reason.into_iter().for_each(|reason| notes.set(ROLLOUT_REASON, reason));
+    let (deployer, annotations) = (format!("{}-deploy", rc.name()), &mut rc.meta.annotations);
+    annotations.set(ROLLOUT_PHASE, phase.name());
+    annotations.set(DEPLOYER_POD, deployer);
+    if let Some(reason) = reason {
+        annotations.set(ROLLOUT_REASON, reason);
+    }
     if phase == RolloutPhase::Complete {
-        notes.number(ROLLOUT_TARGET).into_iter().for_each(|target| notes.set(ROLLOUT_REPLICAS, target.to_string()));
-        [ROLLOUT_TARGET, ROLLOUT_CANCELLED].into_iter().for_each(|key| notes.remove(key));
+        if let Some(target) = annotations.number(ROLLOUT_TARGET) {
+            annotations.set(ROLLOUT_REPLICAS, target.to_string());
+        }
+        for key in [ROLLOUT_TARGET, ROLLOUT_CANCELLED] {
+            annotations.remove(key);
+        }
     }
 }

@@ -23,7 +23,7 @@ pub fn find<'a>(store: &'a Store, rc: &Object, suffix: &str) -> Option<&'a Arc<O
 pub fn deployer(rc: &Object, config: &ConfigSpec) -> Result<Object, ApiError> {
     let container =
         json!({"name": "deployment", "image": "openshift/origin-deployer", "resources": config.strategy.resources});
-    helper(rc, config, "deploy", container, "Never")
+    rollout_pod(rc, config, "deploy", container, "Never")
 }
 
 /// The pod of an `execNewPod` hook: the named container's image and resources, with the hook's command.
@@ -39,13 +39,13 @@ pub fn hook(rc: &Object, config: &ConfigSpec, suffix: &str, hook: &Hook) -> Resu
     })?;
     let container = json!({"name": "lifecycle", "image": base["image"], "command": exec.command, "env": base["env"], "resources": base["resources"]});
     let policy = if hook.failure_policy == Some(FailurePolicy::Retry) { "OnFailure" } else { "Never" };
-    let mut pod = helper(rc, config, suffix, container, policy)?;
+    let mut pod = rollout_pod(rc, config, suffix, container, policy)?;
     pod.meta.labels.set(DEPLOYER_TYPE, suffix);
     Ok(pod)
 }
 
-/// It is owned by the RC, which is not its controller, and needs room on a node and in the quota like any pod.
-fn helper(
+/// A deployer or hook pod. The RC owns it but does not control it. Like any pod, it needs a node and quota.
+fn rollout_pod(
     rc: &Object,
     config: &ConfigSpec,
     suffix: &str,

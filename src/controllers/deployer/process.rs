@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     pods,
-    script::{self, Act, Stage},
+    script::{self, Action, Stage},
 };
 use crate::{
     api::{annotation::*, *},
@@ -48,9 +48,11 @@ impl Controller for Deployers {
                 if object.pod().is_some() { pods::rc_of(object, queue.store).map(|rc| &**rc) } else { Some(object) };
             let deployer = rc.and_then(|rc| pods::find(queue.store, rc, "deploy")).map(|pod| pod.id);
             let watching = |pod: &Id| {
-                self.0.get(pod).is_some_and(|it| matches!(it.acts.front(), Some(Act::Accept | Act::Hook(_))))
+                self.0.get(pod).is_some_and(|it| matches!(it.actions.front(), Some(Action::Accept | Action::Hook(_))))
             };
-            deployer.filter(watching).into_iter().for_each(|pod| queue.wake(pod));
+            if let Some(pod) = deployer.filter(watching) {
+                queue.wake(pod);
+            }
         }
     }
 
@@ -63,9 +65,9 @@ impl Controller for Deployers {
         };
         let process = self.0.entry(key).or_insert(process);
         let (code, why) = match process.run(cx)? {
-            Turn::Waits => return Ok(()),
-            Turn::Failed(why) => (1, why),
-            Turn::Done => (0, why!("the rollout of {} succeeded", process.new)),
+            Progress::Waits => return Ok(()),
+            Progress::Failed(why) => (1, why),
+            Progress::Done => (0, why!("the rollout of {} succeeded", process.new)),
         };
         let now = cx.now();
         cx.patch(key, why, |object| object.edit_pod(|pod| pod.finish(code, now)))?;
@@ -74,8 +76,8 @@ impl Controller for Deployers {
     }
 }
 
-/// What came of working on an act.
-enum Turn {
+/// The result of working on an action.
+enum Progress {
     Done,
     Waits,
     Failed(Why),
@@ -87,11 +89,11 @@ struct Process {
     bounds: Bounds,
     new: Id,
     old: Option<Id>,
-    acts: VecDeque<Act>,
-    /// When the first of the acts began.
+    actions: VecDeque<Action>,
+    /// When the current action began.
     since: Option<Time>,
     hook_started: bool,
-    /// The two sizes, old and new, as it remembers them: it does not notice a change by hand.
+    /// The old and the new RC's replicas, as the deployer remembers them. It does not notice a manual change.
     sizes: (i64, i64),
     sizes_last_round: (i64, i64),
     deadline: Time,
@@ -108,14 +110,14 @@ impl Process {
         let old = others.iter().find(|other| other.rollout_phase() == RolloutPhase::Complete);
         let leftovers =
             others.iter().filter(|other| Some(other.id) != old.map(|old| old.id) && other.replicas() > Some(0));
-        let mut acts: VecDeque<Act> = leftovers
-            .map(|other| Act::Scale {
+        let mut actions: VecDeque<Action> = leftovers
+            .map(|other| Action::Scale {
                 rc: other.id,
                 to: 0,
                 why: why!("it is neither the new version nor the last successful one"),
             })
             .collect();
-        acts.extend(script::write(&config, rc.id, old.map(|old| old.id), target));
+        actions.extend(script::actions(&config, rc.id, old.map(|old| old.id), target));
         let sizes = (old.and_then(|old| old.replicas()).unwrap_or(0), rc.replicas()?);
         let (bounds, old, deadline) =
             (config.bounds(target), old.map(|old| old.id), cx.now() + seconds(config.timeout_seconds()));
@@ -124,7 +126,7 @@ impl Process {
             bounds,
             new: rc.id,
             old,
-            acts,
+            actions,
             since: None,
             hook_started: false,
             sizes,
@@ -141,75 +143,93 @@ impl Process {
         seconds(self.config.params().and_then(field).unwrap_or(1).max(1))
     }
 
-    /// Works through the acts until one has to wait or fails.
-    fn run(&mut self, cx: &mut Context) -> Result<Turn, ApiError> {
-        while let Some(act) = self.acts.front().cloned() {
+    /// Works through the actions until one has to wait or fails.
+    fn run(&mut self, cx: &mut Context) -> Result<Progress, ApiError> {
+        while let Some(action) = self.actions.front().cloned() {
             let elapsed = cx.now() - *self.since.get_or_insert(cx.now());
             let mut then = Vec::new();
-            match self.act(act, elapsed, &mut then, cx)? {
-                Turn::Done => (self.since, self.hook_started) = (None, false),
+            match self.perform(action, elapsed, &mut then, cx)? {
+                Progress::Done => (self.since, self.hook_started) = (None, false),
                 other => return Ok(other),
             }
-            self.acts.pop_front();
-            then.into_iter().rev().for_each(|act| self.acts.push_front(act));
+            self.actions.pop_front();
+            for action in then.into_iter().rev() {
+                self.actions.push_front(action);
+            }
         }
-        Ok(Turn::Done)
+        Ok(Progress::Done)
     }
 
-    fn act(&mut self, act: Act, elapsed: Duration, then: &mut Vec<Act>, cx: &mut Context) -> Result<Turn, ApiError> {
+    fn perform(
+        &mut self,
+        action: Action,
+        elapsed: Duration,
+        then: &mut Vec<Action>,
+        cx: &mut Context,
+    ) -> Result<Progress, ApiError> {
         let (store, timeout, new) = (cx.server().store(), self.timeout(), self.new);
         let rolling = self.old.is_some() && self.config.strategy.kind == ConfigStrategyType::Rolling;
         let holds =
             |rc: Id, test: fn(&ReplicaSet) -> bool| store.get(rc).and_then(|rc| rc.replica_set()).is_none_or(test);
-        let (waits_for, delay) = match act {
-            Act::Hook(stage) => {
+        let (waits_for, delay) = match action {
+            Action::Hook(stage) => {
                 self.deadline = cx.now() + timeout;
                 return self.hook(stage, cx);
             }
-            Act::Scale { rc, to, why } => {
+            Action::Scale { rc, to, why } => {
                 if let Err(error) = cx.patch(rc, why, |rc| rc.set_replicas(to)) {
-                    return if error.is_not_found() { Ok(Turn::Failed(why!("{} is gone", rc))) } else { Err(error) };
+                    return if error.is_not_found() {
+                        Ok(Progress::Failed(why!("{} is gone", rc)))
+                    } else {
+                        Err(error)
+                    };
                 }
-                then.push(Act::AwaitSize(rc));
-                return Ok(Turn::Done);
+                then.push(Action::AwaitSize(rc));
+                return Ok(Progress::Done);
             }
-            Act::Grow | Act::Shrink | Act::EndRound => return Ok(self.roll(&act, then, cx)),
-            Act::Sleep(duration) if elapsed < duration => (None, duration - elapsed),
-            Act::AwaitSize(rc) if !holds(rc, |rc| rc.status.replicas == rc.spec.replicas) => match elapsed >= timeout {
-                true if rolling => {
-                    return Ok(Turn::Failed(why!("timed out waiting for \"{}\" to be synced", Named(rc))));
+            Action::Grow | Action::Shrink | Action::EndRound => return Ok(self.roll(&action, then, cx)),
+            Action::Sleep(duration) if elapsed < duration => (None, duration - elapsed),
+            Action::AwaitSize(rc) if !holds(rc, |rc| rc.status.replicas == rc.spec.replicas) => {
+                match elapsed >= timeout {
+                    true if rolling => {
+                        return Ok(Progress::Failed(why!("timed out waiting for \"{}\" to be synced", Named(rc))));
+                    }
+                    true => return Ok(Progress::Done),
+                    false => (
+                        Some(why!("it waits for {} to reach its replica count", rc)),
+                        self.period(|it| it.interval_seconds),
+                    ),
                 }
-                true => return Ok(Turn::Done),
-                false => (
-                    Some(why!("it waits for {} to reach its replica count", rc)),
-                    self.period(|it| it.interval_seconds),
-                ),
-            },
-            Act::AwaitStopped(rc) if store.tally(rc).active + store.tally(rc).terminating > 0 && elapsed < timeout => {
+            }
+            Action::AwaitStopped(rc)
+                if store.tally(rc).active + store.tally(rc).terminating > 0 && elapsed < timeout =>
+            {
                 (Some(why!("it waits for the pods of {} to stop", rc)), seconds(1))
             }
-            Act::Accept if !holds(new, |rc| rc.status.available_replicas == rc.spec.replicas) => {
+            Action::Accept if !holds(new, |rc| rc.status.available_replicas == rc.spec.replicas) => {
                 if elapsed >= timeout {
                     let rule = "update acceptor rejected {}: its pods took longer than {} seconds to become available";
-                    return Ok(Turn::Failed(why!(rule, Named(new), self.config.timeout_seconds())));
+                    return Ok(Progress::Failed(why!(rule, Named(new), self.config.timeout_seconds())));
                 }
                 (Some(why!("it waits for every pod of {} to be available", new)), timeout - elapsed)
             }
-            _ => return Ok(Turn::Done),
+            _ => return Ok(Progress::Done),
         };
-        waits_for.into_iter().for_each(|why| cx.waits(why));
+        if let Some(why) = waits_for {
+            cx.waits(why);
+        }
         cx.requeue_after(delay);
-        Ok(Turn::Waits)
+        Ok(Progress::Waits)
     }
 
-    /// Up, sleep, down, and again. Only a change of size counts as progress (upstream: `RollingUpdater.Update`).
-    fn roll(&mut self, act: &Act, then: &mut Vec<Act>, cx: &mut Context) -> Turn {
+    /// Each round scales up, sleeps and scales down. Only a change of size counts as progress (upstream: `RollingUpdater.Update`).
+    fn roll(&mut self, action: &Action, then: &mut Vec<Action>, cx: &mut Context) -> Progress {
         let (bounds, (old, new), now) = (self.bounds, self.sizes, cx.now());
-        match (act, self.old) {
-            (Act::Grow, _) if self.sizes == (0, bounds.replicas) => {
-                then.extend([Act::Sleep(self.period(|it| it.interval_seconds)), Act::AwaitSize(self.new)]);
+        match (action, self.old) {
+            (Action::Grow, _) if self.sizes == (0, bounds.replicas) => {
+                then.extend([Action::Sleep(self.period(|it| it.interval_seconds)), Action::AwaitSize(self.new)]);
             }
-            (Act::Grow, _) => {
+            (Action::Grow, _) => {
                 self.sizes.1 = deployer_grow(bounds, old, new).min(bounds.replicas);
                 let why = match old {
                     0 => why!("the old version has no pods left, so the new one gets all {}", bounds.replicas),
@@ -222,10 +242,16 @@ impl Process {
                         old + new
                     ),
                 };
-                then.extend((self.sizes.1 != new).then_some(Act::Scale { rc: self.new, to: self.sizes.1, why }));
-                then.extend([Act::Sleep(self.period(|it| it.update_period_seconds)), Act::Shrink, Act::EndRound]);
+                if self.sizes.1 != new {
+                    then.push(Action::Scale { rc: self.new, to: self.sizes.1, why });
+                }
+                then.extend([
+                    Action::Sleep(self.period(|it| it.update_period_seconds)),
+                    Action::Shrink,
+                    Action::EndRound,
+                ]);
             }
-            (Act::Shrink, Some(rc)) => {
+            (Action::Shrink, Some(rc)) => {
                 let available =
                     cx.server().store().tally(self.new).available(seconds(self.config.min_ready_seconds), now);
                 self.sizes.0 = deployer_shrink(bounds, old, available);
@@ -235,10 +261,12 @@ impl Process {
                     available,
                     self.sizes.0
                 );
-                then.extend((self.sizes.0 != old).then_some(Act::Scale { rc, to: self.sizes.0, why }));
+                if self.sizes.0 != old {
+                    then.push(Action::Scale { rc, to: self.sizes.0, why });
+                }
             }
             _ if self.sizes == self.sizes_last_round && now >= self.deadline => {
-                return Turn::Failed(why!(
+                return Progress::Failed(why!(
                     "timed out waiting for any update progress to be made ({}s)",
                     self.config.timeout_seconds()
                 ));
@@ -252,19 +280,19 @@ impl Process {
                     self.new,
                     self.deadline - now
                 ));
-                then.push(Act::Grow);
+                then.push(Action::Grow);
             }
         }
-        Turn::Done
+        Progress::Done
     }
 
     /// Runs a lifecycle hook's pod and waits for it to end. A `tagImages` hook has no pod.
-    fn hook(&mut self, stage: Stage, cx: &mut Context) -> Result<Turn, ApiError> {
+    fn hook(&mut self, stage: Stage, cx: &mut Context) -> Result<Progress, ApiError> {
         let hook =
             self.config.params().and_then(|params| [&params.pre, &params.mid, &params.post][stage as usize].as_ref());
         let found =
             hook.and_then(|hook| Some((hook, hook.exec_new_pod.as_ref()?, cx.server().store().get(self.new)?.clone())));
-        let Some((hook, exec, rc)) = found else { return Ok(Turn::Done) };
+        let Some((hook, exec, rc)) = found else { return Ok(Progress::Done) };
         let (config, stage, suffix) =
             (rc.meta.controller_id().unwrap_or(rc.id), stage.name(), format!("hook-{}", stage.name()));
         let target = format!("{}/{}", rc.meta.namespace, rc.name());
@@ -272,12 +300,12 @@ impl Process {
             match pods::find(cx.server().store(), &rc, &suffix).and_then(|it| Some((it.id, it.pod()?.status.phase))) {
                 Some((_, Phase::Succeeded)) => {
                     cx.event(config, "Completed", why!("The {}-hook for rc {} completed successfully", stage, target));
-                    return Ok(Turn::Done);
+                    return Ok(Progress::Done);
                 }
                 Some((_, Phase::Failed)) => "the hook's pod failed".to_string(),
                 Some((pod, _)) => {
                     cx.waits(why!("it waits for {} to end", pod));
-                    return Ok(Turn::Waits);
+                    return Ok(Progress::Waits);
                 }
                 None if self.hook_started => "the hook's pod was deleted".to_string(),
                 None => match pods::hook(&rc, &self.config, &suffix, hook)
@@ -290,7 +318,7 @@ impl Process {
                             "Started",
                             why!("Running {}-hook (\"{}\") for rc {}", stage, exec.command.join(" "), target),
                         );
-                        return Ok(Turn::Waits);
+                        return Ok(Progress::Waits);
                     }
                     Err(error) if matches!(error.status_reason(), StatusReason::Forbidden | StatusReason::Invalid) => {
                         error.to_string()
@@ -304,13 +332,13 @@ impl Process {
                 "Failed",
                 why!("The {}-hook failed: {} (ignore), rollout of {} will continue", stage, error, target),
             );
-            return Ok(Turn::Done);
+            return Ok(Progress::Done);
         }
         cx.warn(
             config,
             "Failed",
             why!("The {}-hook failed: {}, aborting rollout of {}", stage, error.as_str(), target),
         );
-        Ok(Turn::Failed(why!("its {} hook failed: {}", stage, error)))
+        Ok(Progress::Failed(why!("its {} hook failed: {}", stage, error)))
     }
 }

@@ -1,4 +1,4 @@
-//! What a deployer does, strategy by strategy, as a list of acts.
+//! What a deployer does, strategy by strategy, as a list of actions.
 
 use std::time::Duration;
 
@@ -8,9 +8,9 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-pub enum Act {
+pub enum Action {
     Hook(Stage),
-    /// Writes an RC's size, and then waits as [`Act::AwaitSize`] does.
+    /// Writes an RC's size, and then waits as [`Action::AwaitSize`] does.
     Scale {
         rc: Id,
         to: i64,
@@ -25,9 +25,9 @@ pub enum Act {
     Sleep(Duration),
     /// The first half of one round of a rolling update.
     Grow,
-    /// Its second half.
+    /// The second half of a round.
     Shrink,
-    /// Lines up the next round, if one is needed.
+    /// Queues the next round, if one is needed.
     EndRound,
 }
 
@@ -44,24 +44,24 @@ impl Stage {
     }
 }
 
-/// The acts that take `new` to `target` replicas, and `old`, the last good version, to none.
-pub fn write(config: &ConfigSpec, new: Id, old: Option<Id>, target: i64) -> Vec<Act> {
-    let scale = |rc, to, why| Act::Scale { rc, to, why };
+/// The actions that take `new` to `target` replicas, and `old`, the last good version, to none.
+pub fn actions(config: &ConfigSpec, new: Id, old: Option<Id>, target: i64) -> Vec<Action> {
+    let scale = |rc, to, why| Action::Scale { rc, to, why };
     let strategy = match old {
         None => vec![
             scale(new, target, why!("there is no earlier version, so it is scaled straight to {}", target)),
-            Act::Accept,
+            Action::Accept,
         ],
-        Some(_) if config.strategy.kind == ConfigStrategyType::Rolling => vec![Act::Grow],
+        Some(_) if config.strategy.kind == ConfigStrategyType::Rolling => vec![Action::Grow],
         Some(old) => {
-            let mut acts = vec![scale(old, 0, why!("Recreate stops every old pod before it starts a new one"))];
-            acts.extend([Act::AwaitStopped(old), Act::Hook(Stage::Mid)]);
+            let mut actions = vec![scale(old, 0, why!("Recreate stops every old pod before it starts a new one"))];
+            actions.extend([Action::AwaitStopped(old), Action::Hook(Stage::Mid)]);
             if target > 0 {
-                acts.extend([scale(new, 1, why!("Recreate starts one new pod first, as a test")), Act::Accept]);
-                acts.push(scale(new, target, why!("the first new pod is available, so it is scaled to {}", target)));
+                actions.extend([scale(new, 1, why!("Recreate starts one new pod first, as a test")), Action::Accept]);
+                actions.push(scale(new, target, why!("the first new pod is available, so it is scaled to {}", target)));
             }
-            acts
+            actions
         }
     };
-    [Act::Hook(Stage::Pre)].into_iter().chain(strategy).chain([Act::Hook(Stage::Post)]).collect()
+    [Action::Hook(Stage::Pre)].into_iter().chain(strategy).chain([Action::Hook(Stage::Post)]).collect()
 }

@@ -35,7 +35,9 @@ impl Controller for DeploymentController {
             kind => {
                 queue.wake_self_or_controller(change, "Deployment");
                 if kind == Kind::ReplicaSet {
-                    possible_adopters(change, queue, Kind::Deployment).for_each(|deployment| queue.wake(deployment.id));
+                    for deployment in possible_adopters(change, queue, Kind::Deployment) {
+                        queue.wake(deployment.id);
+                    }
                 }
             }
         }
@@ -70,7 +72,7 @@ struct Sync<'a, 'cx> {
     bounds: Bounds,
     /// Its ReplicaSets, oldest first, as last read or written.
     sets: Vec<Arc<Object>>,
-    /// Which of them has its template.
+    /// The index of the ReplicaSet that has the Deployment's template.
     new: Option<usize>,
 }
 
@@ -87,7 +89,7 @@ impl<'a, 'cx> Sync<'a, 'cx> {
         Ok(Self { cx, object: object.clone(), spec, bounds: spec.bounds(), sets, new })
     }
 
-    /// The places of the old ReplicaSets, oldest first.
+    /// The indexes of the old ReplicaSets, oldest first.
     fn old(&self) -> impl Iterator<Item = usize> + use<> {
         let new = self.new;
         (0..self.sets.len()).filter(move |&index| Some(index) != new)
@@ -98,7 +100,7 @@ impl<'a, 'cx> Sync<'a, 'cx> {
     }
 
     /// The sum of the sets' `spec.replicas`.
-    fn asked_for(&self) -> i64 {
+    fn requested(&self) -> i64 {
         self.sets.iter().map(|set| size(set).wanted).sum()
     }
 
@@ -111,7 +113,7 @@ impl<'a, 'cx> Sync<'a, 'cx> {
 
     /// Upstream throws the server's reply away, so a second status write in one sync is always a conflict.
     ///
-    /// That is more than noise in the log: the retry takes the place of the progress deadline's timer.
+    /// This matters, because the retry replaces the timer for the progress deadline.
     fn put_status(&mut self, why: Why, edit: impl FnOnce(&mut Object)) -> Result<(), ApiError> {
         let mut written = Arc::unwrap_or_clone(self.cx.put_status(&self.object, why, edit)?);
         written.meta.resource_version = self.object.meta.resource_version;
@@ -133,13 +135,13 @@ impl<'a, 'cx> Sync<'a, 'cx> {
         let (from, bounds) = (self.wanted(index), self.bounds);
         self.sets[index] = self.cx.put(&self.sets[index], why, |set| {
             set.set_replicas(to);
-            note_bounds(set, bounds);
+            annotate_bounds(set, bounds);
         })?;
-        self.announce_size(self.sets[index].id, from, to);
+        self.record_scaling_event(self.sets[index].id, from, to);
         Ok(())
     }
 
-    fn announce_size(&mut self, set: Id, from: i64, to: i64) {
+    fn record_scaling_event(&mut self, set: Id, from: i64, to: i64) {
         let rule = if to > from {
             "Scaled up replica set {} from {} to {}"
         } else {
@@ -151,7 +153,7 @@ impl<'a, 'cx> Sync<'a, 'cx> {
     }
 }
 
-fn note_bounds(set: &mut Object, bounds: Bounds) {
+fn annotate_bounds(set: &mut Object, bounds: Bounds) {
     for (key, number) in [(DESIRED_REPLICAS, bounds.replicas), (MAX_REPLICAS, bounds.max_pods())] {
         if set.meta.annotations.number(key) != Some(number) {
             set.meta.annotations.set(key, number.to_string());

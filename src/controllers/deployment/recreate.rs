@@ -28,8 +28,12 @@ impl Sync<'_, '_> {
         let why = why!("no old pod is left, and {} needs {} {pod|pods}", self.object.id, replicas);
         self.cx.blame_key();
         match self.new {
-            Some(new) => drop(self.resize(new, replicas, why)?),
-            None => drop(self.create_set(replicas, why)?),
+            Some(new) => {
+                self.resize(new, replicas, why)?;
+            }
+            None => {
+                self.create_set(replicas, why)?;
+            }
         }
         if self.was_complete() { self.prune_history() } else { Ok(()) }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Sync, note_bounds};
+use super::{Sync, annotate_bounds};
 use crate::{
     api::{annotation::*, *},
     apiserver::{Deletion, Why, why},
@@ -21,12 +21,14 @@ impl Sync<'_, '_> {
         self.old().map(|index| revision(&self.sets[index])).max().unwrap_or(0) + 1
     }
 
-    /// Gives a new set that already exists the highest revision, and mirrors that (upstream: `getNewReplicaSet`).
+    /// If the new ReplicaSet exists, gives it the highest revision and copies that to the Deployment (upstream: `getNewReplicaSet`).
     pub(super) fn number_revision(&mut self) -> Result<(), ApiError> {
         let Some(new) = self.new else { return Ok(()) };
         let (set, next, min_ready) = (self.sets[new].clone(), self.next_revision(), self.spec.min_ready_seconds);
         let mut annotations = set.meta.annotations.clone();
-        copyable(&self.object.meta.annotations).for_each(|(key, value)| annotations.set(key, value));
+        for (key, value) in copyable(&self.object.meta.annotations) {
+            annotations.set(key, value);
+        }
         let current = revision(&set);
         if current < next {
             annotations.set(REVISION, next.to_string());
@@ -57,19 +59,21 @@ impl Sync<'_, '_> {
         if condition.is_some() || revision(&self.object) != number {
             self.put_status(why!("its template is revision {}", number), |object| {
                 object.meta.annotations.set(REVISION, number.to_string());
-                object.edit_deployment(|it| condition.into_iter().for_each(|new| it.status.conditions.set(new)));
+                if let Some(condition) = condition {
+                    object.edit_deployment(|it| it.status.conditions.set(condition));
+                }
             })?;
         }
         Ok(())
     }
 
-    /// Creates the set for the present template, already at its first size, and returns its place.
+    /// Creates the set for the present template, already at its first size, and returns its index.
     pub(super) fn create_set(&mut self, replicas: i64, why: Why) -> Result<usize, ApiError> {
         let (set, number) = (self.new_set(replicas), self.next_revision());
         let name = set.meta.name.clone();
         self.cx.blame_template();
         let set = self.cx.post(set, why).map_err(|error| self.explain_refusal(&name, error))?;
-        self.announce_size(set.id, 0, replicas);
+        self.record_scaling_event(set.id, 0, replicas);
         self.sets.push(set);
         self.new = Some(self.sets.len() - 1);
         let created = self
@@ -94,7 +98,7 @@ impl Sync<'_, '_> {
         let min_ready_seconds = self.spec.min_ready_seconds;
         let spec = ReplicaSetSpec { replicas, min_ready_seconds, selector: Some(selector), template, config: None };
         let mut set = Object::new(meta, Body::ReplicaSet(Resource { spec: spec.into(), status: Default::default() }));
-        note_bounds(&mut set, self.bounds);
+        annotate_bounds(&mut set, self.bounds);
         set
     }
 
@@ -102,12 +106,12 @@ impl Sync<'_, '_> {
     fn explain_refusal(&mut self, name: &str, error: ApiError) -> ApiError {
         let id = self.object.id;
         let written = if error.is_already_exists() {
-            let namesake = self.cx.store().find(Kind::ReplicaSet, &self.object.meta.namespace, name);
+            let existing = self.cx.store().find(Kind::ReplicaSet, &self.object.meta.namespace, name);
             let ours = |set: &&Arc<Object>| {
                 set.meta.controller_id() == Some(id) && set.template().is_some_and(|it| it.same_as(&self.spec.template))
             };
-            let Some(namesake) = namesake.filter(|set| !ours(set)) else { return error };
-            let why = why!("the name for its next ReplicaSet is taken by {}", namesake.id);
+            let Some(existing) = existing.filter(|set| !ours(set)) else { return error };
+            let why = why!("the name for its next ReplicaSet is taken by {}", existing.id);
             self.cx.put_status(&self.object, why, |object| object.edit_deployment(|it| it.status.collision_count += 1))
         } else {
             let message = text!("Failed to create new replica set \"{name}\": {error}");
@@ -115,7 +119,9 @@ impl Sync<'_, '_> {
             self.cx.waits(why!("{}", &message));
             let condition = self.has_deadline().then(|| self.progressing(false, "ReplicaSetCreateError", message));
             self.cx.put_status(&self.object, why!("its new ReplicaSet was refused"), |object| {
-                object.edit_deployment(|it| condition.into_iter().for_each(|new| it.status.conditions.set(new)));
+                if let Some(condition) = condition {
+                    object.edit_deployment(|it| it.status.conditions.set(condition));
+                }
             })
         };
         written.err().unwrap_or(error)

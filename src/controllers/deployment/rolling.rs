@@ -8,7 +8,7 @@ use crate::{
 };
 
 impl Sync<'_, '_> {
-    /// One step: up if there is room, else down if pods can be spared (upstream: `rolloutRolling`).
+    /// Scales the new ReplicaSet up if there is room. Otherwise scales old ones down if it can (upstream: `rolloutRolling`).
     pub(super) fn roll(&mut self) -> Result<(), ApiError> {
         if self.old().any(|index| self.wanted(index) > 0) {
             self.cx.blame_template();
@@ -33,18 +33,18 @@ impl Sync<'_, '_> {
 
     /// The size that the new set should have, and the sum behind it (upstream: `reconcileNewReplicaSet`).
     fn growth(&self, has: i64) -> (i64, Why) {
-        let (bounds, asked_for) = (self.bounds, self.asked_for());
-        let to = if has > bounds.replicas { bounds.replicas } else { grow_new(bounds, asked_for, has) };
+        let (bounds, requested) = (self.bounds, self.requested());
+        let to = if has > bounds.replicas { bounds.replicas } else { grow_new(bounds, requested, has) };
         let (replicas, surge, limit) = (bounds.replicas, bounds.surge, bounds.max_pods());
-        let room = limit - asked_for;
+        let room = limit - requested;
         let why = match room {
-            _ if has > replicas || asked_for == has => why!("{} needs {} {pod|pods}", self.object.id, replicas),
+            _ if has > replicas || requested == has => why!("{} needs {} {pod|pods}", self.object.id, replicas),
             ..=0 => why!(
                 "no room yet: the limit is {} {pod|pods} ({} + surge {}), and {} {is|are} requested",
                 limit,
                 replicas,
                 surge,
-                asked_for
+                requested
             ),
             _ if to - has < room => why!(
                 "adds the last {}: the limit is {} {pod|pods} ({} + surge {}), and {} {is|are} requested",
@@ -52,7 +52,7 @@ impl Sync<'_, '_> {
                 limit,
                 replicas,
                 surge,
-                asked_for
+                requested
             ),
             _ => why!(
                 "adds {}: the limit is {} {pod|pods} ({} + surge {}), and {} {is|are} requested",
@@ -60,7 +60,7 @@ impl Sync<'_, '_> {
                 limit,
                 replicas,
                 surge,
-                asked_for
+                requested
             ),
         };
         (to, why)
@@ -99,7 +99,7 @@ impl Sync<'_, '_> {
     fn explain_wait(&mut self, new: usize) {
         let (set, floor) = (self.sets[new].id, self.bounds.min_available());
         let new = size(&self.sets[new]);
-        if new.available < new.wanted && self.asked_for() > new.wanted {
+        if new.available < new.wanted && self.requested() > new.wanted {
             let rule = "the rollout waits, because {} has {} of {} new {pod|pods} available; removing an old pod would leave fewer than the required {}";
             self.cx.waits(why!(rule, set, new.available, new.wanted, floor));
         } else if new.available < new.wanted {

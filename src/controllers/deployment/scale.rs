@@ -56,11 +56,10 @@ impl Sync<'_, '_> {
         let ceiling = proportional::ceiling(self.bounds);
         for share in proportional::shares(self.bounds, &holders) {
             let Holder { wanted, former_ceiling } = holders[share.index];
-            let rule = match share.to == share.fair {
-                true => "scaling during a rollout keeps each version's share of replicas + surge: {} × {}/{} ≈ {}",
-                false => {
-                    "scaling during a rollout keeps each version's share of replicas + surge: {} × {}/{} ≈ {}, adjusted so that the total is {}"
-                }
+            let rule = if share.to == share.fair {
+                "scaling during a rollout keeps each version's share of replicas + surge: {} × {}/{} ≈ {}"
+            } else {
+                "scaling during a rollout keeps each version's share of replicas + surge: {} × {}/{} ≈ {}, adjusted so that the total is {}"
             };
             self.write_size(
                 active[share.index],

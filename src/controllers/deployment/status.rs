@@ -63,7 +63,7 @@ impl Sync<'_, '_> {
             status.available_replicas += set.status.available_replicas;
             status.updated_replicas += if Some(index) == self.new { set.status.replicas } else { 0 };
         }
-        status.unavailable_replicas = (self.asked_for() - status.available_replicas).max(0);
+        status.unavailable_replicas = (self.requested() - status.available_replicas).max(0);
         let enough = status.available_replicas >= self.bounds.min_available();
         let (reason, message) = match enough {
             true => ("MinimumReplicasAvailable", "Deployment has minimum availability."),

@@ -23,7 +23,9 @@ impl Controller for ImageTriggerController {
             object.deployment_config().is_some_and(|config| config.spec.image_triggers().next().is_some())
         };
         if change.object.built_in_kind() == Kind::ImageStream {
-            queue.store.all(Kind::DeploymentConfig).filter(|it| triggered(it)).for_each(|config| queue.wake(config.id));
+            for config in queue.store.all(Kind::DeploymentConfig).filter(|it| triggered(it)) {
+                queue.wake(config.id);
+            }
         } else if triggered(change.object) && change.alters(|it| it.meta.generation) {
             queue.wake(change.object.id);
         }

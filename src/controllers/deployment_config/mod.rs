@@ -32,12 +32,11 @@ impl Controller for ConfigController {
         let object = change.object;
         if object.built_in_kind() == Kind::DeploymentConfig {
             queue.wake(object.id);
-        } else if let Some(name) = object.meta.annotations.get(CONFIG_NAME).filter(|_| change.before.is_some()) {
-            queue
-                .store
-                .find(Kind::DeploymentConfig, &object.meta.namespace, name)
-                .into_iter()
-                .for_each(|config| queue.wake(config.id));
+        } else if change.before.is_some()
+            && let Some(name) = object.meta.annotations.get(CONFIG_NAME)
+            && let Some(config) = queue.store.find(Kind::DeploymentConfig, &object.meta.namespace, name)
+        {
+            queue.wake(config.id);
         }
     }
 
@@ -92,7 +91,7 @@ impl Sync<'_, '_> {
         self.rcs.iter().find(|rc| rc.rollout_version() == self.version)
     }
 
-    /// The place of the last RC whose rollout succeeded.
+    /// The index of the last RC whose rollout succeeded.
     fn active(&self) -> Option<usize> {
         self.rcs.iter().rposition(|rc| rc.rollout_phase() == RolloutPhase::Complete)
     }

@@ -29,8 +29,12 @@ impl Sync<'_, '_> {
             "Deployment config does not have minimum availability."
         };
         status.conditions.set(Condition::new("Available", enough, "", Text::new_static(message), now));
-        self.latest().into_iter().for_each(|rc| follow_rollout(rc, stored, &mut status, now));
-        progress.into_iter().for_each(|condition| status.conditions.set(condition));
+        if let Some(rc) = self.latest() {
+            follow_rollout(rc, stored, &mut status, now);
+        }
+        if let Some(condition) = progress {
+            status.conditions.set(condition);
+        }
         if status != *stored {
             let why = why!(
                 "{} of its {} pods are new, and {} available",

@@ -35,7 +35,9 @@ impl Sync<'_, '_> {
         let written = self.cx.put_status(self.object, why, |object| {
             object.edit_deployment_config(|config| {
                 config.status.latest_version += 1;
-                cause.into_iter().for_each(|cause| config.status.details.message = cause.into());
+                if let Some(cause) = cause {
+                    config.status.details.message = cause.into();
+                }
             });
         });
         written.map(drop)
@@ -80,7 +82,7 @@ pub fn new_rc(object: &Object, spec: &Arc<ConfigSpec>, version: i64) -> Object {
     }
     let cause = object.deployment_config().map_or("", |config| &config.status.details.message);
     let target = spec.replicas.to_string();
-    let notes = [
+    let annotations = [
         (CONFIG_NAME, config),
         (CONFIG_VERSION, &version),
         (ROLLOUT_PHASE, "New"),
@@ -90,7 +92,7 @@ pub fn new_rc(object: &Object, spec: &Arc<ConfigSpec>, version: i64) -> Object {
     ];
     let meta = Meta {
         labels: object.meta.labels.with(CONFIG_NAME, config),
-        annotations: notes.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
+        annotations: annotations.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
         owner_references: vec![object.as_controller()].into(),
         ..Meta::named(&object.meta.namespace, name.clone())
     };

@@ -14,7 +14,7 @@ pub struct BackOff {
 }
 
 impl BackOff {
-    /// What it becomes with the pods that have newly ended.
+    /// The back-off once the newly finished pods are counted.
     pub fn after(self, counts: &PodCounts) -> Self {
         let last_success = counts.newly_succeeded.iter().map(finish_time).max();
         let failures = counts.newly_failed.iter().map(finish_time).filter(|&time| Some(time) > last_success);
@@ -35,7 +35,7 @@ impl BackOff {
     }
 }
 
-/// The first there is of: its exit, its being reported unready, its deletion, its creation (upstream: `getFinishedTime`).
+/// When a pod exited. If it has not, when it turned unready, was deleted or was created (upstream: `getFinishedTime`).
 fn finish_time(object: &Arc<Object>) -> Time {
     let reported = object.pod().map(|pod| &pod.status).and_then(|status| match status.containers {
         Containers::Exited(_) => Some(status.since),

@@ -1,6 +1,6 @@
 //! Counting each pod of a Job exactly once, even one that is deleted.
 //!
-//! A pod that has ended is first listed in the status, then loses its finalizer, and only then joins a counter.
+//! A finished pod is first listed in `uncountedTerminatedPods`. Then it loses its finalizer, and then it is counted.
 
 use std::sync::Arc;
 
@@ -16,15 +16,16 @@ use crate::{
 pub struct PodCounts {
     pub active: Vec<Arc<Object>>,
     pub terminating: i64,
-    /// Those whose end is news.
+    /// The finished pods that the status does not know of yet.
     pub newly_succeeded: Vec<Arc<Object>>,
     pub newly_failed: Vec<Arc<Object>>,
     /// The totals, with what the status already has.
     pub succeeded: i64,
     pub failed: i64,
-    /// Those with the finalizer that are listed as uncounted, and those that have not ended.
+    /// The pods that are listed in `uncountedTerminatedPods` and still have the finalizer.
     listed: Vec<Arc<Object>>,
-    unended: Vec<Arc<Object>>,
+    /// The pods that have the finalizer and have not finished.
+    unfinished: Vec<Arc<Object>>,
 }
 
 impl PodCounts {
@@ -35,7 +36,9 @@ impl PodCounts {
         for object in pods {
             let Some(pod) = object.pod() else { continue };
             counts.terminating += i64::from(object.meta.is_deleting() && !pod.is_finished());
-            counts.active.extend(object.is_active_pod().then(|| object.clone()));
+            if object.is_active_pod() {
+                counts.active.push(object.clone());
+            }
             // The cache may still show a finalizer that has been removed (upstream: `finalizerExpectations`).
             if !cx.server().store().get(object.id).is_some_and(|it| is_tracked(it)) {
                 continue;
@@ -46,7 +49,7 @@ impl PodCounts {
                 Phase::Succeeded => &mut counts.newly_succeeded,
                 Phase::Failed => &mut counts.newly_failed,
                 _ if deletion_fails && object.meta.is_deleting() => &mut counts.newly_failed,
-                _ => &mut counts.unended,
+                _ => &mut counts.unfinished,
             }
             .push(object);
         }
@@ -55,7 +58,7 @@ impl PodCounts {
         counts
     }
 
-    /// Follows this sync's own deletion of an active pod.
+    /// Updates the counts after this sync has deleted an active pod.
     pub fn note_deletion(&mut self, pod: Id) {
         self.active.retain(|it| it.id != pod);
         self.terminating += 1;
@@ -97,21 +100,23 @@ pub fn untrack(cx: &mut Context, pod: Id, why: Why) -> Result<(), ApiError> {
     unless_gone(cx.patch(pod, why, |it| it.meta.set_finalizer(JOB_TRACKING, false))).map(drop)
 }
 
-/// Writes the status, and lets go of the pods that it counts (upstream: `trackJobStatusAndRemoveFinalizers`).
+/// Writes the status, and removes the finalizer from the pods that it counts (upstream: `trackJobStatusAndRemoveFinalizers`).
 pub fn record(
     cx: &mut Context,
     object: &Object,
     mut status: JobStatus,
     counts: &PodCounts,
-    verdict: Option<Condition>,
+    interim: Option<Condition>,
 ) -> Result<(), ApiError> {
     status.ready = counts.active.iter().filter(|it| it.pod().is_some_and(|pod| pod.status.ready)).count() as i64;
     status.terminating = counts.terminating;
-    let abandoned = if verdict.is_some() || object.meta.is_deleting() { &counts.unended[..] } else { &[] };
-    let fail_with_it = if verdict.as_ref().is_some_and(ending::is_failure) { abandoned } else { &[] };
+    let abandoned = if interim.is_some() || object.meta.is_deleting() { &counts.unfinished[..] } else { &[] };
+    let fail_with_it = if interim.as_ref().is_some_and(ending::is_failure) { abandoned } else { &[] };
     status.uncounted.succeeded.extend(counts.newly_succeeded.iter().map(|it| it.meta.uid));
     status.uncounted.failed.extend(counts.newly_failed.iter().chain(fail_with_it).map(|it| it.meta.uid));
-    verdict.iter().for_each(|verdict| status.conditions.set(verdict.clone()));
+    if let Some(interim) = &interim {
+        status.conditions.set(interim.clone());
+    }
 
     let mut listed = None;
     let done = [&counts.listed[..], &counts.newly_succeeded, &counts.newly_failed, abandoned];
@@ -129,12 +134,14 @@ pub fn record(
     status.succeeded += uncounted.succeeded.len() as i64;
     status.failed += uncounted.failed.len() as i64;
 
-    let ending = verdict.and_then(|verdict| ending::conclude(cx, &verdict, &mut status));
+    let ending = interim.and_then(|interim| ending::conclude(cx, &interim, &mut status));
     let object = listed.as_deref().unwrap_or(object);
     if object.job().is_some_and(|job| job.status != status) {
         write(cx, object, &status)?;
     }
-    ending.into_iter().for_each(|ending| ending::announce(cx, object.id, &ending));
+    if let Some(ending) = ending {
+        ending::announce(cx, object.id, &ending);
+    }
     Ok(())
 }
 

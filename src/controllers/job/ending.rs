@@ -1,4 +1,5 @@
-//! When a Job is over. The verdict comes first, and the final condition once no pod is terminating.
+//! How a Job ends. It first gets an interim condition, `SuccessCriteriaMet` or `FailureTarget`.
+//! `Complete` or `Failed` follows once no pod is terminating.
 
 use super::counting::PodCounts;
 use crate::{
@@ -10,8 +11,13 @@ use crate::{
 const SUCCESS: &str = "SuccessCriteriaMet";
 const FAILURE: &str = "FailureTarget";
 
-/// A verdict that does not depend on this sync's work: one reached before, the back-off limit, or the deadline.
-pub fn early_verdict(cx: &mut Context, job: &Job, status: &JobStatus, counts: &PodCounts) -> Option<Condition> {
+/// An interim condition that does not depend on this sync's work: an existing one, the back-off limit, or the deadline.
+pub fn early_interim_condition(
+    cx: &mut Context,
+    job: &Job,
+    status: &JobStatus,
+    counts: &PodCounts,
+) -> Option<Condition> {
     let now = cx.now();
     let failure = |reason, message| Some(Condition::new(FAILURE, true, reason, Text::new_static(message), now));
     if let Some(name) = [SUCCESS, FAILURE].into_iter().find(|name| status.conditions.is_true(name)) {
@@ -42,23 +48,23 @@ pub fn success(cx: &Context, job: &Job, status: &JobStatus, counts: &PodCounts) 
         .then(|| Condition::new(SUCCESS, true, "CompletionsReached", message, cx.now()))
 }
 
-pub fn is_failure(verdict: &Condition) -> bool {
-    verdict.name == FAILURE
+pub fn is_failure(interim: &Condition) -> bool {
+    interim.name == FAILURE
 }
 
 /// Adds `Complete` or `Failed`, if no pod is left to wait for (upstream: `enactJobFinished`).
-pub fn conclude(cx: &mut Context, verdict: &Condition, status: &mut JobStatus) -> Option<Condition> {
+pub fn conclude(cx: &mut Context, interim: &Condition, status: &mut JobStatus) -> Option<Condition> {
     if status.terminating > 0 {
         cx.waits(why!(
             "it has ended ({}), and waits for {} terminating {pod|pods}",
-            &verdict.reason,
+            &interim.reason,
             status.terminating
         ));
         return None;
     }
-    let (name, now) = (if is_failure(verdict) { "Failed" } else { "Complete" }, cx.now().stored());
-    let ending = Condition { name: name.into(), since: now, updated: now, ..verdict.clone() };
-    status.completion_time = (!is_failure(verdict)).then_some(now);
+    let (name, now) = (if is_failure(interim) { "Failed" } else { "Complete" }, cx.now().stored());
+    let ending = Condition { name: name.into(), since: now, updated: now, ..interim.clone() };
+    status.completion_time = (!is_failure(interim)).then_some(now);
     status.conditions.set(ending.clone());
     Some(ending)
 }

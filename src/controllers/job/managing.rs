@@ -28,26 +28,27 @@ pub fn manage(
     status: &mut JobStatus,
 ) -> Result<(), ApiError> {
     let (id, active, wanted) = (object.id, status.active, wanted(job, counts));
-    let keeping_slots = if job.spec.pod_replacement_policy == Replacement::Failed { counts.terminating } else { 0 };
-    let missing = wanted - active - keeping_slots;
+    let not_replaced = if job.spec.pod_replacement_policy == Replacement::Failed { counts.terminating } else { 0 };
+    let missing = wanted - active - not_replaced;
     expectations.reset(id, cx.now());
     if job.spec.suspend {
         cx.waits(why!("it is suspended"));
     }
     if active > wanted {
-        let why = match job.spec.suspend {
-            true => why!("{} is suspended", id),
-            false => why!("{} needs {} active {pod|pods} and has {}", id, wanted, active)
-                .chosen("this pod had made the least progress", false),
+        let why = if job.spec.suspend {
+            why!("{} is suspended", id)
+        } else {
+            why!("{} needs {} active {pod|pods} and has {}", id, wanted, active)
+                .chosen("this pod had made the least progress", false)
         };
-        let dismissed = dismiss(cx, expectations, id, (active - wanted).min(BURST), &why, counts);
+        let deleted = delete_extra_pods(cx, expectations, id, (active - wanted).min(BURST), &why, counts);
         status.active = counts.active.len() as i64;
-        dismissed
+        deleted
     } else if missing > 0 && cx.now() < back_off.ends() {
         let rule = "it waits {} before its next pod, because {} {pod|pods} failed in a row; backoffLimit is {}";
         cx.waits(why!(rule, back_off.length(), back_off.failures, job.spec.backoff_limit));
         cx.requeue_after((back_off.ends() - cx.now()).max(BATCH));
-        // The real controller reports this, however many pods still run.
+        // During a back-off the real controller reports 0, even if pods are still running.
         status.active = 0;
         Ok(())
     } else if missing > 0 {
@@ -68,7 +69,7 @@ pub fn manage(
         if wanted > active {
             cx.waits(why!(
                 "podReplacementPolicy is Failed, so it waits for {} terminating {pod|pods} to stop",
-                keeping_slots
+                not_replaced
             ));
         }
         Ok(())
@@ -85,8 +86,9 @@ fn wanted(job: &Job, counts: &PodCounts) -> i64 {
     }
 }
 
-/// Deletes the pods that have got least far (upstream: `ActivePods`). They lose the finalizer first, so are no failures.
-fn dismiss(
+/// Deletes the pods that have made the least progress (upstream: `ActivePods`).
+/// Their finalizer is removed first, so they do not count as failures.
+fn delete_extra_pods(
     cx: &mut Context,
     expectations: &mut Expectations,
     job: Id,
@@ -114,11 +116,11 @@ pub fn stop_all(
     cx: &mut Context,
     expectations: &mut Expectations,
     object: &Object,
-    verdict: &Condition,
+    interim: &Condition,
     counts: &mut PodCounts,
 ) -> Result<(), ApiError> {
     for pod in std::mem::take(&mut counts.active) {
-        pods::delete(cx, expectations, object.id, pod.id, why!("{} has ended: {}", object.id, &verdict.message))?;
+        pods::delete(cx, expectations, object.id, pod.id, why!("{} has ended: {}", object.id, &interim.message))?;
         counts.terminating += 1;
     }
     Ok(())

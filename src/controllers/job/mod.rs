@@ -32,9 +32,9 @@ pub struct Jobs {
     expectations: Expectations,
     back_offs: FxHashMap<Id, BackOff>,
     /// For each Job, the pods that still run or have yet to be counted.
-    open: FxHashMap<Id, BTreeSet<Id>>,
+    uncounted_pods: FxHashMap<Id, BTreeSet<Id>>,
     /// The Jobs that may have a pod to adopt or release.
-    unclaimed: FxHashSet<Id>,
+    needs_claiming: FxHashSet<Id>,
 }
 
 impl Controller for Jobs {
@@ -69,9 +69,11 @@ impl Jobs {
         self.expectations.observe(change);
         if change.removed || change.object.job().is_some_and(|job| job.status.ending().is_some()) {
             self.back_offs.remove(&id);
-            self.open.remove(&id).into_iter().flatten().for_each(|pod| queue.wake(pod));
+            for pod in self.uncounted_pods.remove(&id).into_iter().flatten() {
+                queue.wake(pod);
+            }
         } else if change.alters(|it| it.meta.generation) {
-            self.unclaimed.insert(id);
+            self.needs_claiming.insert(id);
             queue.wake(id);
         } else {
             queue.wake_after(id, BATCH);
@@ -86,22 +88,22 @@ impl Jobs {
         let job_of = |pod: &Object| pod.meta.controller().filter(|owner| owner.kind == "Job").and_then(|it| it.id);
         let (earlier, job) = (change.before.and_then(job_of), job_of(pod));
         if let Some(earlier) = earlier {
-            self.open.entry(earlier).or_default().remove(&pod.id);
+            self.uncounted_pods.entry(earlier).or_default().remove(&pod.id);
             queue.wake_after(earlier, BATCH);
         }
         if let Some(job) = job {
             self.expectations.observe(change);
             if !change.removed && (tracked || pod.pod().is_some_and(|pod| !pod.is_finished())) {
-                self.open.entry(job).or_default().insert(pod.id);
+                self.uncounted_pods.entry(job).or_default().insert(pod.id);
             }
             if change.before.is_some_and(|before| before.meta.labels != pod.meta.labels) {
-                self.unclaimed.insert(job);
+                self.needs_claiming.insert(job);
             }
             queue.wake_after(job, BATCH);
         }
-        for suitor in possible_adopters(change, queue, Kind::Job) {
-            self.unclaimed.insert(suitor.id);
-            queue.wake_after(suitor.id, BATCH);
+        for adopter in possible_adopters(change, queue, Kind::Job) {
+            self.needs_claiming.insert(adopter.id);
+            queue.wake_after(adopter.id, BATCH);
         }
         if tracked && counting::is_orphan(queue.store, pod) {
             queue.wake(pod.id);
@@ -110,7 +112,7 @@ impl Jobs {
 
     /// Upstream: `syncJob`.
     fn sync(&mut self, cx: &mut Context, object: &Object, job: &Job) -> Result<(), ApiError> {
-        // Counters that are out of date would make it run pods that are not needed.
+        // With a stale Job in the cache, its counters would make it run pods that are not needed.
         if cx.server().store().get(object.id).is_none_or(|it| it.meta.resource_version != object.meta.resource_version)
         {
             cx.requeue_after(BATCH);
@@ -125,33 +127,39 @@ impl Jobs {
         }
         status.active = counts.active.len() as i64;
 
-        let mut verdict = ending::early_verdict(cx, job, &status, &counts);
+        let mut interim = ending::early_interim_condition(cx, job, &status, &counts);
         let mut managed = Ok(());
-        if let Some(verdict) = &verdict {
-            managing::stop_all(cx, &mut self.expectations, object, verdict, &mut counts)?;
+        if let Some(interim) = &interim {
+            managing::stop_all(cx, &mut self.expectations, object, interim, &mut counts)?;
             status.active = 0;
         } else {
             let manages = self.expectations.are_met(object.id, cx.now()) && !object.meta.is_deleting();
             if manages {
                 managed = managing::manage(cx, &mut self.expectations, object, job, back_off, &mut counts, &mut status);
             }
-            verdict = ending::success(cx, job, &status, &counts);
-            if manages && verdict.is_none() {
+            interim = ending::success(cx, job, &status, &counts);
+            if manages && interim.is_none() {
                 ending::note_suspension(cx, object.id, job, &mut status);
             }
         }
-        counting::record(cx, object, status, &counts, verdict)?;
+        counting::record(cx, object, status, &counts, interim)?;
         self.back_offs.insert(object.id, back_off);
         managed
     }
 
     fn pods(&mut self, cx: &mut Context, job: &Object) -> Result<Vec<Arc<Object>>, ApiError> {
-        if self.unclaimed.contains(&job.id) {
+        if self.needs_claiming.contains(&job.id) {
             let claimed = claim(cx, job, Kind::Pod)?;
             counting::track(cx, job, &claimed)?;
-            self.unclaimed.remove(&job.id);
+            self.needs_claiming.remove(&job.id);
             return Ok(claimed);
         }
-        Ok(self.open.get(&job.id).into_iter().flatten().filter_map(|&pod| cx.store().get(pod).cloned()).collect())
+        Ok(self
+            .uncounted_pods
+            .get(&job.id)
+            .into_iter()
+            .flatten()
+            .filter_map(|&pod| cx.store().get(pod).cloned())
+            .collect())
     }
 }

@@ -27,8 +27,8 @@ const BURST: i64 = 500;
 pub struct ReplicasController {
     kind: Kind,
     expectations: Expectations,
-    /// The sets that may have pods to adopt or release. The others go by their tally, and scan nothing.
-    unsettled: FxHashSet<Id>,
+    /// The sets that may have pods to adopt or release. The others use the store's counts, and list no pods.
+    needs_claiming: FxHashSet<Id>,
     rankings: ranking::Rankings,
 }
 
@@ -47,7 +47,7 @@ impl Controller for ReplicasController {
         self.rankings.observe(change, store);
         let Some(pod) = object.pod() else {
             if change.alters(Object::selector) {
-                self.unsettled.insert(object.id);
+                self.needs_claiming.insert(object.id);
             }
             return queue.wake(object.id);
         };
@@ -60,7 +60,7 @@ impl Controller for ReplicasController {
         {
             queue.wake(set.id);
             if set.template().is_some_and(|it| it.metadata.labels != object.meta.labels) && !set.selects(object) {
-                self.unsettled.insert(set.id);
+                self.needs_claiming.insert(set.id);
             }
             if set.min_ready_seconds() > 0
                 && pod.status.ready
@@ -70,7 +70,7 @@ impl Controller for ReplicasController {
             }
         }
         for set in possible_adopters(change, queue, self.kind) {
-            self.unsettled.insert(set.id);
+            self.needs_claiming.insert(set.id);
             queue.wake(set.id);
         }
     }
@@ -78,7 +78,7 @@ impl Controller for ReplicasController {
     /// Upstream: `syncReplicaSet`.
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
         let Some(object) = cx.store().get(key) else {
-            self.unsettled.remove(&key);
+            self.needs_claiming.remove(&key);
             return Ok(());
         };
         let Some(set) = object.replica_set() else { return Ok(()) };
@@ -113,21 +113,21 @@ impl ReplicasController {
         Self {
             kind,
             expectations: Expectations::default(),
-            unsettled: FxHashSet::default(),
+            needs_claiming: FxHashSet::default(),
             rankings: Default::default(),
         }
     }
 
-    /// Adopts and releases. Returns the active pods if they are not simply those that the cache says it controls.
+    /// Adopts and releases pods. Returns the active ones, or `None` if they are just those that the cache lists.
     fn claim(&mut self, cx: &mut Context, set: &Object) -> Result<Option<Vec<Arc<Object>>>, ApiError> {
-        if !self.unsettled.contains(&set.id) {
+        if !self.needs_claiming.contains(&set.id) {
             return Ok(None);
         }
         let belongs =
             |pod: &Object| if pod.is_active_pod() { set.selects(pod) } else { pod.meta.controller().is_some() };
         let mut pods = claim_where(cx, set, Kind::Pod, belongs)?;
         if pods.iter().map(|pod| pod.id).eq(cx.store().controlled(set.id, Kind::Pod).map(|pod| pod.id)) {
-            self.unsettled.remove(&set.id);
+            self.needs_claiming.remove(&set.id);
             return Ok(None);
         }
         pods.retain(|pod| pod.is_active_pod());

@@ -1,4 +1,4 @@
-//! The order of [`victims`], kept up to date for big sets, so that losing a few pods at a time is not quadratic.
+//! The order of [`victims`], kept up to date for big sets, so that deleting a few pods at a time is not quadratic.
 
 use std::{
     cmp::Reverse,
@@ -14,7 +14,7 @@ use crate::{
     runtime::Change,
 };
 
-/// Up to this many pods for each that is wanted, looking at them all is cheaper.
+/// With at most this many pods for each one to delete, ranking them all again is cheaper than an index.
 const FEW: i64 = 12;
 
 #[derive(Clone, Default)]
@@ -35,13 +35,17 @@ impl Rankings {
         let versions = || change.before.into_iter().chain([change.object]);
         if change.object.pod().is_none() {
             if change.alters(|set| set.meta.controller_id()) {
-                versions().for_each(|set| drop(self.families.remove(&family(set))));
+                for set in versions() {
+                    self.families.remove(&family(set));
+                }
             }
             return;
         }
         for set in versions().filter_map(|pod| store.controller_of(pod)) {
             if let Some(rankings) = self.families.get_mut(&family(set)) {
-                rankings.iter_mut().for_each(|ranking| ranking.changed.insert(change.object.id));
+                for ranking in rankings.iter_mut() {
+                    ranking.changed.insert(change.object.id);
+                }
                 rankings.retain(|ranking| ranking.changed.len() <= 2 * ranking.pods.len());
             }
         }
@@ -68,15 +72,16 @@ impl Rankings {
     }
 }
 
-/// One set's pods by node. A change in a node's crowd moves all its pods alike, so only its best is in `heads`.
+/// One set's pods by node. When a node's pod count changes, all its pods move alike, so `heads` has only its first.
 #[derive(Clone, Default)]
 struct Ranking {
     set: Id,
-    /// Every active pod of the family: the place of its node, and for the set's own a rank with a crowd of 0.
+    /// Every active pod of the set and its siblings, with the index of its node. The set's own pods also have a rank,
+    /// in which `colocated` is left at 0.
     pods: IdMap<(usize, Option<Rank>)>,
     nodes: Vec<Node>,
     places: FxHashMap<Text, usize>,
-    /// Each with the place of its node.
+    /// The first pod to delete on each node, with the index of that node.
     heads: BTreeSet<(Rank, usize)>,
     /// When ranks expire by age.
     ageing: BTreeMap<Time, IdSet>,
@@ -85,16 +90,16 @@ struct Ranking {
 
 #[derive(Clone, Default)]
 struct Node {
-    crowd: i64,
+    colocated: i64,
     ranks: BTreeSet<Rank>,
-    /// What stands for it in `heads`.
+    /// Its entry in `heads`.
     head: Option<Rank>,
 }
 
 impl Node {
     fn ranks(&self) -> impl Iterator<Item = Rank> {
         self.ranks.iter().copied().map(|mut rank| {
-            rank.crowd = Reverse(self.crowd);
+            rank.colocated = Reverse(self.colocated);
             rank
         })
     }
@@ -103,7 +108,9 @@ impl Node {
 impl Ranking {
     fn refresh(&mut self, set: &Object, store: &Store, now: Time) {
         while let Some(aged) = self.ageing.first_entry().filter(|next| *next.key() <= now) {
-            aged.remove().iter().for_each(|pod| self.changed.insert(pod));
+            for pod in aged.remove().iter() {
+                self.changed.insert(pod);
+            }
         }
         let weight = i64::from(set.meta.controller_id().is_some());
         let related = |pod: &Object| {
@@ -111,27 +118,29 @@ impl Ranking {
                 .controller_of(pod)
                 .is_some_and(|it| it.built_in_kind() == set.built_in_kind() && family(it) == family(set))
         };
-        let mut stirred = Vec::new();
+        let mut changed_nodes = Vec::new();
         for id in std::mem::take(&mut self.changed).iter() {
             if let Some((place, rank)) = self.pods.remove(id) {
-                self.nodes[place].crowd -= weight;
+                self.nodes[place].colocated -= weight;
                 if let Some(rank) = rank {
                     self.nodes[place].ranks.remove(&rank);
                 }
-                stirred.push(place);
+                changed_nodes.push(place);
             }
             let Some(pod) = store.get(id).filter(|pod| pod.is_active_pod() && related(pod)) else { continue };
             let own = (pod.meta.controller_id() == Some(set.id)).then(|| Rank::of(pod, 0, now)).flatten();
             let place = self.place_of(victims::node_of(pod));
-            self.nodes[place].crowd += weight;
+            self.nodes[place].colocated += weight;
             if let Some((rank, expiry)) = own {
                 self.nodes[place].ranks.insert(rank);
                 self.ageing.entry(expiry).or_default().insert(id);
             }
             self.pods.insert(id, (place, own.map(|(rank, _)| rank)));
-            stirred.push(place);
+            changed_nodes.push(place);
         }
-        stirred.into_iter().for_each(|place| self.update_head(place));
+        for place in changed_nodes {
+            self.update_head(place);
+        }
     }
 
     fn place_of(&mut self, node: &str) -> usize {

@@ -1,4 +1,4 @@
-//! The order in which a set gives up its pods (upstream: `ActivePodsWithRanks.Less`).
+//! The order in which a set deletes its pods (upstream: `ActivePodsWithRanks.Less`).
 //!
 //! Upstream's comparison is not a total order: pods that became ready in the very same second go on to be
 //! compared by restarts and creation time, while their neighbours stop at the uid. Here all of them stop there.
@@ -12,7 +12,7 @@ use crate::{
     apiserver::Store,
 };
 
-/// The lower of two ranks goes first. The fields are the rules, in their order.
+/// The pod with the lower rank is deleted first. The fields are the rules, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     scheduled: bool,
@@ -20,7 +20,7 @@ pub struct Rank {
     ready: bool,
     cost: i64,
     /// How many active pods of the same Deployment or DeploymentConfig are on its node.
-    pub crowd: Reverse<i64>,
+    pub colocated: Reverse<i64>,
     restarts: Reverse<u32>,
     /// How long it has been ready, or else has existed, on a logarithmic scale.
     age: u32,
@@ -29,8 +29,8 @@ pub struct Rank {
 }
 
 impl Rank {
-    /// A pod's rank, and the moment at which it has aged into another.
-    pub fn of(object: &Object, crowd: i64, now: Time) -> Option<(Self, Time)> {
+    /// A pod's rank, and the time at which its age will change that rank.
+    pub fn of(object: &Object, colocated: i64, now: Time) -> Option<(Self, Time)> {
         let pod = object.pod().filter(|_| object.is_active_pod())?;
         let since = if pod.status.ready { pod.status.ready_since } else { object.meta.created };
         let age = (now - since).as_nanos().checked_ilog2().map_or(0, |power| power + 1);
@@ -39,7 +39,7 @@ impl Rank {
             phase: pod.status.phase,
             ready: pod.status.ready,
             cost: object.meta.annotations.number(DELETION_COST).unwrap_or(0),
-            crowd: Reverse(crowd),
+            colocated: Reverse(colocated),
             restarts: Reverse(if pod.status.ready { 0 } else { pod.status.restarts }),
             age,
             uid: object.meta.uid,
@@ -48,14 +48,14 @@ impl Rank {
         Some((rank, since + Duration::from_millis((1_u128 << age).div_ceil(1_000_000) as u64)))
     }
 
-    /// The rule by which this pod goes and the other stays, and whether that was only chance.
+    /// The rule by which this pod is deleted before the other, and whether that was only a tie-break.
     pub fn loses_to(&self, survivor: &Self) -> (&'static str, bool) {
         let rule = match () {
             () if self.scheduled != survivor.scheduled => "pods with no node are deleted first",
             () if self.phase != survivor.phase => "pods that are not yet running are deleted first",
             () if self.ready != survivor.ready => "pods that are not ready are deleted first",
             () if self.cost != survivor.cost => "pods with the lowest pod-deletion-cost are deleted first",
-            () if self.crowd != survivor.crowd => "pods on the node with the most replicas are deleted first",
+            () if self.colocated != survivor.colocated => "pods on the node with the most replicas are deleted first",
             () if self.restarts != survivor.restarts => "pods with the most restarts are deleted first",
             () if self.age != survivor.age && self.ready => "pods that became ready last are deleted first",
             () if self.age != survivor.age => "the newest pods are deleted first",
@@ -88,9 +88,12 @@ pub fn first<'a>(
     store: &Store,
     now: Time,
 ) -> Vec<Rank> {
-    let mut crowds: FxHashMap<&str, i64> = FxHashMap::default();
-    relatives(set, store).for_each(|pod| *crowds.entry(node_of(pod)).or_default() += 1);
-    let rank = |pod: &Arc<Object>| Some(Rank::of(pod, crowds.get(node_of(pod)).copied().unwrap_or(0), now)?.0);
+    let mut colocated_by_node: FxHashMap<&str, i64> = FxHashMap::default();
+    for pod in relatives(set, store) {
+        *colocated_by_node.entry(node_of(pod)).or_default() += 1;
+    }
+    let rank =
+        |pod: &Arc<Object>| Some(Rank::of(pod, colocated_by_node.get(node_of(pod)).copied().unwrap_or(0), now)?.0);
     let mut ranks: Vec<Rank> = pods.filter_map(rank).collect();
     if count < ranks.len() {
         ranks.select_nth_unstable(count);

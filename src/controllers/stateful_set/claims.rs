@@ -15,12 +15,12 @@ impl Sync<'_> {
         text!("{}-{}", template.metadata.name, self.pod_name(ordinal))
     }
 
-    /// Makes those of one ordinal that are absent (upstream: `createPersistentVolumeClaims`).
+    /// Creates the missing claims of one ordinal (upstream: `createPersistentVolumeClaims`).
     pub(super) fn create_claims(&self, cx: &mut Context, ordinal: i64) -> Result<(), ApiError> {
         for template in &self.set.spec.volume_claim_templates {
             let name = self.claim_name(template, ordinal);
             match cx.store().find(Kind::PersistentVolumeClaim, &self.object.meta.namespace, &name) {
-                Some(claim) if !self.pod_index.pods.contains_key(&ordinal) && is_doomed(claim) => {
+                Some(claim) if !self.pod_index.pods.contains_key(&ordinal) && is_stale(claim) => {
                     return Err(ApiError::new(StatusReason::Forbidden, format!("pvc {name} is being deleted")));
                 }
                 Some(_) => {}
@@ -63,10 +63,10 @@ impl Sync<'_> {
         }
     }
 
-    /// Gives each pod's claims the owner with which they should go (upstream: `UpdatePodClaimForRetentionPolicy`).
+    /// Sets the owner of each pod's claims, as the retention policy requires (upstream: `UpdatePodClaimForRetentionPolicy`).
     ///
-    /// Upstream looks at every pod in every sync, and so would sooner undo an edit to a claim's owners.
-    pub(super) fn settle_claim_owners(&self, cx: &mut Context) -> Result<(), ApiError> {
+    /// Upstream checks every pod in every sync, so it undoes a manual edit to a claim's owners sooner.
+    pub(super) fn update_claim_owners(&self, cx: &mut Context) -> Result<(), ApiError> {
         let (policy, pods) = (&self.set.spec.retention, &self.pod_index.pods);
         let retains = policy.when_deleted == Retention::Retain && policy.when_scaled == Retention::Retain;
         if retains && self.set.status.observed_generation == self.object.meta.generation {
@@ -102,7 +102,7 @@ impl Sync<'_> {
     }
 }
 
-/// Deleted, or about to be for belonging to an earlier pod (upstream: `PodClaimIsStale`).
-fn is_doomed(claim: &Object) -> bool {
+/// Whether a claim is being deleted, or soon will be because an earlier pod owns it (upstream: `PodClaimIsStale`).
+fn is_stale(claim: &Object) -> bool {
     claim.meta.is_deleting() || claim.meta.controller().is_some_and(|owner| owner.kind == "Pod")
 }

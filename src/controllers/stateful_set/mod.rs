@@ -1,7 +1,7 @@
 //! The StatefulSet controller: pods with fixed names, made, removed and replaced in order.
 
 mod claims;
-mod members;
+mod pod_control;
 mod pod_index;
 mod status;
 mod steps;
@@ -23,7 +23,7 @@ use crate::{
 
 #[derive(Clone, Default)]
 pub struct StatefulSets {
-    /// A set has none after a change to its spec, or to which pods are its own.
+    /// An index is dropped and rebuilt when the spec changes, or when a pod is adopted or released.
     pod_indexes: FxHashMap<Id, PodIndex>,
 }
 
@@ -36,12 +36,12 @@ struct Sync<'a> {
     now: Time,
 }
 
-/// What a step leaves for the next.
+/// Whether the sync continues after a step.
 #[derive(Clone, Copy, PartialEq)]
 enum Flow {
     Proceed,
     Stop,
-    /// It deleted a pod for being on an old revision.
+    /// The step deleted a pod of an old revision.
     Replaced,
 }
 
@@ -69,8 +69,8 @@ impl Controller for StatefulSets {
             return Ok(());
         };
         let history = History::sync(cx, object, &set.spec.template, || reported_hash(object, set))?;
-        let mut pod_index = self.pod_indexes.remove(&key).map_or_else(|| muster(cx, object, set), Ok)?;
-        pod_index.review(seconds(set.spec.min_ready_seconds), cx.now());
+        let mut pod_index = self.pod_indexes.remove(&key).map_or_else(|| claim_pods(cx, object, set), Ok)?;
+        pod_index.refresh(seconds(set.spec.min_ready_seconds), cx.now());
         let result = Sync { object, set, history, pod_index: &pod_index, now: cx.now() }.run(cx);
         if result.is_ok() {
             pod_index.changed.clear();
@@ -84,18 +84,19 @@ impl StatefulSets {
     fn observe_pod(&mut self, change: &Change, queue: &mut Queue) {
         let (earlier, pod) = (change.before.unwrap_or(change.object), change.object);
         let set = queue.store.controller_of(pod).filter(|set| set.selects(pod));
-        if let Some((set, ordinal)) = set.and_then(|set| Some((set.id, members::ordinal(set, pod)?)))
+        if let Some((set, ordinal)) = set.and_then(|set| Some((set.id, pod_control::ordinal(set, pod)?)))
             && earlier.meta.controller_id() == Some(set)
         {
-            // A cache that is being refilled may hear of a pod's end after meeting its successor.
+            // During a relist, a pod's deletion can arrive after its replacement, so look the name up in the cache.
             let present = queue.store.find(Kind::Pod, &pod.meta.namespace, pod.name());
             let present = present.filter(|it| it.meta.controller_id() == Some(set));
-            self.pod_indexes.get_mut(&set).into_iter().for_each(|pod_index| pod_index.set(ordinal, present));
+            if let Some(pod_index) = self.pod_indexes.get_mut(&set) {
+                pod_index.set(ordinal, present);
+            }
         } else {
-            [earlier, pod]
-                .iter()
-                .filter_map(|it| it.meta.controller_id())
-                .for_each(|set| drop(self.pod_indexes.remove(&set)));
+            for set in [earlier, pod].iter().filter_map(|it| it.meta.controller_id()) {
+                self.pod_indexes.remove(&set);
+            }
         }
         for set in possible_adopters(change, queue, Kind::StatefulSet) {
             self.pod_indexes.remove(&set.id);
@@ -106,11 +107,14 @@ impl StatefulSets {
 }
 
 /// Claims the pods that match a set's selector and are named after it.
-fn muster(cx: &mut Context, object: &Object, set: &StatefulSet) -> Result<PodIndex, ApiError> {
+fn claim_pods(cx: &mut Context, object: &Object, set: &StatefulSet) -> Result<PodIndex, ApiError> {
     let mut pod_index = PodIndex::new(ordinals(set));
-    for pod in claim_where(cx, object, Kind::Pod, |pod| object.selects(pod) && members::ordinal(object, pod).is_some())?
+    for pod in
+        claim_where(cx, object, Kind::Pod, |pod| object.selects(pod) && pod_control::ordinal(object, pod).is_some())?
     {
-        members::ordinal(object, &pod).into_iter().for_each(|ordinal| pod_index.set(ordinal, Some(&pod)));
+        if let Some(ordinal) = pod_control::ordinal(object, &pod) {
+            pod_index.set(ordinal, Some(&pod));
+        }
     }
     Ok(pod_index)
 }
@@ -134,8 +138,8 @@ impl Sync<'_> {
         if self.object.meta.is_deleting() {
             return Ok(Flow::Stop);
         }
-        self.settle_claim_owners(cx)?;
-        if self.fill_ordinals(cx)? == Flow::Stop || self.remove_surplus(cx)? == Flow::Stop {
+        self.update_claim_owners(cx)?;
+        if self.fill_ordinals(cx)? == Flow::Stop || self.remove_extra_pods(cx)? == Flow::Stop {
             return Ok(Flow::Stop);
         }
         self.update_one(cx)
@@ -175,7 +179,8 @@ impl Sync<'_> {
 
     /// The revision that the pods had before the update that is going on.
     fn current_revision(&self) -> &str {
-        Some(self.set.status.current_revision.as_str()).filter(|it| !it.is_empty()).unwrap_or(self.update_revision())
+        let current = self.set.status.current_revision.as_str();
+        if current.is_empty() { self.update_revision() } else { current }
     }
 
     fn update_revision(&self) -> &str {

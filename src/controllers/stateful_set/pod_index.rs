@@ -12,19 +12,19 @@ use crate::{
     controllers::history::label_of,
 };
 
-/// No more vacancies than this are looked at in one sync. The arrival of their pods wakes the next.
-const MOST_VACANT: usize = 5000;
+/// The most missing ordinals that one sync handles. Creating their pods triggers the next sync.
+const MOST_MISSING: usize = 5000;
 
 #[derive(Clone, Default)]
 pub struct PodIndex {
     pub pods: BTreeMap<i64, Arc<Object>>,
     /// The ordinals whose pod is terminating or not available (upstream: `isUnavailable`).
-    pub down: BTreeSet<i64>,
-    /// The ordinals whose pod has come or changed since the last sync that went through.
+    pub unavailable: BTreeSet<i64>,
+    /// The ordinals whose pod was created or changed since the last successful sync.
     pub changed: BTreeSet<i64>,
     /// The wanted ordinals that have no pod.
-    pub vacant: BTreeSet<i64>,
-    /// The wanted ordinals, and how far they have been searched for vacancies.
+    pub missing: BTreeSet<i64>,
+    /// The wanted ordinals, and how far they have been searched for missing pods.
     wanted: Range<i64>,
     searched_to: i64,
     /// The pods that are not terminating, by the name of their revision.
@@ -36,30 +36,36 @@ impl PodIndex {
         Self { searched_to: wanted.start, wanted, ..Self::default() }
     }
 
-    /// Gives an ordinal its pod, or with `None` takes that away. The pod is down until the next review.
+    /// Sets or removes the pod of an ordinal. The pod counts as unavailable until the next refresh.
     pub fn set(&mut self, ordinal: i64, pod: Option<&Arc<Object>>) {
         if let Some(ordinals) = self.pods.remove(&ordinal).and_then(|old| self.revisions.get_mut(label_of(&old))) {
             ordinals.remove(&ordinal);
         }
         let Some(pod) = pod else {
-            self.down.remove(&ordinal);
-            return self.vacant.extend(Some(ordinal).filter(|it| self.wanted.contains(it)));
+            self.unavailable.remove(&ordinal);
+            if self.wanted.contains(&ordinal) {
+                self.missing.insert(ordinal);
+            }
+            return;
         };
         self.pods.insert(ordinal, pod.clone());
-        self.vacant.remove(&ordinal);
-        self.down.insert(ordinal);
+        self.missing.remove(&ordinal);
+        self.unavailable.insert(ordinal);
         self.changed.insert(ordinal);
         if !pod.meta.is_deleting() {
             self.revisions.entry(label_of(pod).into()).or_default().insert(ordinal);
         }
     }
 
-    /// Brings `down` and `vacant` up to date.
-    pub fn review(&mut self, min_ready: Duration, now: Time) {
-        let serves = |it: &Object| it.is_active_pod() && it.pod().is_some_and(|pod| pod.is_available(min_ready, now));
-        self.down.retain(|ordinal| !self.pods.get(ordinal).is_some_and(|pod| serves(pod)));
-        while self.searched_to < self.wanted.end && self.vacant.len() < MOST_VACANT {
-            self.vacant.extend(Some(self.searched_to).filter(|it| !self.pods.contains_key(it)));
+    /// Brings `unavailable` and `missing` up to date.
+    pub fn refresh(&mut self, min_ready: Duration, now: Time) {
+        let is_available =
+            |it: &Object| it.is_active_pod() && it.pod().is_some_and(|pod| pod.is_available(min_ready, now));
+        self.unavailable.retain(|ordinal| !self.pods.get(ordinal).is_some_and(|pod| is_available(pod)));
+        while self.searched_to < self.wanted.end && self.missing.len() < MOST_MISSING {
+            if !self.pods.contains_key(&self.searched_to) {
+                self.missing.insert(self.searched_to);
+            }
             self.searched_to += 1;
         }
     }

@@ -8,15 +8,16 @@ use crate::{
 };
 
 impl Sync<'_> {
-    /// Counts the pods that the sync began with, but for one that it has `replaced` (upstream: `computeReplicaStatus`).
+    /// Counts the pods that the sync began with, except one that it has `replaced` (upstream: `computeReplicaStatus`).
     pub(super) fn write_status(&self, cx: &mut Context, replaced: bool) -> Result<StatefulSetStatus, ApiError> {
         let pod_index = self.pod_index;
-        let down = || pod_index.down.iter().filter_map(|ordinal| pod_index.pods.get(ordinal)?.pod());
-        let up = pod_index.pods.len() - pod_index.down.len();
+        let unavailable = || pod_index.unavailable.iter().filter_map(|ordinal| pod_index.pods.get(ordinal)?.pod());
+        let up = pod_index.pods.len() - pod_index.unavailable.len();
         let mut status = StatefulSetStatus {
             replicas: pod_index.pods.len() as i64,
-            ready_replicas: (up + down().filter(|pod| pod.status.ready).count()) as i64,
-            available_replicas: (up + down().filter(|pod| pod.is_available(self.min_ready(), self.now)).count()) as i64,
+            ready_replicas: (up + unavailable().filter(|pod| pod.status.ready).count()) as i64,
+            available_replicas: (up + unavailable().filter(|pod| pod.is_available(self.min_ready(), self.now)).count())
+                as i64,
             current_replicas: (pod_index.count_on(self.current_revision()) - i64::from(replaced)).max(0),
             updated_replicas: pod_index.count_on(self.update_revision()),
             observed_generation: self.object.meta.generation,

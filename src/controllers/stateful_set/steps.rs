@@ -1,4 +1,4 @@
-//! The three steps of a sync: fill the ordinals, remove the surplus, update one pod.
+//! The three steps of a sync: fill the ordinals, remove the extra pods, update one pod.
 
 use super::{Flow, Sync};
 use crate::{
@@ -14,16 +14,20 @@ impl Sync<'_> {
         self.set.spec.pod_management_policy == PodManagement::OrderedReady
     }
 
-    /// Lowest first. `OrderedReady` stops at the first ordinal that is vacant or down (upstream: `processReplica`).
+    /// Lowest first. `OrderedReady` stops at the first ordinal that is missing or unavailable (upstream: `processReplica`).
     pub(super) fn fill_ordinals(&self, cx: &mut Context) -> Result<Flow, ApiError> {
-        let (vacant, mut down) = (&self.pod_index.vacant, self.pod_index.down.range(self.ordinals()));
+        let (missing, mut unavailable) = (&self.pod_index.missing, self.pod_index.unavailable.range(self.ordinals()));
         if self.is_ordered() {
-            let first = vacant.first().into_iter().chain(down.next()).min();
-            return first.map_or(Ok(Flow::Proceed), |&ordinal| self.fill(cx, ordinal).map(|()| Flow::Stop));
+            let first = missing.first().into_iter().chain(unavailable.next()).min();
+            let Some(&ordinal) = first else { return Ok(Flow::Proceed) };
+            self.fill(cx, ordinal)?;
+            return Ok(Flow::Stop);
         }
-        down.try_for_each(|&ordinal| self.fill(cx, ordinal))?;
-        let mut ordinals = vacant.iter();
-        for batch in slow_start(vacant.len() as i64) {
+        for &ordinal in unavailable {
+            self.fill(cx, ordinal)?;
+        }
+        let mut ordinals = missing.iter();
+        for batch in slow_start(missing.len() as i64) {
             let created = ordinals.by_ref().take(batch as usize).map(|&ordinal| self.create_pod(cx, ordinal));
             created.fold(Ok(()), Result::and)?;
         }
@@ -44,17 +48,18 @@ impl Sync<'_> {
         }
     }
 
-    /// Highest first. `OrderedReady` lets each be gone before the next (upstream: `processCondemned`).
-    pub(super) fn remove_surplus(&self, cx: &mut Context) -> Result<Flow, ApiError> {
+    /// Highest first. `OrderedReady` waits for each pod to be gone (upstream: `processCondemned`).
+    pub(super) fn remove_extra_pods(&self, cx: &mut Context) -> Result<Flow, ApiError> {
         let range = self.ordinals();
-        let (pods, down) = (&self.pod_index.pods, &self.pod_index.down);
-        let lowest_down = down.range(..range.start).chain(down.range(range.end..)).next().and_then(|it| pods.get(it));
+        let (pods, unavailable) = (&self.pod_index.pods, &self.pod_index.unavailable);
+        let lowest_unavailable =
+            unavailable.range(..range.start).chain(unavailable.range(range.end..)).next().and_then(|it| pods.get(it));
         for (&ordinal, pod) in pods.range(..range.start).chain(pods.range(range.end..)).rev() {
             if pod.meta.is_deleting() {
                 cx.waits(self.waiting_for(pod));
             } else if self.is_ordered()
-                && down.contains(&ordinal)
-                && let Some(lower) = lowest_down.filter(|lower| lower.id != pod.id)
+                && unavailable.contains(&ordinal)
+                && let Some(lower) = lowest_unavailable.filter(|lower| lower.id != pod.id)
             {
                 cx.waits(self.waiting_for(lower));
             } else {
@@ -68,13 +73,13 @@ impl Sync<'_> {
         Ok(Flow::Proceed)
     }
 
-    /// Walks down to the partition, as far as the first pod that is out of date, missing or down.
-    /// One that is out of date is deleted, healthy or not.
+    /// Finds the highest ordinal, at or above the partition, whose pod is outdated, missing or unavailable.
+    /// An outdated pod is deleted, whether or not it is healthy.
     pub(super) fn update_one(&self, cx: &mut Context) -> Result<Flow, ApiError> {
         let (pod_index, strategy, range) = (self.pod_index, &self.set.spec.update_strategy, self.ordinals());
         let rolling = strategy.kind == StrategyType::RollingUpdate;
         let lowest = range.start.saturating_add(strategy.partition());
-        let obstacles = pod_index.not_on(self.update_revision()).chain([&pod_index.down, &pod_index.vacant]);
+        let obstacles = pod_index.not_on(self.update_revision()).chain([&pod_index.unavailable, &pod_index.missing]);
         let highest = obstacles.filter_map(|ordinals| ordinals.range(range.clone()).next_back()).max();
         match highest.filter(|&&ordinal| rolling && ordinal >= lowest).map(|ordinal| pod_index.pods.get(ordinal)) {
             Some(Some(pod)) if self.is_outdated(pod) && !pod.meta.is_deleting() => {

@@ -25,8 +25,8 @@ pub struct Slot<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fit {
     Eligible,
-    /// It has a NoSchedule taint: a pod may stay, and none is added.
-    Closed,
+    /// It has a NoSchedule taint, so an existing pod stays but no new one is created.
+    NoSchedule,
     Ineligible,
     Missing,
 }
@@ -47,12 +47,12 @@ pub fn fit(set: &Object, node: &Object) -> Fit {
         spec.toleration_of(taint).is_some() || added_tolerations(spec).any(|added| added == (&taint.key, taint.effect))
     };
     let taints = node.node().map_or(&[][..], |node| &node.spec.taints);
-    let barred = |effect| taints.iter().any(|taint| taint.effect == effect && !tolerated(taint));
+    let has_untolerated = |effect| taints.iter().any(|taint| taint.effect == effect && !tolerated(taint));
     let named = spec.node_name.is_empty() || spec.node_name == node.name();
-    if !named || !spec.accepts_node(node.name(), &node.meta.labels) || barred(Effect::NoExecute) {
+    if !named || !spec.accepts_node(node.name(), &node.meta.labels) || has_untolerated(Effect::NoExecute) {
         Fit::Ineligible
-    } else if barred(Effect::NoSchedule) {
-        Fit::Closed
+    } else if has_untolerated(Effect::NoSchedule) {
+        Fit::NoSchedule
     } else {
         Fit::Eligible
     }
@@ -74,7 +74,7 @@ fn added_tolerations(spec: &PodSpec) -> impl Iterator<Item = (&'static str, Effe
 }
 
 impl Sync<'_> {
-    /// It goes through the scheduler, with an affinity for its one node.
+    /// A pod for one node. The scheduler binds it, guided by a node affinity.
     pub(super) fn new_pod(&self, node: &str) -> Result<Object, ApiError> {
         let template = &self.set.spec.template;
         let added = || {

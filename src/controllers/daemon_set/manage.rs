@@ -1,10 +1,10 @@
-//! Giving each eligible node a pod, and removing those that should not be. The rolling limits play no part.
+//! Creates a pod on each eligible node, and deletes pods that should not run. maxSurge and maxUnavailable do not apply.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     Plan, Sync,
-    placing::{Fit, Slot, is_bound},
+    placement::{Fit, Slot, is_bound},
 };
 use crate::{
     api::{Id, Object, Phase, Text, Time},
@@ -18,9 +18,9 @@ pub struct BackOffs(BTreeMap<(Id, i64, Text), (Time, Duration)>);
 
 impl<'a> Sync<'a> {
     /// Upstream: `manage` and `podsShouldBeOnNode`.
-    pub(super) fn upkeep(&self, cx: &mut Context, back_offs: &mut BackOffs) -> Plan<'a> {
+    pub(super) fn manage(&self, cx: &mut Context, back_offs: &mut BackOffs) -> Plan<'a> {
         let (id, mut plan) = (self.object.id, Plan::default());
-        for slot in self.pod_index.busy() {
+        for slot in self.pod_index.dirty() {
             let staying = || slot.pods.iter().filter(|pod| !pod.meta.is_deleting());
             match slot.fit {
                 Fit::Missing => plan.delete.extend(
@@ -31,12 +31,12 @@ impl<'a> Sync<'a> {
                 Fit::Ineligible => plan.delete.extend(staying().map(|pod| {
                     (pod.id, why!("the labels or taints of node/{} no longer allow pods of {}", slot.node, id))
                 })),
-                Fit::Eligible | Fit::Closed => {
+                Fit::Eligible | Fit::NoSchedule => {
                     for ended in staying().filter(|pod| !pod.is_active_pod()) {
-                        self.clear_away(cx, back_offs, &slot, ended, &mut plan);
+                        self.delete_finished(cx, back_offs, &slot, ended, &mut plan);
                     }
                     self.remove_extras(&slot, &mut plan);
-                    // Without surge, a terminating pod keeps its node.
+                    // Without surge, no new pod is created while a terminating one is on the node.
                     let vacant = slot.pods.iter().all(|pod| self.surges() && !pod.is_active_pod());
                     if vacant && slot.fit == Fit::Eligible {
                         plan.create.push((slot.node, why!("{} has no pod on node/{}", id, slot.node)));
@@ -47,15 +47,16 @@ impl<'a> Sync<'a> {
         plan
     }
 
-    /// A node keeps its first pod; with surge, its first old and first new one until the new one can take over.
+    /// A node keeps only its oldest pod. With surge it keeps one old and one new pod, until the new one is available.
     fn remove_extras(&self, slot: &Slot, plan: &mut Plan) {
         let active = || slot.pods.iter().filter(|pod| pod.is_active_pod());
         if active().nth(1).is_none() {
             return;
         }
-        let (old, new) = match self.surges() {
-            true => (active().find(|pod| !self.is_new(pod)), active().find(|pod| self.is_new(pod))),
-            false => (active().next(), None),
+        let (old, new) = if self.surges() {
+            (active().find(|pod| !self.is_new(pod)), active().find(|pod| self.is_new(pod)))
+        } else {
+            (active().next(), None)
         };
         for extra in active().filter(|pod| [old, new].iter().flatten().all(|kept| kept.id != pod.id)) {
             let why = why!("{} has another pod on node/{}", self.object.id, slot.node);
@@ -70,7 +71,7 @@ impl<'a> Sync<'a> {
     }
 
     /// Deletes a pod that has ended. Failures on one node are spaced by 1 s, doubling to 15 min.
-    fn clear_away(&self, cx: &mut Context, back_offs: &mut BackOffs, slot: &Slot, pod: &Object, plan: &mut Plan) {
+    fn delete_finished(&self, cx: &mut Context, back_offs: &mut BackOffs, slot: &Slot, pod: &Object, plan: &mut Plan) {
         const LONGEST: Duration = Duration::from_secs(15 * 60);
         let (id, namespace) = (self.object.id, &pod.meta.namespace);
         if pod.pod().is_some_and(|pod| pod.status.phase == Phase::Succeeded) {

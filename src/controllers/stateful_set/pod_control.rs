@@ -24,7 +24,7 @@ impl Sync<'_> {
     pub(super) fn create_pod(&self, cx: &mut Context, ordinal: i64) -> Result<(), ApiError> {
         let (id, name) = (self.object.id, self.pod_name(ordinal));
         let why = why!("{} needs {} {pod|pods}, and ordinal {} is missing", id, self.set.spec.replicas, ordinal);
-        // An ordinal that had a pod at the last count is being refilled, not added.
+        // If the last status counted this ordinal, the update is replacing its pod. Otherwise scaling adds it.
         if self.is_updating() && ordinal - self.ordinals().start < self.set.status.replicas {
             cx.blame_template();
         }

@@ -8,7 +8,7 @@ use crate::{
     runtime::{Change, Context, Queue},
 };
 
-/// A pod of `owner`, yet to be named.
+/// A pod of `owner`. The server generates its name.
 pub fn from_template(owner: &Object, template: &Template) -> Object {
     let meta = Meta {
         generate_name: text!("{}-", owner.meta.name),

@@ -39,7 +39,7 @@ enum Volume {
 struct Usage {
     /// By the name of the node.
     attachments: BTreeMap<Text, Attachment>,
-    /// The pods that wait for another node to let go.
+    /// The pods that wait for the volume to be detached from another node.
     waiting: BTreeSet<Id>,
 }
 
@@ -49,7 +49,7 @@ struct Attachment {
     ready_at: Time,
     /// When the last pod left.
     unwanted_since: Time,
-    /// Drawn when first needed.
+    /// Picked from its range when it is first needed.
     detach_in: Option<Duration>,
 }
 
@@ -66,7 +66,11 @@ impl Controller for Volumes {
         match &change.object.body {
             Body::Pod(pod) if pod.is_scheduled() && pod.spec.needs_attachment() => self.observe_pod(change, pod, queue),
             Body::PersistentVolumeClaim(_) if change.object.meta.is_deleting() => queue.wake(change.object.id),
-            Body::Node(_) => self.usage.values().flat_map(|usage| &usage.waiting).for_each(|&pod| queue.wake(pod)),
+            Body::Node(_) => {
+                for &pod in self.usage.values().flat_map(|usage| &usage.waiting) {
+                    queue.wake(pod);
+                }
+            }
             _ => {}
         }
     }
@@ -94,7 +98,9 @@ impl Volumes {
         }
         for volume in volumes(object, pod) {
             let claim = volume.claim(queue.store).filter(|claim| change.removed && claim.meta.is_deleting());
-            claim.into_iter().for_each(|claim| queue.wake(claim.id));
+            if let Some(claim) = claim {
+                queue.wake(claim.id);
+            }
             let usage = self.usage.entry(volume).or_default();
             usage.waiting.remove(&object.id);
             if !over {
@@ -103,13 +109,15 @@ impl Volumes {
                 && attachment.pods.remove(&object.id)
             {
                 attachment.unwanted_since = queue.now;
-                usage.waiting.iter().for_each(|&pod| queue.wake(pod));
+                for &pod in &usage.waiting {
+                    queue.wake(pod);
+                }
             }
         }
     }
 
     fn attach_all(&mut self, cx: &mut Context, object: &Object, pod: &Pod) -> Result<(), ApiError> {
-        // A pod that cannot have one volume leaves its later ones alone, so two pods never hold one each.
+        // If one volume is blocked, the pod's later volumes are not attached. So two pods cannot deadlock on two volumes.
         let mut ready_at = cx.now();
         for volume in volumes(object, pod) {
             let Some(attached_at) = self.attach(cx, object, pod, &volume) else { return Ok(()) };
@@ -130,7 +138,7 @@ impl Volumes {
         Ok(())
     }
 
-    /// When a volume is on the pod's node, unless another node still has it.
+    /// When a volume will be attached to the pod's node. `None` if another node still has it.
     fn attach(&mut self, cx: &mut Context, object: &Object, pod: &Pod, volume: &Volume) -> Option<Time> {
         let (now, environment, exclusive) = (cx.now(), &self.environment, volume.is_exclusive(cx.store(), &pod.spec));
         let usage = self.usage.entry(volume.clone()).or_default();
@@ -167,7 +175,7 @@ impl Volumes {
 }
 
 impl Attachment {
-    /// When a volume that no pod wants there is free of its node.
+    /// When a volume that no pod uses will be detached from its node.
     fn detached_at(&mut self, cx: &mut Context, node: &str, environment: &Environment) -> Time {
         let node = cx.store().find(Kind::Node, "", node).and_then(|it| it.node());
         let lets_go = node.is_some_and(|it| it.is_ready() || it.spec.taints.iter().any(|it| it.key == OUT_OF_SERVICE));
@@ -189,7 +197,7 @@ impl Volume {
         }
     }
 
-    /// As events name it: a claim goes by its PersistentVolume.
+    /// Its name in Events. For a claim, that is the name of its PersistentVolume.
     fn name(&self, store: &Store) -> Text {
         let (Self::Claim { name, .. } | Self::Disk(name)) = self;
         match self.claim(store).and_then(|it| Some((it.meta.uid, &it.claim()?.spec.volume_name))) {

@@ -8,7 +8,7 @@ use crate::{
     apiserver::Store,
 };
 
-/// By the set whose pod was refused: `None` if that needs no help to explain, or no longer holds.
+/// By the set whose pod was refused. `None` if the simulated scheduler reaches the same verdict, or it no longer holds.
 #[derive(Clone, Default)]
 pub struct Verdicts(FxHashMap<Id, Option<Verdict>>);
 
@@ -57,9 +57,11 @@ impl Verdicts {
         own.find(holds).map(|(_, verdict)| verdict.failure.clone()).filter(|_| fits)
     }
 
-    /// A node has changed, which may be the cure.
+    /// A node has changed, so the dump's verdicts may no longer hold.
     pub fn lift(&mut self) {
-        self.0.values_mut().for_each(|verdict| *verdict = None);
+        for verdict in self.0.values_mut() {
+            *verdict = None;
+        }
     }
 }
 

@@ -37,7 +37,7 @@ pub struct Filters<'a> {
 }
 
 impl<'a> Filters<'a> {
-    /// The error is the reason for which no node can do. A claim that exists counts as bound.
+    /// The error says why the pod fits on no node at all. A claim that exists counts as bound.
     pub fn new(
         pod: &Object,
         spec: &'a PodSpec,
@@ -63,7 +63,7 @@ impl<'a> Filters<'a> {
     }
 
     pub fn check(&self, host: &NodeInfo) -> Result<(), Refusal> {
-        let node = self.place(host)?;
+        let node = self.check_local(host)?;
         refuse_if(self.claim_taken, Refusal::ClaimTaken)?;
         let reachable = self.volume_places.iter().all(|place| place.accepts(node.name(), &node.meta.labels));
         refuse_if(!reachable, Refusal::VolumeElsewhere)?;
@@ -71,7 +71,7 @@ impl<'a> Filters<'a> {
     }
 
     /// The first filters, whose answer depends on nothing but this node and its own pods.
-    pub fn place<'h>(&self, host: &'h NodeInfo) -> Result<&'h Object, Refusal> {
+    pub fn check_local<'h>(&self, host: &'h NodeInfo) -> Result<&'h Object, Refusal> {
         let object = host.node.as_deref().ok_or(Refusal::NoSuchNode)?;
         if !host.is_open {
             let node = object.node().ok_or(Refusal::NoSuchNode)?;
@@ -127,5 +127,5 @@ pub fn shortages<'a>(spec: &'a PodSpec, host: &'a NodeInfo) -> impl Iterator<Ite
 }
 
 fn specs(host: &NodeInfo) -> impl Iterator<Item = &PodSpec> {
-    host.rivals.values().filter_map(|pod| pod.pod_spec()).map(AsRef::as_ref)
+    host.pods_with_ports_or_volumes.values().filter_map(|pod| pod.pod_spec()).map(AsRef::as_ref)
 }

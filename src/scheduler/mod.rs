@@ -1,19 +1,19 @@
 //! The scheduler: it binds each pod to a node that passes every filter, or says why none does.
 
-mod directory;
 mod dumped;
 mod failure;
 mod filters;
 mod node_cache;
-mod parking;
+mod pods_by_label;
 mod search;
 #[cfg(test)]
 mod tests;
 mod topology;
+mod unschedulable;
 
 use std::sync::Arc;
 
-use self::{dumped::Verdicts, node_cache::NodeCache, parking::Parking, search::Pick};
+use self::{dumped::Verdicts, node_cache::NodeCache, search::Pick, unschedulable::UnschedulablePods};
 use super::environment::Environment;
 use crate::{
     api::{ApiError, Body, Containers, Id, Kind, Object, Pod, unless_gone},
@@ -25,7 +25,7 @@ use crate::{
 pub struct Scheduler {
     environment: Arc<Environment>,
     node_cache: NodeCache,
-    parking: Parking,
+    unschedulable: UnschedulablePods,
     verdicts: Verdicts,
 }
 
@@ -48,11 +48,11 @@ impl Controller for Scheduler {
             }
             _ => self.node_cache.forget_failure(),
         }
-        self.parking.wake_all(queue);
+        self.unschedulable.wake_all(queue);
     }
 
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
-        let Some(object) = cx.store().get(key).filter(|it| is_pending(it) && !self.node_cache.holds(key)) else {
+        let Some(object) = cx.store().get(key).filter(|it| is_pending(it) && !self.node_cache.has_pod(key)) else {
             return Ok(());
         };
         let Some(pod) = object.pod() else { return Ok(()) };
@@ -71,7 +71,7 @@ impl Controller for Scheduler {
             self.node_cache.search(object, &pod.spec, cx.store(), &self.environment, |options| cx.pick(options));
         match self.verdicts.refusal(object, pod, found.is_ok(), cx.store()).map_or(found, Err) {
             Ok(pick) => self.bind(cx, object, pick),
-            Err(failure) => self.park(cx, object, pod, &failure),
+            Err(failure) => self.mark_unschedulable(cx, object, pod, &failure),
         }
     }
 }
@@ -81,7 +81,7 @@ impl Scheduler {
         Self {
             environment: environment.clone(),
             node_cache: NodeCache::new(environment.placement),
-            parking: Parking::default(),
+            unschedulable: UnschedulablePods::default(),
             verdicts: Verdicts::default(),
         }
     }
@@ -93,18 +93,22 @@ impl Scheduler {
         if !reshaped && !change.alters(standing) {
             return;
         }
-        self.parking.leave(object.id).into_iter().for_each(|next| queue.wake(next));
+        if let Some(next) = self.unschedulable.remove(object.id) {
+            queue.wake(next);
+        }
         if change.removed || pod.is_finished() {
-            if self.node_cache.release(object.id) {
-                self.parking.wake_all(queue);
+            if self.node_cache.remove_pod(object.id) {
+                self.unschedulable.wake_all(queue);
             }
         } else if pod.is_scheduled() {
-            // An assumed pod is held already, and is held anew only if it has changed since.
-            queue.store.get(object.id).into_iter().for_each(|object| self.node_cache.hold(object));
+            // An assumed pod is already counted. It is counted again only if it has changed since.
+            if let Some(object) = queue.store.get(object.id) {
+                self.node_cache.add_pod(object);
+            }
             if reshaped && change.before.is_some() {
-                self.parking.wake_all(queue);
+                self.unschedulable.wake_all(queue);
             } else {
-                self.parking.wake_sociable(queue);
+                self.unschedulable.wake_dependent_on_other_pods(queue);
             }
         } else {
             queue.wake(object.id);
@@ -119,8 +123,10 @@ impl Scheduler {
                 (pod.status.containers, pod.status.given) = (Containers::Unreported, None);
             });
         });
-        // A binding whose reply was lost has taken its room all the same.
-        cx.server().store().get(object.id).into_iter().for_each(|bound| self.node_cache.hold(bound));
+        // If the reply was lost, the pod is still bound and uses room on its node.
+        if let Some(bound) = cx.server().store().get(object.id) {
+            self.node_cache.add_pod(bound);
+        }
         written?;
         let (namespace, pod, node) = (&object.meta.namespace, Named(object.id), Named(pick.node));
         let message = match namespace.as_str() {
@@ -131,21 +137,23 @@ impl Scheduler {
         Ok(())
     }
 
-    fn park(
+    fn mark_unschedulable(
         &mut self,
         cx: &mut Context,
         object: &Object,
         pod: &Pod,
         failure: &failure::Failure,
     ) -> Result<(), ApiError> {
-        let next = self.parking.enter(object, &pod.spec);
+        let next = self.unschedulable.add(object, &pod.spec);
         let why = why!("no node can take it: {}", &failure.reasons);
         let verdict = Containers::Unschedulable(failure.error.clone());
         cx.waits(why.clone());
         cx.warn(object.id, "FailedScheduling", why!("{}", &failure.error.message));
         if pod.status.containers != verdict {
-            // What is news for this pod is news for those like it.
-            next.into_iter().for_each(|next| cx.wake_after(next, Default::default()));
+            // The pods that are identical to this one need the same new message.
+            if let Some(next) = next {
+                cx.wake_after(next, Default::default());
+            }
             let now = cx.now().stored();
             unless_gone(cx.patch(object.id, why, |it| {
                 it.edit_pod(|pod| pod.status.enter(verdict, now));

@@ -8,8 +8,8 @@ use std::{
 use rustc_hash::FxHashMap;
 
 use super::{
-    directory::Directory,
     failure::Failure,
+    pods_by_label::PodsByLabel,
     search::{Progress, are_alike},
     topology::{Topology, anti_affinity},
 };
@@ -26,17 +26,17 @@ pub struct NodeCache {
     pub by_name: FxHashMap<Text, usize>,
     /// Those whose Node exists, the most preferred first.
     pub ranking: BTreeSet<Rank>,
-    /// How many held pods have required anti-affinity.
-    pub repellers: i64,
-    /// Made when a rule about other pods is first met.
-    directory: Option<Directory>,
-    /// How many held pods use each claim, by namespace and name.
+    /// How many bound pods have required anti-affinity.
+    pub pods_with_anti_affinity: i64,
+    /// Built when the first pod with a rule about other pods is scheduled.
+    pods_by_label: Option<PodsByLabel>,
+    /// How many bound pods use each claim, by namespace and name.
     pub claims: BTreeMap<(Text, Text), i64>,
-    /// Each held pod's host, and the pod itself or one that no filter can tell from it.
-    pub held: IdMap<(usize, Arc<Object>)>,
-    /// The last running pod and the last terminating one to be held. They stand in for those like them.
-    stand_ins: [Option<Arc<Object>>; 2],
-    /// What earlier searches learned, kept true as the nodes change.
+    /// For each bound pod, the index of its node, and the pod or one that is identical for every filter.
+    pub bound: IdMap<(usize, Arc<Object>)>,
+    /// The last running pod and the last terminating pod that were added. Identical pods share these copies.
+    shared_copies: [Option<Arc<Object>>; 2],
+    /// The results of earlier searches, updated as the nodes change.
     pub progress: Option<Progress>,
     pub topologies: Vec<Topology>,
     pub last_failure: Option<(Arc<Object>, Failure)>,
@@ -44,16 +44,16 @@ pub struct NodeCache {
 
 /// A node's name, and the pods bound to it that have not finished. Terminating ones keep what they hold.
 ///
-/// What every search asks of it is kept here, since among thousands of nodes each look further misses the CPU's cache.
+/// The fields that every search reads are copied here. With thousands of nodes, following a pointer is a cache miss.
 #[derive(Clone, Default)]
 pub struct NodeInfo {
     /// Pods may be seen before their node, and may outlive it.
     pub node: Option<Arc<Object>>,
-    /// Its node is there, and neither cordoned nor tainted.
+    /// The Node exists, and is neither cordoned nor tainted.
     pub is_open: bool,
     pub pods: i64,
     /// Those of its pods that have a host port, a disk or a claim.
-    pub rivals: BTreeMap<Id, Arc<Object>>,
+    pub pods_with_ports_or_volumes: BTreeMap<Id, Arc<Object>>,
     pub rank: Option<Rank>,
     uid: Option<Uid>,
     /// Of each [`COMMON`] resource.
@@ -98,9 +98,9 @@ impl NodeInfo {
             *sum = sum.saturating_add(amount.milli.saturating_mul(sign));
         }
         if sign < 0 {
-            self.rivals.remove(&id);
+            self.pods_with_ports_or_volumes.remove(&id);
         } else if spec.host_ports().next().is_some() || spec.needs_attachment() {
-            self.rivals.insert(id, pod.clone());
+            self.pods_with_ports_or_volumes.insert(id, pod.clone());
         }
     }
 
@@ -119,8 +119,8 @@ impl NodeCache {
         Self { placement, ..Self::default() }
     }
 
-    pub fn holds(&self, pod: Id) -> bool {
-        self.held.get(pod).is_some()
+    pub fn has_pod(&self, pod: Id) -> bool {
+        self.bound.get(pod).is_some()
     }
 
     pub fn forget_failure(&mut self) {
@@ -137,13 +137,13 @@ impl NodeCache {
         self.rerank(index);
     }
 
-    /// Counts a bound pod on its node, in place of any earlier version of it.
-    pub fn hold(&mut self, object: &Arc<Object>) {
+    /// Counts a bound pod on its node. This replaces any earlier version of the pod.
+    pub fn add_pod(&mut self, object: &Arc<Object>) {
         let Some(pod) = object.pod().filter(|pod| pod.is_scheduled()) else { return };
-        let host = self.held.get(object.id).map(|it| it.0).unwrap_or_else(|| self.host_named(&pod.node));
-        let stand_in = &mut self.stand_ins[usize::from(object.meta.is_deleting())];
-        stand_in.take_if(|it| !are_alike(it, object));
-        let held = self.held.insert(object.id, (host, stand_in.get_or_insert_with(|| object.clone()).clone()));
+        let host = self.bound.get(object.id).map(|it| it.0).unwrap_or_else(|| self.host_named(&pod.node));
+        let shared = &mut self.shared_copies[usize::from(object.meta.is_deleting())];
+        shared.take_if(|it| !are_alike(it, object));
+        let held = self.bound.insert(object.id, (host, shared.get_or_insert_with(|| object.clone()).clone()));
         if let Some((_, held)) = &held {
             let same = held.pod_spec() == object.pod_spec() && held.meta.labels == object.meta.labels;
             // Only topology spread tells a terminating pod from a running one.
@@ -156,19 +156,21 @@ impl NodeCache {
         self.rerank(host);
     }
 
-    /// Frees what a pod held, and says whether it held anything.
-    pub fn release(&mut self, pod: Id) -> bool {
-        let Some((host, held)) = self.held.remove(pod) else { return false };
+    /// Stops counting a pod, and returns whether it was counted.
+    pub fn remove_pod(&mut self, pod: Id) -> bool {
+        let Some((host, held)) = self.bound.remove(pod) else { return false };
         self.count(pod, &held, host, -1);
         self.rerank(host);
         true
     }
 
-    pub fn directory(&mut self) -> &Directory {
-        self.directory.get_or_insert_with(|| {
-            let mut directory = Directory::default();
-            self.held.iter().for_each(|(id, (_, pod))| directory.list(id, pod, true));
-            directory
+    pub fn pods_by_label(&mut self) -> &PodsByLabel {
+        self.pods_by_label.get_or_insert_with(|| {
+            let mut pods_by_label = PodsByLabel::default();
+            for (id, (_, pod)) in self.bound.iter() {
+                pods_by_label.update(id, pod, true);
+            }
+            pods_by_label
         })
     }
 
@@ -185,10 +187,14 @@ impl NodeCache {
         for claim in spec.claims() {
             *self.claims.entry((pod.meta.namespace.clone(), claim.into())).or_default() += sign;
         }
-        self.repellers += if anti_affinity(spec).is_empty() { 0 } else { sign };
-        self.directory.iter_mut().for_each(|directory| directory.list(id, pod, sign > 0));
+        self.pods_with_anti_affinity += if anti_affinity(spec).is_empty() { 0 } else { sign };
+        if let Some(pods_by_label) = &mut self.pods_by_label {
+            pods_by_label.update(id, pod, sign > 0);
+        }
         if let Some(node) = &self.all[host].node {
-            self.topologies.iter_mut().for_each(|topology| topology.count(pod, node, sign));
+            for topology in &mut self.topologies {
+                topology.count(pod, node, sign);
+            }
         }
     }
 
@@ -202,7 +208,9 @@ impl NodeCache {
             self.ranking.remove(&old);
         }
         self.ranking.extend(new);
-        self.progress.iter_mut().for_each(|progress| progress.follow(old, new));
+        if let Some(progress) = &mut self.progress {
+            progress.rerank(old, new);
+        }
         self.forget_failure();
     }
 }

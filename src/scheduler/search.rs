@@ -22,17 +22,17 @@ pub struct Pick {
     pub tie: bool,
 }
 
-/// How far down the ranking the nodes are known to [have no place](Filters::place) for pods like the last one.
+/// How far down the ranking the nodes are known to fail the [local filters](Filters::check_local) for pods like the last.
 #[derive(Clone)]
 pub struct Progress {
     spec: Arc<PodSpec>,
-    /// Every node up to this one has no place, but for those that have changed since.
+    /// Every node up to this one fails them, except those in `changed`.
     through: Rank,
     changed: BTreeSet<Rank>,
 }
 
 impl Progress {
-    pub fn follow(&mut self, old: Option<Rank>, new: Option<Rank>) {
+    pub fn rerank(&mut self, old: Option<Rank>, new: Option<Rank>) {
         if let Some(old) = old {
             self.changed.remove(&old);
         }
@@ -70,10 +70,10 @@ impl NodeCache {
                 match (spec.only_node(), pinned, self.placement) {
                     (Some(name), ..) => self.named(name, &filters),
                     (_, Some(pick), _) => Some(Pick { choice: "the scenario pins it there", ..pick }),
-                    (.., Placement::Random) => self.drawn(draw(self.all.len()), &filters),
-                    (.., Placement::Spread) if environment.unlucky && self.shares_a_claim(pod, spec) => {
-                        self.apart(pod, spec, &filters).or_else(|| self.best(spec, &filters, &mut progress))
-                    }
+                    (.., Placement::Random) => self.at_random(draw(self.all.len()), &filters),
+                    (.., Placement::Spread) if environment.unlucky && self.shares_a_claim(pod, spec) => self
+                        .away_from_claim_users(pod, spec, &filters)
+                        .or_else(|| self.best(spec, &filters, &mut progress)),
                     _ => self.best(spec, &filters, &mut progress),
                 }
                 .ok_or_else(|| Failure::of_nodes(self, spec, &filters))
@@ -87,12 +87,12 @@ impl NodeCache {
     /// Which of the topologies is this pod's, if any rule ties it to other pods.
     fn topology_for(&mut self, pod: &Arc<Object>, spec: &Arc<PodSpec>) -> Option<usize> {
         const KEPT: usize = 8;
-        if self.repellers == 0 && !has_rules(spec) {
+        if self.pods_with_anti_affinity == 0 && !has_rules(spec) {
             return None;
         }
-        self.topologies.iter().position(|topology| topology.serves(pod)).or_else(|| {
-            let others = self.directory().concerning(pod, spec);
-            let topology = Topology::survey(pod, spec, self, others);
+        self.topologies.iter().position(|topology| topology.applies_to(pod)).or_else(|| {
+            let others = self.pods_by_label().concerning(pod, spec);
+            let topology = Topology::new(pod, spec, self, others);
             self.topologies.truncate(KEPT - 1);
             self.topologies.insert(0, topology);
             Some(0)
@@ -109,33 +109,35 @@ impl NodeCache {
     }
 
     /// The first in the ranking that passes every filter, and has no other user of the pod's claims.
-    fn apart(&self, pod: &Object, spec: &PodSpec, filters: &Filters) -> Option<Pick> {
-        let is_rival = |other: &Arc<Object>| {
+    fn away_from_claim_users(&self, pod: &Object, spec: &PodSpec, filters: &Filters) -> Option<Pick> {
+        let shares_a_claim = |other: &Arc<Object>| {
             let mut claims = other.pod_spec().into_iter().flat_map(|it| it.claims());
             other.meta.namespace == pod.meta.namespace && claims.any(|name| spec.claims().any(|own| own == name))
         };
-        let is_free =
-            |host: &usize| filters.check(&self.all[*host]).is_ok() && !self.all[*host].rivals.values().any(is_rival);
+        let is_free = |host: &usize| {
+            filters.check(&self.all[*host]).is_ok()
+                && !self.all[*host].pods_with_ports_or_volumes.values().any(shares_a_claim)
+        };
         self.pick(self.ranking.iter().map(|rank| rank.host).find(is_free)?, "nothing keeps it with its volume", true)
     }
 
-    fn drawn(&self, start: usize, filters: &Filters) -> Option<Pick> {
+    fn at_random(&self, start: usize, filters: &Filters) -> Option<Pick> {
         let host = (start..self.all.len()).chain(0..start).find(|&host| filters.check(&self.all[host]).is_ok())?;
         self.pick(host, "the node was drawn at random", true)
     }
 
     /// The first in the ranking that passes every filter.
     fn best(&self, spec: &Arc<PodSpec>, filters: &Filters, progress: &mut Option<Progress>) -> Option<Pick> {
-        let has_place = |rank: &Rank| filters.place(&self.all[rank.host]).is_ok();
+        let fits_locally = |rank: &Rank| filters.check_local(&self.all[rank.host]).is_ok();
         let (mut through, mut changed) = match progress.take().filter(|it| it.applies_to(spec)) {
             Some(progress) => (Bound::Excluded(progress.through), progress.changed),
             None => (Bound::Unbounded, BTreeSet::new()),
         };
-        while changed.first().is_some_and(|rank| !has_place(rank)) {
+        while changed.first().is_some_and(|rank| !fits_locally(rank)) {
             changed.pop_first();
         }
         let mut rest = self.ranking.range((through, Bound::Unbounded)).peekable();
-        while let Some(&full) = rest.next_if(|rank| !has_place(rank)) {
+        while let Some(&full) = rest.next_if(|rank| !fits_locally(rank)) {
             through = Bound::Excluded(full);
         }
         let best = changed.iter().chain(rest).find(|rank| filters.check(&self.all[rank.host]).is_ok()).copied();

@@ -42,7 +42,7 @@ fn node(name: u32, cpu: u32, zone: u32, tainted: bool) -> Arc<Object> {
 }
 
 fn pod(id: u32, shape: usize) -> Arc<Object> {
-    let term = |key| json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": "1"}}}]});
+    let term = |shape| json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": shape, "labelSelector": {"matchLabels": {"app": "1"}}}]});
     let mut spec = match shape {
         0 | 1 => json!({}),
         2 => json!({"nodeSelector": {"zone": "1"}}),
@@ -74,10 +74,14 @@ fn scan(
     pod: &Arc<Object>,
 ) -> Result<Text, Failure> {
     let (mut node_cache, store, spec) = (NodeCache::new(placement), Store::default(), pod.pod_spec().unwrap());
-    nodes.iter().for_each(|node| node_cache.set_node(&node.meta.name, Some(node)));
-    bound.iter().for_each(|pod| node_cache.hold(pod));
-    let everyone = node_cache.held.iter().map(|(id, _)| id);
-    let topology = Topology::survey(pod, spec, &node_cache, everyone.collect());
+    for node in nodes.iter() {
+        node_cache.set_node(&node.meta.name, Some(node));
+    }
+    for pod in bound.iter() {
+        node_cache.add_pod(pod);
+    }
+    let everyone = node_cache.bound.iter().map(|(id, _)| id);
+    let topology = Topology::new(pod, spec, &node_cache, everyone.collect());
     let filters = Filters::new(pod, spec, &store, &node_cache, Some(&topology)).unwrap();
     let best = node_cache.all.iter().filter(|host| filters.check(host).is_ok()).min_by_key(|host| host.rank);
     best.map(|host| host.node.as_ref().unwrap().meta.name.clone())
@@ -110,7 +114,7 @@ proptest! {
                         prop_assert_eq!(&found, &scan(placement, &nodes, &bound, &pod));
                         if let Ok(name) = found {
                             Arc::make_mut(&mut pod).edit_pod(|pod| pod.node = name);
-                            node_cache.hold(&pod);
+                            node_cache.add_pod(&pod);
                             bound.push(pod);
                         }
                     }
@@ -119,9 +123,9 @@ proptest! {
                 Move::Terminate(which) => {
                     let which = which % bound.len();
                     Arc::make_mut(&mut bound[which]).meta.deletion_timestamp = Some(Time::START);
-                    node_cache.hold(&bound[which]);
+                    node_cache.add_pod(&bound[which]);
                 }
-                Move::Remove(which) => prop_assert!(node_cache.release(bound.remove(which % bound.len()).id)),
+                Move::Remove(which) => prop_assert!(node_cache.remove_pod(bound.remove(which % bound.len()).id)),
             }
         }
     }

@@ -85,7 +85,7 @@ pub fn anti_affinity(spec: &PodSpec) -> &[AffinityTerm] {
 
 impl Topology {
     /// `others` must hold every pod that matters to it.
-    pub fn survey(pod: &Arc<Object>, spec: &Arc<PodSpec>, node_cache: &NodeCache, others: IdSet) -> Self {
+    pub fn new(pod: &Arc<Object>, spec: &Arc<PodSpec>, node_cache: &NodeCache, others: IdSet) -> Self {
         let mut topology = Self {
             pod: pod.clone(),
             spec: spec.clone(),
@@ -95,23 +95,23 @@ impl Topology {
             repelling: BTreeMap::new(),
         };
         for (rule, domains) in spreads(spec).zip(&mut topology.spreads) {
-            node_cache
-                .all
-                .iter()
-                .flat_map(|host| &host.node)
-                .for_each(|node| domains.add(spread_domain(spec, rule, node), 0));
+            for node in node_cache.all.iter().flat_map(|host| &host.node) {
+                domains.add(spread_domain(spec, rule, node), 0);
+            }
         }
-        for (host, other) in others.iter().filter_map(|id| node_cache.held.get(id)) {
-            node_cache.all[*host].node.iter().for_each(|node| topology.count(other, node, 1));
+        for (host, other) in others.iter().filter_map(|id| node_cache.bound.get(id)) {
+            if let Some(node) = &node_cache.all[*host].node {
+                topology.count(other, node, 1);
+            }
         }
         topology
     }
 
-    pub fn serves(&self, pod: &Object) -> bool {
+    pub fn applies_to(&self, pod: &Object) -> bool {
         are_alike(&self.pod, pod)
     }
 
-    /// Follows the arrival of a pod on a node, or with a `sign` of −1 its leaving.
+    /// Counts a pod on a node. With a `sign` of −1, stops counting it.
     pub fn count(&mut self, other: &Object, node: &Object, sign: i64) {
         let (pod, spec, labels) = (&*self.pod, &*self.spec, &node.meta.labels);
         for (rule, domains) in spreads(spec).zip(&mut self.spreads) {
@@ -149,7 +149,7 @@ impl Topology {
             let itself = i64::from(spread_selects(rule, &self.pod, &self.pod));
             refuse_if(domains.at(domain) + itself - fewest > rule.max_skew, Refusal::Skewed)?;
         }
-        refuse_if(!self.has_company(labels), Refusal::Affinity)?;
+        refuse_if(!self.satisfies_affinity(labels), Refusal::Affinity)?;
         let mut unwanted = anti_affinity(&self.spec).iter().zip(&self.unwanted);
         refuse_if(
             unwanted.any(|(term, domains)| domains.at(labels.get(&term.topology_key)) > 0),
@@ -158,8 +158,8 @@ impl Topology {
         refuse_if(self.repelling.iter().any(|(key, domains)| domains.at(labels.get(key)) > 0), Refusal::Repelled)
     }
 
-    /// The first of a group of pods that want each other's company may go to any node that has the labels.
-    fn has_company(&self, labels: &Labels) -> bool {
+    /// The first of a group of pods with affinity to each other may go to any node that has the topology labels.
+    fn satisfies_affinity(&self, labels: &Labels) -> bool {
         let terms = || affinity(&self.spec).iter().zip(&self.wanted);
         terms().all(|(term, domains)| domains.at(labels.get(&term.topology_key)) > 0)
             || terms().all(|(term, domains)| {

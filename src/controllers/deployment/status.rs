@@ -65,9 +65,10 @@ impl Sync<'_, '_> {
         }
         status.unavailable_replicas = (self.requested() - status.available_replicas).max(0);
         let enough = status.available_replicas >= self.bounds.min_available();
-        let (reason, message) = match enough {
-            true => ("MinimumReplicasAvailable", "Deployment has minimum availability."),
-            false => ("MinimumReplicasUnavailable", "Deployment does not have minimum availability."),
+        let (reason, message) = if enough {
+            ("MinimumReplicasAvailable", "Deployment has minimum availability.")
+        } else {
+            ("MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
         };
         status.conditions.set(Condition::new("Available", enough, reason, Text::new_static(message), self.cx.now()));
         status
@@ -133,19 +134,20 @@ impl Sync<'_, '_> {
             return Ok(());
         };
         let timed_out = |status: &DeploymentStatus| status.conditions.reason("Progressing") == TIMED_OUT;
-        let why = match timed_out(&status) && !timed_out(stored) {
-            true => why!(
+        let why = if timed_out(&status) && !timed_out(stored) {
+            why!(
                 "no progress for {}s, so it is marked ProgressDeadlineExceeded; that stops nothing and undoes nothing",
                 self.spec.progress_deadline_seconds
             )
             .notable()
-            .tagged(Tag::DeadlineExceeded),
-            false => why!(
+            .tagged(Tag::DeadlineExceeded)
+        } else {
+            why!(
                 "{} of its {} pods are new, and {} available",
                 status.updated_replicas,
                 status.replicas,
                 status.available_replicas
-            ),
+            )
         };
         self.put_status(why, |object| object.edit_deployment(|it| it.status = status))
     }

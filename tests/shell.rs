@@ -114,7 +114,8 @@ fn a_mistake_ends_nothing_and_changes_nothing() {
     let lines: String = mistakes.iter().map(|(line, _)| format!("{line}\n")).collect();
     let run = rollsim("shell playground", &format!("{lines}kubectl get deployment web\nexit\nhelp\n"));
     mistakes.iter().for_each(|(line, cause)| assert!(run.stderr.contains(cause), "{line}: {}", run.stderr));
-    assert!(run.ok().lines().last().unwrap().starts_with("web    4/4"));
+    assert!(run.stdout.lines().last().unwrap().starts_with("web    4/4"));
+    assert_eq!(run.code, 2, "the file could not be saved");
 }
 
 #[test]

@@ -93,9 +93,13 @@ pub fn find(simulation: &Simulation, query: &str) -> Result<Id, Error> {
         _ => {
             const MOST: usize = 20;
             let state = |it: &Object| if server.store().get(it.id).is_some() { "" } else { " (deleted)" };
-            let lines: String = found.iter().take(MOST).map(|it| format!("\n  {}{}", full(it), state(it))).collect();
-            let more = found.len().checked_sub(MOST + 1).map(|more| format!("\n  and {} more", more + 1));
-            Err(Error::new(format!("{query:?} could mean any of these:{lines}{}", more.unwrap_or_default())))
+            let names: Vec<String> = found.iter().take(MOST).map(|it| format!("{}{}", full(it), state(it))).collect();
+            let more = found.len().checked_sub(MOST + 1).map(|more| format!(" and {} more", more + 1));
+            Err(Error::new(format!(
+                "{query:?} could mean any of these: {}{}",
+                names.join(", "),
+                more.unwrap_or_default()
+            )))
         }
     }
 }

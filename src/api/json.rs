@@ -25,17 +25,6 @@ fn has_flat_selector(kind: Kind) -> bool {
     matches!(kind, Kind::ReplicationController | Kind::DeploymentConfig)
 }
 
-/// Replaces the values of a Secret, and the annotation that repeats them.
-pub fn hide_secret(json: &mut Value) {
-    for key in ["data", "stringData"] {
-        let values = json.get_mut(key).and_then(Value::as_object_mut).into_iter().flatten();
-        values.for_each(|(_, value)| *value = "(hidden)".into());
-    }
-    if let Some(applied) = json.pointer_mut("/metadata/annotations").and_then(|all| all.get_mut(LAST_APPLIED)) {
-        *applied = "(hidden)".into();
-    }
-}
-
 impl Object {
     /// Reads JSON whose nulls are dropped and whose defaults are filled in.
     pub(crate) fn from_json(mut json: Value) -> Result<Self, ApiError> {
@@ -75,7 +64,7 @@ impl Object {
     /// The object as the API server would return it. The values of a Secret are hidden.
     pub fn to_json(&self) -> Value {
         let mut json = self.encode();
-        if self.kind() == "Secret" {
+        if self.built_in_kind() == Kind::Other {
             hide_secret(&mut json);
         }
         json

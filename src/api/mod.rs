@@ -21,6 +21,7 @@ mod policy;
 mod quantity;
 mod reading;
 mod resource;
+mod secret;
 mod time;
 mod version;
 
@@ -34,7 +35,7 @@ pub use condition::{Condition, Conditions, Truth};
 pub use denial::{Denial, DenialCause, QuotaExceeded};
 pub use error::{ApiError, FieldError, StatusReason, unless_gone};
 pub use field_set::{FieldSet, Step};
-pub use json::{hide_secret, strip_nulls};
+pub use json::strip_nulls;
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use list::List;
 pub use managed_fields::{FieldConflict, ManagedFields, ManagedFieldsEntry, Manager, Operation, WriteNote};
@@ -44,6 +45,7 @@ pub use openshift::*;
 pub use policy::*;
 pub use quantity::{Quantity, Resources};
 pub use resource::{Resource, Rest, is_zero};
+pub use secret::{HIDDEN, StandIns, hide_secret, is_secret};
 pub use time::{Time, human_age, human_duration, parse_duration, seconds};
 pub use version::Version;
 

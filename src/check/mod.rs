@@ -11,12 +11,18 @@ pub mod tally;
 mod trial;
 mod vary;
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use tally::Tally;
 use trial::Trial;
 use vary::Baseline;
 
-use crate::{manifest::Error, scenario::file::FaultKind, simulation::Scenario};
+use crate::{
+    manifest::Error,
+    scenario::file::FaultKind,
+    simulation::{Scenario, is_interrupted, take_interrupt},
+};
 
 pub use search::Search;
 pub use shrink::Counterexample;
@@ -47,6 +53,8 @@ pub struct Report {
     pub(crate) check: Check,
     pub(crate) tally: Tally,
     pub(crate) counterexample: Option<Counterexample>,
+    /// Ctrl-C stopped it before every seed had run.
+    pub(crate) was_interrupted: bool,
 }
 
 impl Check {
@@ -95,10 +103,8 @@ impl Check {
         let fails =
             |seed: &u64| !Trial::of(&baseline.variation(*seed, &self.faults)).is_ok_and(|it| it.violation.is_none());
         // The search for a first match splits its range in halves, so in batches it wastes little on high seeds.
-        const BATCH: u64 = 64;
-        let mut batches =
-            (0..self.runs().div_ceil(BATCH)).map(|batch| batch * BATCH..self.runs().min((batch + 1) * BATCH));
-        let found = batches.find_map(|batch| batch.into_par_iter().map(|run| self.seed_of(run)).find_first(fails));
+        let found =
+            self.batches(64).find_map(|batch| batch.into_par_iter().map(|run| self.seed_of(run)).find_first(fails));
         found.map(|seed| self.shrink(&baseline, seed)).transpose()
     }
 
@@ -132,26 +138,42 @@ impl Check {
         self.shard.0 + run * self.shard.1
     }
 
-    /// `tick` is called after each run.
+    /// `tick` is called after each run. An interrupt ends the sweep, and what it has found is still shrunk.
     pub(crate) fn run_with(&self, tick: &(dyn Fn() + Sync)) -> Result<Report, Error> {
         let baseline = Baseline::of(&self.scenario)?;
         let add = |mut tally: Tally, run| {
             let seed = self.seed_of(run);
             // A run that is past a limit takes long, and those of higher seeds can no longer change the answer.
-            if tally.error.is_none() {
-                tally.add(seed, Trial::of(&baseline.variation(seed, &self.faults)));
+            if tally.error.is_none() && !is_interrupted() {
+                let trial = Trial::of(&baseline.variation(seed, &self.faults));
+                if trial.is_ok() || !is_interrupted() {
+                    tally.add(seed, trial);
+                }
+                tick();
             }
-            tick();
             tally
         };
         let empty = || Tally::new(&baseline.scenario);
-        let tally = (0..self.runs()).into_par_iter().fold(empty, add).reduce(empty, Tally::merge);
-        if let Some((seed, error)) = &tally.error {
-            return Err(Error::new(format!("seed {seed}: {error}")));
+        let mut tally = empty();
+        for batch in self.batches(4096) {
+            tally = tally.merge(batch.into_par_iter().fold(empty, add).reduce(empty, Tally::merge));
+            if let Some((seed, error)) = &tally.error {
+                return Err(Error::new(format!("seed {seed}: {error}")));
+            }
+            if is_interrupted() {
+                break;
+            }
         }
+        let was_interrupted = take_interrupt();
         let first = tally.properties.iter().filter_map(|property| property.failing_seeds.first()).min();
         let counterexample = first.map(|&seed| self.shrink(&baseline, seed)).transpose()?;
-        Ok(Report { check: self.clone(), tally, counterexample })
+        Ok(Report { check: self.clone(), tally, counterexample, was_interrupted })
+    }
+
+    /// The runs in parts, so that low seeds come first however the work is spread over the cores.
+    fn batches(&self, size: u64) -> impl Iterator<Item = Range<u64>> {
+        let runs = self.runs();
+        (0..runs.div_ceil(size)).map(move |batch| batch * size..runs.min((batch + 1) * size))
     }
 
     fn shrink(&self, baseline: &Baseline, seed: u64) -> Result<Counterexample, Error> {

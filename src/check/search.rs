@@ -21,7 +21,7 @@ use crate::{
     manifest::Error,
     runtime::Choice,
     scenario::file::Pin,
-    simulation::{Scenario, Simulation},
+    simulation::{Scenario, Simulation, is_interrupted},
 };
 
 /// What one pass may spend, in pieces of work and in objects copied. It is not a time, so that the result is the
@@ -85,7 +85,7 @@ impl Search {
 pub(super) fn search(scenario: &Scenario, bound: Option<u32>) -> Result<Search, Error> {
     let scenario = scenario.edited(|file| (file.cluster.order, file.pin) = (None, Vec::new()))?;
     let as_written = widest(&scenario, bound)?;
-    if scenario.compiled.file.latency.is_empty() || as_written.counterexample.is_some() {
+    if scenario.compiled.file.latency.is_empty() || as_written.counterexample.is_some() || is_interrupted() {
         return Ok(as_written);
     }
     // A latency hides races that a faster cluster would have, so search without it too.
@@ -96,7 +96,7 @@ pub(super) fn search(scenario: &Scenario, bound: Option<u32>) -> Result<Search, 
 fn widest(scenario: &Scenario, bound: Option<u32>) -> Result<Search, Error> {
     let mut best = Pass::run(scenario, bound, &mut BUDGET.clone())?;
     let is_unfinished = |search: &Search| search.coverage == Coverage::Partial && search.counterexample.is_none();
-    if is_unfinished(&best) {
+    if is_unfinished(&best) && !is_interrupted() {
         let mut budget = BUDGET;
         for lower in 0..bound.unwrap_or(u32::MAX) {
             match Pass::run(scenario, Some(lower), &mut budget)? {
@@ -165,7 +165,14 @@ impl<'a> Pass<'a> {
             }
             None => pass.found.counterexample = Some(shrink(scenario, None)?),
         }
-        while *pass.budget > 0 && pass.found.counterexample.is_none() && pass.explore_next()? {}
+        while *pass.budget > 0 && pass.found.counterexample.is_none() {
+            match pass.explore_next() {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(_) if is_interrupted() => break,
+                Err(error) => return Err(error),
+            }
+        }
         if !pass.forks.is_empty() || pass.found.counterexample.is_some() {
             pass.found.coverage = Coverage::Partial;
             pass.found.interleavings += pass.forks.iter().map(|fork| fork.interleavings).sum::<f64>();

@@ -13,7 +13,7 @@ use crate::{
         file::{File, Order},
         invariant::{Invariant, InvariantSet, PropertyKind},
     },
-    simulation::{End, Failure, Scenario, Simulation},
+    simulation::{End, Failure, Scenario, Simulation, is_interrupted, take_interrupt},
 };
 
 /// A failure, shrunk. It displays as a short story: what it takes, what then happens and why, and what is broken.
@@ -83,6 +83,8 @@ pub fn shrink(scenario: &Scenario, seed: Option<u64>) -> Result<Counterexample, 
     {
         shrinker.simplify();
     }
+    // An interrupt only cuts the shrinking short.
+    take_interrupt();
     shrinker.finish(seed)
 }
 
@@ -103,7 +105,7 @@ impl Shrinker {
         let mut has_shrunk = true;
         while std::mem::take(&mut has_shrunk) {
             let (mut edits, mut next) = (simpler::edits(&self.best.compiled.file, self.scope), 0);
-            while let Some(edit) = edits.get(next).filter(|_| self.spent < BUDGET) {
+            while let Some(edit) = edits.get(next).filter(|_| self.spent < BUDGET && !is_interrupted()) {
                 let mut file = self.best.compiled.file.clone();
                 edit(&mut file);
                 if file != self.best.compiled.file && self.offer(file) {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
-    output::{Exit, Format, Outcome, Streams, write_file},
+    output::{Exit, Format, Outcome, Streams, catch_interrupts},
     progress,
+    saving::{require_not_input, write_file},
 };
 use crate::{
     check::Counterexample,
@@ -19,7 +20,8 @@ use crate::{
         Setting,
         file::{FaultKind, with_suggestion},
     },
-    simulation::Scenario,
+    simulation::{Scenario, is_interrupted},
+    words::count,
 };
 
 /// Run a scenario many times with random timing and faults, and report the smallest failure.
@@ -78,21 +80,29 @@ fn shard(text: &str) -> Result<(u64, u64), String> {
     numbers.filter(|&(index, count)| count > 0 && index <= count).ok_or("write it as PART/TOTAL, such as 2/8".into())
 }
 
+/// A check that was cut short has not passed.
+fn unless_interrupted(exit: Exit, was_interrupted: bool) -> Exit {
+    if was_interrupted && exit == Exit::Success { Exit::Interrupted } else { exit }
+}
+
 impl Check {
     pub fn run(self, streams: &mut Streams) -> Outcome {
         let scenario = Scenario::find(&self.scenario)?.with_settings(&self.set)?;
-        let input = self.scenario.canonicalize().ok();
-        if self.save.as_ref().is_some_and(|save| input.is_some() && save.canonicalize().ok() == input) {
-            return Err(Error::new("--save would overwrite the scenario itself: choose another file"));
+        if let Some(path) = &self.save {
+            require_not_input(path, &scenario.files_read())?;
         }
-        let (seeds, (index, count)) = match self.seed {
+        scenario.compiled.start.notes.iter().for_each(|note| streams.note(note));
+        catch_interrupts()?;
+        let (seeds, (index, parts)) = match self.seed {
             Some(seed) => (seed + 1, (seed, seed + 1)),
             None => (self.seeds, self.shard.unwrap_or((0, 1))),
         };
-        let check = crate::Check::new(&scenario).seeds(seeds).faults(self.faults.0.clone()).shard(index, count);
+        let check = crate::Check::new(&scenario).seeds(seeds).faults(self.faults.0.clone()).shard(index, parts);
         if self.exhaustive {
             let search = progress::during("searching", || check.search(self.bound))?;
-            return self.tell(check::search(&search), check_json::search(&search), search.counterexample(), streams);
+            let exit =
+                self.tell(check::search(&search), check_json::search(&search), search.counterexample(), streams)?;
+            return Ok(unless_interrupted(exit, is_interrupted()));
         }
         let look = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left");
         let bar = ProgressBar::new(check.runs()).with_style(look.unwrap_or_else(|_| ProgressStyle::default_bar()));
@@ -106,7 +116,11 @@ impl Check {
                 streams.note(format!("seed {seed} is saved. To replay it: {replay}"));
             }
         }
-        self.tell(check::sweep(&report), check_json::sweep(&report), report.counterexample(), streams)
+        if report.was_interrupted {
+            streams.note(format!("interrupted after {} of {}", report.runs(), count(check.runs(), "run")));
+        }
+        let exit = self.tell(check::sweep(&report), check_json::sweep(&report), report.counterexample(), streams)?;
+        Ok(unless_interrupted(exit, report.was_interrupted))
     }
 
     /// A counterexample that cannot be saved is still told.

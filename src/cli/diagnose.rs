@@ -44,7 +44,7 @@ impl Diagnose {
                 .map_err(|error| Error::new(format!("--try: {error}")))
         };
         let commands = self.commands.iter().map(parse).collect::<Result<_, _>>()?;
-        let manifests = inputs::read(&self.files, &[])?;
+        let manifests = inputs::read(&self.files, &[], streams)?;
         let found = progress::during("simulating the dump", || diagnose(manifests, self.now, commands))?;
         found.notes.iter().for_each(|note| streams.note(note));
         streams.print(&match self.output {

@@ -8,6 +8,7 @@ mod output;
 mod pictures;
 mod plan;
 mod progress;
+mod saving;
 mod scenarios;
 mod shell;
 mod simulate;
@@ -16,7 +17,7 @@ mod why;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use output::{Exit, Outcome, Streams};
+use output::{Exit, Outcome, Streams, unless_closed};
 
 /// Simulates Kubernetes and OpenShift rollouts without a cluster, and explains what happens to each pod.
 #[derive(Parser)]
@@ -52,7 +53,11 @@ enum Command {
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let mut streams = Streams::new();
-    let outcome = run(Arguments::parse().command, &mut streams);
+    let outcome = match Arguments::try_parse() {
+        Ok(arguments) => run(arguments.command, &mut streams),
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        Err(help) => unless_closed(help.print()).map(|()| Exit::Success),
+    };
     streams.finish(outcome)
 }
 

@@ -1,15 +1,18 @@
-//! Standard output, standard error, files and the exit code.
+//! Standard output, standard error and the exit code.
 
 use std::{
     fmt,
     io::{self, BufWriter, Write},
-    path::Path,
     process::ExitCode,
 };
 
 use crate::{
     manifest::Error,
-    report::{style::Tone, wrap::wrap},
+    report::{
+        style::{Tone, printable_error, printable_lines},
+        wrap::wrap,
+    },
+    simulation::INTERRUPT,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +20,8 @@ pub enum Exit {
     Success = 0,
     /// The input was understood, and a step, an expectation or a finding failed.
     Failure = 1,
+    /// Ctrl-C ended the work before it had found anything. A shell gives the same code.
+    Interrupted = 130,
 }
 
 impl Exit {
@@ -57,6 +62,12 @@ fn width() -> Option<usize> {
     given.or_else(|| terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into()))
 }
 
+/// From now on Ctrl-C interrupts the runs in progress, and leaves the process alive.
+pub fn catch_interrupts() -> Result<(), Error> {
+    let caught = signal_hook::flag::register(signal_hook::consts::SIGINT, INTERRUPT.clone());
+    caught.map(drop).map_err(|error| Error::new(format!("cannot catch Ctrl-C: {error}")))
+}
+
 impl Streams {
     pub fn new() -> Self {
         Self { out: BufWriter::new(anstream::stdout()) }
@@ -78,12 +89,12 @@ impl Streams {
 
     /// What a simulated command has written to its standard error.
     pub fn complain(&self, text: &str) {
-        let _ = write!(anstream::stderr(), "{}", Tone::Plain.paint(text));
+        let _ = write!(anstream::stderr(), "{}", printable_lines(text));
     }
 
     fn tell(&self, tone: Tone, label: &str, text: impl fmt::Display) {
         // With standard error closed there is nobody left to tell.
-        let _ = writeln!(anstream::stderr(), "{}: {}", tone.paint(label), Tone::Plain.paint(text));
+        let _ = writeln!(anstream::stderr(), "{}: {}", tone.paint(label), printable_error(&text.to_string()));
     }
 
     pub fn finish(self, outcome: Outcome) -> ExitCode {
@@ -95,18 +106,4 @@ impl Streams {
             |exit| ExitCode::from(exit as u8),
         )
     }
-}
-
-/// Writes a file whole or not at all, so that a failure leaves an existing one as it was.
-pub fn write_file(path: &Path, content: &[u8]) -> Result<(), Error> {
-    let write = || {
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
-        if target.exists() && !target.is_file() {
-            return std::fs::write(path, content);
-        }
-        let draft = target.with_extension(format!("{}.part", std::process::id()));
-        let written = std::fs::write(&draft, content).and_then(|()| std::fs::rename(&draft, &target));
-        written.inspect_err(|_| drop(std::fs::remove_file(&draft)))
-    };
-    write().map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))
 }

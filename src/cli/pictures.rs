@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::output::write_file;
+use super::saving::{require_not_input, write_file};
 use crate::{
     manifest::Error,
     report::{
@@ -36,6 +36,12 @@ impl Pictures {
     pub fn write(&self, title: &str, scenarios: &[(&str, &Scenario)]) -> Result<(), Error> {
         if self.plot.is_none() && self.html.is_none() {
             return Ok(());
+        }
+        let inputs: Vec<PathBuf> = scenarios.iter().flat_map(|(_, scenario)| scenario.files_read()).collect();
+        let plot = self.plot.as_ref().map(|(path, _)| path);
+        plot.into_iter().chain(&self.html).try_for_each(|path| require_not_input(path, &inputs))?;
+        if plot == self.html.as_ref() {
+            return Err(Error::new("--plot and --html name the same file: choose another for one of them"));
         }
         let replay = |(_, scenario): &(_, &Scenario)| super::progress::during("drawing", || Replay::of(scenario));
         let replays = scenarios.iter().map(replay).collect::<Result<Vec<_>, _>>()?;

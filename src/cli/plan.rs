@@ -87,7 +87,7 @@ fn parameter(text: &str) -> Result<(Text, Text), &'static str> {
 
 impl Plan {
     pub fn run(self, streams: &mut Streams) -> Outcome {
-        let request = self.request()?;
+        let request = self.request(streams)?;
         let other = (!self.versus.is_empty())
             .then(|| plan::Request { settings: [&request.settings[..], &self.versus].concat(), ..request.clone() });
         let work = |request| progress::during("planning", || plan::plan(request));
@@ -100,13 +100,13 @@ impl Plan {
         ))
     }
 
-    fn request(&self) -> Result<plan::Request, Error> {
+    fn request(&self, streams: &Streams) -> Result<plan::Request, Error> {
         let timings = [("starts_in", &self.starts_in), ("ready_in", &self.ready_in), ("stops_in", &self.stops_in)];
         let timings =
             timings.into_iter().filter_map(|(key, time)| Some(Setting::new(format!("image.*.{key}"), time.as_ref()?)));
         Ok(plan::Request {
-            manifests: inputs::read(&self.files, &self.param)?,
-            from: (!self.from.is_empty()).then(|| inputs::read(&self.from, &self.param)).transpose()?,
+            manifests: inputs::read(&self.files, &self.param, streams)?,
+            from: (!self.from.is_empty()).then(|| inputs::read(&self.from, &self.param, streams)).transpose()?,
             namespace: self.namespace.clone(),
             nodes: self.nodes.map(|nodes| nodes as usize),
             how: self.on,

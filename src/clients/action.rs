@@ -17,6 +17,11 @@ pub(super) trait Action: Send + Sync {
         &[]
     }
 
+    /// Whether its own words, or its `--patch-file`, hold the values of a Secret.
+    fn writes_secret(&self) -> bool {
+        false
+    }
+
     fn run(&self, call: &mut Call) -> Outcome;
 }
 

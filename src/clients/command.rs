@@ -11,8 +11,8 @@ use super::{
     kubectl::{
         apply, delete, describe, diff, drain, generate, get, label, patch, rollout, rollout_status, set, taint, wait,
     },
-    line::Line,
-    oc,
+    line::{Line, split_words},
+    oc, secret_words,
     writing::{CLIENT_SIDE_APPLY, Writing},
 };
 use crate::{
@@ -101,14 +101,6 @@ pub fn verbs(program: &str) -> impl Iterator<Item = &'static str> {
     verbs_of(program).map(|(name, _)| *name)
 }
 
-/// A line as it may be shown, even if it is no valid command.
-pub fn showable(text: &str) -> String {
-    match Line::split(text) {
-        Ok(line) => line.printable(text),
-        Err(_) => text.split_once("secret").map_or(text.into(), |(start, _)| format!("{start}secret (hidden)")),
-    }
-}
-
 /// The way in which manifests are put into a cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum How {
@@ -138,10 +130,11 @@ impl Command {
         let found = verbs_of(line.program).filter(|(name, _)| line.begins_with(name)).max_by_key(|it| it.0.len());
         let (name, parse) =
             found.filter(|it| it.0 != "create" || !line.has_sub_verb()).ok_or_else(|| unknown(&line))?;
-        let printable = line.printable(text).into();
+
         let writing = Writing::take(&mut line, name)?;
         let action = parse(&line, name, files)?;
-        Ok(Self { line: printable, writing, program: line.program, verb: name, namespace: line.namespace, action })
+        let shown = secret_words::shown(text, &split_words(text)?, action.writes_secret());
+        Ok(Self { line: shown.into(), writing, program: line.program, verb: name, namespace: line.namespace, action })
     }
 
     /// A command that writes manifests which have been read already.
@@ -174,6 +167,11 @@ impl Command {
     /// As in `rollout undo`, however it was spelt.
     pub fn verb(&self) -> &'static str {
         self.verb
+    }
+
+    /// Whether its own words, or its `--patch-file`, hold the values of a Secret.
+    pub fn writes_secret(&self) -> bool {
+        self.action.writes_secret()
     }
 
     /// What it would write, if that comes from files.

@@ -7,6 +7,7 @@ use clap::{
     error::{ContextKind, ErrorKind},
 };
 
+use super::secret_words::may_be_for_secret;
 use crate::{
     api::{Text, catalog, parse_duration},
     manifest::Error,
@@ -21,6 +22,8 @@ const REFUSED: [(&[&str], &str); 4] = [
     (&["--context", "--kube-context", "--kubeconfig"], "there is one cluster"),
 ];
 
+pub const PROGRAMS: [&str; 3] = ["kubectl", "oc", "helm"];
+
 pub struct Line {
     pub program: &'static str,
     pub namespace: Option<Text>,
@@ -30,16 +33,12 @@ pub struct Line {
 
 impl Line {
     pub fn split(text: &str) -> Result<Self, Error> {
-        if let Some(sign) = shell_syntax(text.trim()) {
-            return Err(Error::new(format!(
-                "{sign:?} is shell syntax, and no shell is run: write one plain command, or put it in single quotes"
-            )));
-        }
-        let mut rest = shlex::split(text).ok_or_else(|| Error::new("a quote is not closed"))?.into_iter();
+        let mut rest = split_words(text)?.into_iter();
         let first = rest.next().unwrap_or_default();
-        const PROGRAMS: [&str; 3] = ["kubectl", "oc", "helm"];
         let program = PROGRAMS.into_iter().find(|it| *it == first).ok_or_else(|| {
-            let hint = suggestion(&first, PROGRAMS);
+            // `NAME=VALUE` may come before a command, and may be a password.
+            let first = first.split('=').next().unwrap_or_default();
+            let hint = suggestion(first, PROGRAMS);
             Error::new(format!("a command starts with kubectl, oc or helm, not {first:?}{hint}"))
         })?;
         let mut line = Self { program, namespace: None, words: Vec::new() };
@@ -87,29 +86,6 @@ impl Line {
         self.words.get(1).is_some_and(|word| !word.starts_with('-'))
     }
 
-    /// The line as it may be shown: as typed, unless it holds the values of a Secret.
-    pub fn printable(&self, typed: &str) -> String {
-        let is_secret = |word: &String| {
-            word.split(['/', ',']).any(|kind| catalog::by_spelling(kind).is_some_and(|entry| entry.name == "Secret"))
-        };
-        if !(self.begins_with("create secret") || self.begins_with("patch") && self.words.iter().any(is_secret)) {
-            return typed.into();
-        }
-        let (mut shown, mut previous) = (self.program.to_string(), "");
-        for word in &self.words {
-            let literal =
-                if previous == "--from-literal" { Some(word.as_str()) } else { word.strip_prefix("--from-literal=") };
-            let kept = match literal {
-                Some(pair) => Some(word.len() - pair.split_once('=').map_or(pair, |(_, value)| value).len()),
-                None if previous == "-p" || previous == "--patch" => Some(0),
-                None => ["--patch=", "-p"].iter().find(|it| word.starts_with(**it) && word != *it).map(|it| it.len()),
-            };
-            shown += &kept.and_then(|at| word.get(..at)).map_or(format!(" {word}"), |kept| format!(" {kept}(hidden)"));
-            previous = word;
-        }
-        shown + &self.namespace.as_ref().map_or(String::new(), |name| format!(" -n {name}"))
-    }
-
     /// Reads what follows the verb.
     pub fn flags<A: Args>(&self, verb: &str) -> Result<A, Error> {
         let bare =
@@ -143,6 +119,9 @@ impl Line {
         let longs = parser.get_arguments().filter_map(|it| it.get_long()).chain(["namespace"]);
         let known: Vec<String> = longs.map(|long| format!("--{long}")).collect();
         match (REFUSED.iter().find(|it| it.0.contains(&meaning)), nearest(flag, known.iter().map(String::as_str))) {
+            _ if !flag.starts_with('-') && may_be_for_secret(&self.words) => {
+                format!("`{command}` has an argument too many")
+            }
             _ if !flag.starts_with('-') => format!("`{command}` does not expect the argument {flag:?}"),
             (Some((_, instead)), _) => format!("`{command} {flag}` is not simulated: {instead}"),
             (None, Some(meant)) => format!("unknown flag {flag} for `{command}`: did you mean `{meant}`?"),
@@ -153,21 +132,80 @@ impl Line {
     }
 }
 
-/// The first character that a shell would act on.
-fn shell_syntax(text: &str) -> Option<char> {
-    let (mut quote, mut escaped) = (None, false);
-    text.chars().find(|&sign| {
-        match (quote, sign) {
-            _ if escaped => escaped = false,
-            (Some(open), _) if sign == open => quote = None,
-            (Some('\''), _) => {}
-            (_, '\\') => escaped = true,
-            (None, '\'' | '"') => quote = Some(sign),
-            (_, '$' | '`') | (None, '|' | '&' | ';' | '<' | '>' | '\n') => return true,
-            _ => {}
+/// The words of a command, as a shell would split them.
+pub fn split_words(text: &str) -> Result<Vec<String>, Error> {
+    let scan = Scan::of(text);
+    let problem = match scan.shell_syntax {
+        None => return shlex::split(&scan.joined).ok_or_else(|| Error::new("a quote is not closed")),
+        Some('\n') => {
+            "this has a second line: write one command, and end each line that goes on with a backslash".into()
         }
-        false
-    })
+        Some(sign) => {
+            format!(
+                "{sign:?} is shell syntax, and no shell is run: write one plain command, or put it in single quotes"
+            )
+        }
+    };
+    Err(Error::new(problem))
+}
+
+/// A command without the line breaks that a backslash continues.
+pub(super) fn one_line(text: &str) -> String {
+    Scan::of(text).joined
+}
+
+/// Whether the next line belongs to this command: it ends with a backslash, or within a quoted patch.
+pub fn is_unfinished(text: &str) -> bool {
+    let scan = Scan::of(text);
+    // Any other open quote is more likely a slip, which should not swallow the lines after it.
+    let is_open_patch = |quoted: &str| {
+        let (opened, closed) = (quoted.matches(['{', '[']).count(), quoted.matches(['}', ']']).count());
+        opened > closed || quoted.lines().next().is_none_or(str::is_empty) || opened > 0 && quoted.contains('\n')
+    };
+    let patch = scan.open_quote.filter(|&at| scan.joined[..at].contains(" patch "));
+    scan.ends_in_backslash && !text.ends_with('\n') || patch.is_some_and(|at| is_open_patch(&scan.joined[at + 1..]))
+}
+
+/// A command's text, read as far as its quotes and backslashes go.
+#[derive(Default)]
+struct Scan {
+    joined: String,
+    /// The first character that a shell would act on.
+    shell_syntax: Option<char>,
+    /// Where in `joined` a quote begins that is not closed.
+    open_quote: Option<usize>,
+    ends_in_backslash: bool,
+}
+
+impl Scan {
+    fn of(text: &str) -> Self {
+        let (mut scan, mut quote) = (Self::default(), None);
+        let mut signs = text.trim().chars().peekable();
+        while let Some(sign) = signs.next() {
+            match (quote, sign) {
+                (Some(open), _) if sign == open => (quote, scan.open_quote) = (None, None),
+                (Some('\''), _) => {}
+                (_, '\\') => {
+                    match signs.next() {
+                        None => scan.ends_in_backslash = true,
+                        Some('\n') if quote.is_none() && scan.joined.ends_with(' ') => {
+                            while signs.next_if(|next| [' ', '\t'].contains(next)).is_some() {}
+                        }
+                        Some('\n') => {}
+                        Some(escaped) => scan.joined.extend([sign, escaped]),
+                    }
+                    continue;
+                }
+                (None, '\'' | '"') => (quote, scan.open_quote) = (Some(sign), Some(scan.joined.len())),
+                (_, '$' | '`') | (None, '|' | '&' | ';' | '<' | '>' | '\n') => {
+                    _ = scan.shell_syntax.get_or_insert(sign)
+                }
+                _ => {}
+            }
+            scan.joined.push(sign);
+        }
+        scan
+    }
 }
 
 /// A duration as Go reads it: zero needs no unit.

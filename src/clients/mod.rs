@@ -11,10 +11,13 @@ mod jsonpath;
 mod kubectl;
 mod line;
 mod oc;
+mod secret_words;
 mod submit;
 mod task;
 mod writing;
 
-pub use command::{Command, How, showable, verbs};
+pub use command::{Command, How, verbs};
+pub use line::{is_unfinished, split_words};
+pub use secret_words::{body_with_stand_ins, showable, with_stand_ins};
 pub use task::{Task, Tools};
 pub use writing::CLIENT_SIDE_APPLY;

@@ -112,7 +112,7 @@ fn scenario(text: &str) -> bool {
 
 /// Manifests or a dump, for `diagnose` and for `plan`.
 fn dump(text: &str) -> bool {
-    let read = manifest::parse(Arc::new(Source::new("fuzz.yaml", text)));
+    let read = manifest::parse(Arc::new(Source::new("fuzz.yaml", text)), &mut Vec::new());
     let Ok(manifests) = read.and_then(|it| process_templates(it, &[])) else { return false };
     if asks_for_many(text) {
         return false;

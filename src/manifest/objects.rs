@@ -1,4 +1,4 @@
-//! Reading manifests: many documents and lists, and saying what a file is when it is none of those.
+//! Reading manifests: many documents, and lists.
 
 use std::{
     ops::{Deref, DerefMut},
@@ -8,10 +8,14 @@ use std::{
 use serde_json::Value;
 
 use super::{
+    mistaken::{check_shape, mistaken_for_manifest, require_no_message},
     source::{Error, Origin, Source},
-    yaml,
+    yaml::{self, Broken, Contents},
 };
-use crate::api::{GroupKind, Kind, Text, text};
+use crate::{
+    api::{GroupKind, Kind, Text, text},
+    words::count,
+};
 
 /// One object as a file gives it, before the server has seen it.
 #[derive(Clone, Debug)]
@@ -91,33 +95,55 @@ impl Manifest {
     }
 }
 
-/// Every object in a file, with lists flattened.
-pub fn parse(source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
-    let documents = yaml::documents(&source.text).map_err(|broken| {
-        mistaken_for_manifest(&source).unwrap_or_else(|| source.error_on(broken.line, unreadable(&broken.message)))
-    })?;
+/// Every object in a file, with lists flattened. What is passed over goes into `notes`.
+pub fn parse(source: Arc<Source>, notes: &mut Vec<String>) -> Result<Vec<Manifest>, Error> {
+    manifests_in(yaml::read(&source.text), source, notes)
+}
+
+pub(super) fn manifests_in(
+    read: Result<Contents, Broken>,
+    source: Arc<Source>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Manifest>, Error> {
+    let explained = |error: Error| mistaken_for_manifest(&source).unwrap_or(error);
+    let contents = read.map_err(|broken| explained(source.error_on(broken.line, broken.message)))?;
+    if !contents.repeated.is_empty() {
+        tell_repeats(&source, &contents, notes)?;
+    }
     let mut manifests = Vec::new();
-    for (document, json) in documents.into_iter().enumerate() {
+    for (document, json) in contents.documents.into_iter().enumerate() {
         let origin = Origin { source: source.clone(), document, prefix: String::new(), finder: None };
-        flatten(Manifest::new(json, origin), &mut manifests)
-            .map_err(|error| mistaken_for_manifest(&source).unwrap_or(error))?;
+        require_no_message(&json, &origin).map_err(explained)?;
+        flatten(Manifest::new(json, origin), &mut manifests).map_err(explained)?;
     }
     Ok(manifests)
 }
 
-fn unreadable(message: &str) -> String {
-    let cause = message.split_once(" at line ").map_or(message, |(cause, _)| cause);
-    let lowered = cause.to_lowercase();
-    let mentions = |words: &[&str]| words.iter().any(|word| lowered.contains(word));
-    if !mentions(&["budget", "limit"]) {
-        format!("this is not valid YAML or JSON: {cause}")
-    } else if mentions(&["alias", "anchor", "mergekeys"]) {
-        "this file is past the limit of 50000 aliases and 10000 merge keys, which may stand for 1000000 values".into()
-    } else if mentions(&["recursion", "depth"]) {
-        "this file is nested past the limit of 64 levels in YAML, or 128 in JSON".into()
-    } else {
-        format!("this file is too large: {cause}")
+/// The last of two equal keys wins. To lose a field that way is a note, and to lose an object is an error.
+fn tell_repeats(source: &Source, contents: &Contents, notes: &mut Vec<String>) -> Result<(), Error> {
+    const MOST_NOTES: usize = 10;
+    let mut maps = Vec::new();
+    source.outlines().iter().for_each(|outline| outline.find_repeats(&mut maps));
+    for repeats in &maps {
+        let has = |key: &str| repeats.iter().any(|it| it.key == key);
+        if (has("kind") || has("apiVersion")) && (has("metadata") || has("items")) {
+            let message = "a second object begins here with no `---` before it, so kubectl would drop the first: \
+                           put a line of `---` between documents, or a `-` before each item of a list";
+            return Err(source.error_on(repeats[0].second_line, message));
+        }
     }
+    let mut lossy = maps.iter().flatten().filter(|it| contents.repeated.contains(it.key));
+    for repeat in lossy.by_ref().take(MOST_NOTES) {
+        let ((name, line), (_, first)) = (source.place(repeat.second_line), source.place(repeat.first_line));
+        notes.push(format!(
+            "{name}:{line}: `{}` is also on line {first}; only the last counts, as in kubectl",
+            repeat.key
+        ));
+    }
+    if let more @ 1.. = lossy.count() {
+        notes.push(format!("{} has {}", source.name, count(more, "more repeated key")));
+    }
+    Ok(())
 }
 
 pub(super) fn flatten(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Result<(), Error> {
@@ -128,9 +154,12 @@ pub(super) fn flatten(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Resul
         Value::Object(fields)
             if fields.get("kind").and_then(Value::as_str).is_some_and(|kind| kind.ends_with("List")) =>
         {
-            fields
-                .remove("items")
-                .map(|items| ("items", if let Value::Array(items) = items { items } else { Vec::new() }))
+            match fields.remove("items") {
+                None => None,
+                Some(Value::Null) => return Ok(()),
+                Some(Value::Array(items)) => Some(("items", items)),
+                Some(_) => return Err(origin.error("items", "`items` must be a list: put a `-` before each object")),
+            }
         }
         Value::Object(_) => None,
         _ => return Err(origin.error("", "this is text, not a Kubernetes object with an apiVersion and a kind")),
@@ -152,82 +181,4 @@ pub(super) fn flatten(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Resul
     check_shape(&manifest)?;
     into.push(manifest);
     Ok(())
-}
-
-/// Refuses what parses but cannot be an object.
-fn check_shape(manifest: &Manifest) -> Result<(), Error> {
-    let (json, origin) = (&manifest.json, &manifest.origin);
-    let flattened = ["containers", "replicas", "name"].iter().any(|key| json.get(key).is_some());
-    if json.get("metadata").is_some_and(Value::is_null) && flattened {
-        let message = "this YAML has lost its indentation, as happens when it is pasted into a chat or a ticket: \
-                       give the original file, or run `kubectl get … -o yaml` again";
-        return Err(origin.error("metadata", message));
-    }
-    if manifest.kind() == "Kustomization" || json.get("op").is_some() && json.get("path").is_some() {
-        return Err(
-            origin.error("kind", "this is a piece of a kustomization: give the output of `kustomize build` instead")
-        );
-    }
-    if let Some(missing) = ["kind", "apiVersion"].into_iter().find(|key| json[key].as_str().is_none_or(str::is_empty)) {
-        return Err(origin.error("", format!("this is not a Kubernetes object: it has no {missing}")));
-    }
-    let meta = &json["metadata"];
-    let containers = json["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
-    if containers.map(|it| &it["image"]).chain([&meta["name"]]).filter_map(Value::as_str).any(|it| it.contains("{{")) {
-        require_rendered(&origin.source)?;
-    }
-    if !(meta.is_object() || meta.is_null()) || meta["name"].is_object() {
-        return Err(origin.error("metadata", "metadata must be a map whose name is a string"));
-    }
-    Ok(())
-}
-
-/// Recognises what people give in place of a manifest.
-fn mistaken_for_manifest(source: &Source) -> Option<Error> {
-    let find = |test: &dyn Fn(&str) -> bool| source.text.lines().position(test).map(|index| index + 1);
-    let is_table = |line: &str| {
-        let columns: Vec<&str> = line.split_whitespace().take(20).collect();
-        columns.len() > 1 && ["NAME", "NAMESPACE", "LAST"].contains(&columns[0]) && !line.contains(char::is_lowercase)
-    };
-    const DUMP: &str = "`kubectl get deploy,rs,sts,ds,controllerrevisions,job,pods,pvc,quota,events -o yaml`";
-    let (line, message) = if let Some(line) = find(&is_table) {
-        (
-            line,
-            format!(
-                "this is a table from `kubectl get`, which leaves out what is needed: give the output of {DUMP} instead"
-            ),
-        )
-    } else if let Some(line) = find(&|line| line.starts_with("Name:")).filter(|_| source.text.contains("\nNamespace:"))
-    {
-        (
-            line,
-            format!(
-                "this is the output of `kubectl describe`, which cannot be read back: give the output of {DUMP} instead"
-            ),
-        )
-    } else if let Some(line) = find(&is_go_template) {
-        (line, UNRENDERED.into())
-    } else if let Some(line) = find(&|line| line.starts_with("```")) {
-        (line, "this is a Markdown code block: remove the lines of backticks".into())
-    } else {
-        let is_pasted =
-            |line: &str| line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}');
-        let message = "this line has a no-break space, as text from a web page may: replace each with a plain space";
-        (find(&is_pasted)?, message.into())
-    };
-    Some(source.error_on(line, message))
-}
-
-const UNRENDERED: &str = "this is an unrendered Helm chart template: render it with `helm template` first";
-
-fn is_go_template(line: &str) -> bool {
-    const STARTS: [&str; 10] =
-        [".", "$", "/*", "if ", "include ", "template ", "range ", "with ", "define ", "toYaml "];
-    let mut actions = line.split('#').next().unwrap_or_default().split("{{").skip(1);
-    actions.any(|action| STARTS.iter().any(|it| action.trim_start_matches(['-', ' ']).starts_with(it)))
-}
-
-/// Refuses a chart's template that needs rendering, even if it happens to be valid YAML.
-pub fn require_rendered(source: &Source) -> Result<(), Error> {
-    source.text.lines().position(is_go_template).map_or(Ok(()), |index| Err(source.error_on(index + 1, UNRENDERED)))
 }

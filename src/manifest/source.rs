@@ -4,13 +4,16 @@ use std::{
     fmt,
     io::Read,
     ops::Range,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
-use super::yaml::{self, Outline};
+use super::{
+    is_manifest_name,
+    yaml::{self, Outline},
+};
 
 /// The largest file that is read. A dump of 10,000 pods is about 40 MB.
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -45,6 +48,8 @@ impl std::error::Error for Error {}
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// Where it is on disk, if it is.
+    pub path: Option<PathBuf>,
     /// For a file written inside a scenario: the scenario's name, and the lines that come before the text.
     pub within: Option<(String, usize)>,
     outlines: OnceLock<Vec<Outline>>,
@@ -54,7 +59,8 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), within: None, outlines: OnceLock::new(), breaks: OnceLock::new() }
+        let (outlines, breaks) = (OnceLock::new(), OnceLock::new());
+        Self { name: name.into(), text: text.into(), path: None, within: None, outlines, breaks }
     }
 
     /// Reads a file, or standard input for `-`: UTF-8, or UTF-16 with a byte-order mark.
@@ -74,7 +80,9 @@ impl Source {
         }
         match encoding_rs::UTF_8.decode(&bytes) {
             (text, _, false) if !text.contains('\0') => {
-                Ok(Self::new(name, text.replace("\r\n", "\n").replace('\r', "\n")))
+                // Files that have been joined may each have brought a byte-order mark.
+                let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+                Ok(Self { path: (!from_input).then(|| path.into()), ..Self::new(name, text) })
             }
             (text, ..) => {
                 let line = text.split(['\0', '\u{fffd}']).next().unwrap_or_default().matches('\n').count() + 1;
@@ -88,6 +96,27 @@ impl Source {
     /// The file and line that a user would open to see a line of this text.
     pub fn place(&self, line: usize) -> (&str, usize) {
         self.within.as_ref().map_or((&self.name, line), |(name, before)| (name, before + line))
+    }
+
+    pub(super) fn outlines(&self) -> &[Outline] {
+        self.outlines.get_or_init(|| yaml::outlines(&self.text))
+    }
+
+    /// Whether a Secret may be written in it, however wrongly. No line of such a file is ever quoted.
+    pub fn mentions_secret(&self) -> bool {
+        let mut words = self.text.split(|sign: char| !sign.is_ascii_alphanumeric());
+        words.any(|word| {
+            ["secret", "secrets", "secretList", "stringData"].iter().any(|it| it.eq_ignore_ascii_case(word))
+        })
+    }
+
+    /// Besides a Secret's own file, that is any YAML which is no manifest, such as a chart's values, and a command's flags.
+    fn may_hold_password(&self, line: &str) -> bool {
+        const SIGNS: [&str; 7] = ["password", "token", "\"data", "/data", "--from-literal", "--set", "--param"];
+        let line = line.to_lowercase();
+        self.mentions_secret()
+            || is_manifest_name(&self.name) && !self.text.contains("apiVersion")
+            || SIGNS.iter().any(|sign| line.contains(sign))
     }
 
     pub fn line_of(&self, offset: usize) -> usize {
@@ -109,11 +138,7 @@ impl Source {
         let start = self.text[..from].rfind('\n').map_or(0, |at| at + 1);
         let text = self.text[start..].split('\n').next().unwrap_or_default();
         let (name, line) = self.place(self.line_of(from));
-        // The line at fault might hold the value of a Secret.
-        let secret = self.text.contains("kind: Secret") || self.text.contains("\"Secret\"");
-        let secret =
-            secret && (!self.name.ends_with(".toml") || !text.contains(" = ")) || text.contains("--from-literal");
-        if text.len() > LONGEST_QUOTED || text.trim().is_empty() || secret {
+        if text.len() > LONGEST_QUOTED || text.trim().is_empty() || self.may_hold_password(text) {
             return Error(format!("{message}\n --> {name}:{line}"));
         }
         let marked = from - start..text.floor_char_boundary(span.end.max(from) - start);
@@ -148,8 +173,7 @@ impl Origin {
         if let Some(finder) = &self.finder {
             return finder(&self.source, field);
         }
-        let outlines = self.source.outlines.get_or_init(|| yaml::outlines(&self.source.text));
-        outlines.get(self.document).map_or(1, |outline| outline.line(&format!("{}{field}", self.prefix)))
+        self.source.outlines().get(self.document).map_or(1, |outline| outline.line(&format!("{}{field}", self.prefix)))
     }
 
     /// The same as `web.yaml:12`.

@@ -67,7 +67,8 @@ pub fn search(search: &Search) -> String {
         } else {
             "After the last step, the orders end with"
         };
-        text += &Tone::Plain.paint(format!("{lead} {}.\n\n", endings[..endings.len().min(MOST_LISTED)].join("; or ")));
+        text += &Tone::Plain.paint(format!("{lead} {}.", endings[..endings.len().min(MOST_LISTED)].join("; or ")));
+        text += "\n\n";
     }
     let covered = match search.interleavings {
         exact if exact < 1e15 => count(exact, "interleaving"),
@@ -80,6 +81,7 @@ pub fn search(search: &Search) -> String {
             format!("That is every order with at most {} from the default order", count(bound, "change"))
         }
         Coverage::Partial if search.counterexample.is_some() => "The search stopped at the first failure".into(),
+        Coverage::Partial if crate::simulation::is_interrupted() => "The search was interrupted".into(),
         Coverage::Partial => "The scenario is too large to cover them all".into(),
     };
     let verdict =

@@ -12,6 +12,7 @@ pub fn sweep(report: &Report) -> Value {
     json!({
         "runs": report.runs(),
         "failed": report.tally.failed,
+        "interrupted": report.was_interrupted,
         "shard": report.shard().map(|(index, count)| json!({"index": index, "count": count})),
         "faults": report.faults(),
         "workloads": workloads(&report.tally, true),

@@ -96,7 +96,7 @@ pub fn literal(text: &str) -> String {
         '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '#' | '~' | '$' => format!("\\{letter}"),
         _ => letter.to_string(),
     };
-    printable(text).chars().map(escape).collect()
+    printable(&text.replace('\n', " ")).chars().map(escape).collect()
 }
 
 fn code(text: &str) -> String {

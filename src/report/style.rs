@@ -32,23 +32,42 @@ pub fn unpainted(text: &str) -> String {
     parts.next().into_iter().chain(parts.map(|part| part.split_once('m').map_or(part, |(_, rest)| rest))).collect()
 }
 
-/// Spells out control characters other than newline and tab, and those that reverse the direction of text.
+/// Spells out control characters other than tab, line separators, and characters that reverse the direction of text.
+/// What it returns is one line, so a name cannot pose as a line of rollsim's own.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_harmful = |c: char| {
-        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
+    let is_harmful =
+        |c: char| c.is_control() && c != '\t' || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_harmful) {
         return text.into();
     }
-    text.chars()
-        .map(|c| if is_harmful(c) { format!("\\u{:04x}", c as u32) } else { c.into() })
-        .collect::<String>()
-        .into()
+    let spell = |c: char| match c {
+        '\n' => "\\n".into(),
+        _ if is_harmful(c) => format!("\\u{:04x}", c as u32),
+        _ => c.to_string(),
+    };
+    text.chars().map(spell).collect::<String>().into()
+}
+
+/// The same for text whose line breaks are meant.
+pub fn printable_lines(text: &str) -> String {
+    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// The same for an error, whose only line breaks are those before its place in a file and the line that it quotes.
+pub fn printable_error(text: &str) -> String {
+    let mut lines = text.split('\n');
+    let mut shown = printable(lines.next().unwrap_or_default()).into_owned();
+    for line in lines {
+        let rest = line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit());
+        shown += if rest.starts_with("--> ") || rest.starts_with('|') { "\n" } else { "\\n" };
+        shown += &printable(line);
+    }
+    shown
 }
 
 /// JSON with the same characters escaped. It still parses to the same value.
 pub fn json(value: &impl serde::Serialize) -> String {
-    printable(&serde_json::to_string_pretty(value).unwrap_or_default()).into_owned() + "\n"
+    printable_lines(&serde_json::to_string_pretty(value).unwrap_or_default()) + "\n"
 }
 
 /// Rows as columns two spaces apart.

@@ -97,11 +97,7 @@ pub fn bullets(lines: impl IntoIterator<Item = impl Display>) -> String {
 
 /// Sentences, with a label before the first.
 fn labelled(label: &str, sentences: impl IntoIterator<Item = impl Display>) -> String {
-    let mut lines = Vec::new();
-    for sentence in sentences {
-        lines.extend(Tone::Plain.paint(sentence).split('\n').map(prose));
-    }
-    with_label(label, lines)
+    with_label(label, sentences.into_iter().map(|sentence| prose(Tone::Plain.paint(sentence))))
 }
 
 /// Painted lines, with a label before the first.

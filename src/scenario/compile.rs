@@ -1,6 +1,11 @@
 //! From a scenario file to something that can be run. Every file is read, and every line parsed, here.
 
-use std::{cell::RefCell, collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use super::{
     ScenarioInputs, error_in,
@@ -55,7 +60,7 @@ impl CompiledScenario {
         let used = RefCell::new(vec![false; inputs.settings.len()]);
         let compiler = Compiler { file: &file, source: source.as_ref(), inputs: &inputs, files, used };
         let (planned, listed) = (compiler.planned()?, compiler.steps()?);
-        let start = Start::compile(&compiler, planned.as_ref().map_or(&[], |it| it.command.manifests()))?;
+        let mut start = Start::compile(&compiler, planned.as_ref().map_or(&[], |it| it.command.manifests()))?;
         let steps = planned.into_iter().chain(listed).collect();
         if let Some(unused) = compiler.used.borrow().iter().position(|used| !used) {
             return Err(inputs.settings[unused].error("no manifest or short-form workload here has such a setting"));
@@ -64,6 +69,8 @@ impl CompiledScenario {
         let expectations = compiler.each("expect", &file.expect, |expect| Expectation::compile(expect, &file))?;
         compiler.each("fault", &file.fault, fault::check)?;
         let until = file.until.map(Written::get);
+        let mut seen = BTreeSet::new();
+        start.notes.extend(compiler.files.notes.take().into_iter().filter(|note| seen.insert(note.clone())));
         let borrowed = compiler.files.borrowed.take();
         Ok(Self { file, source, inputs, borrowed, environment, start, steps, expectations, until })
     }
@@ -75,7 +82,7 @@ impl Files for Compiler<'_> {
     }
 
     fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
-        let mut manifests = crate::manifest::parse(source)?;
+        let mut manifests = self.files.manifests(source)?;
         manifests.iter_mut().try_for_each(|manifest| self.adjust(manifest))?;
         Ok(manifests)
     }

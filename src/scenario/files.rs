@@ -10,7 +10,7 @@ use std::{
 use super::Setting;
 use crate::{
     clients::How,
-    manifest::{Error, Files, Manifest, Pick, Source},
+    manifest::{Error, Files, Found, Manifest, Pick, Source, parse},
 };
 
 /// What a scenario brings with it from outside its own text.
@@ -58,58 +58,74 @@ pub struct ScenarioFiles<'a> {
     inputs: &'a ScenarioInputs,
     /// What has been read from the folder, by the name that it would have in `[files]`.
     pub borrowed: RefCell<BTreeMap<String, Arc<Source>>>,
+    /// What has been passed over in the folders and files that were read.
+    pub notes: RefCell<Vec<String>>,
 }
 
-fn tidy(path: &str) -> String {
+/// A path as `[files]` knows it.
+pub(super) fn tidy(path: &str) -> String {
     path.split('/').filter(|part| !part.is_empty() && *part != ".").collect::<Vec<_>>().join("/")
 }
 
 impl<'a> ScenarioFiles<'a> {
     pub fn new(files: &BTreeMap<String, String>, scenario: Option<&Source>, inputs: &'a ScenarioInputs) -> Self {
         let source = |(name, text): (&String, &String)| {
-            let mut source = Source::new(name, text.replace("\r\n", "\n"));
+            let mut source = Source::new(name, text.replace("\r\n", "\n").replace("\n\u{feff}", "\n"));
             let place = |scenario: &Source| {
                 Some((scenario.name.clone(), scenario.line_of(scenario.text.find(&source.text)?) - 1))
             };
             source.within = scenario.and_then(place);
             (tidy(name), Arc::new(source))
         };
-        Self { inline: files.iter().map(source).collect(), inputs, borrowed: RefCell::default() }
+        Self {
+            inline: files.iter().map(source).collect(),
+            inputs,
+            borrowed: RefCell::default(),
+            notes: RefCell::default(),
+        }
     }
 
-    fn borrow(&self, name: String, source: &Arc<Source>, pick: Pick) {
-        let mut borrowed = self.borrowed.borrow_mut();
-        let kept = borrowed.entry(name).or_insert_with(|| source.clone());
-        if pick == Pick::Secrets {
-            *kept = Arc::new(Source::new(&source.name, "(hidden)"));
+    fn find(&self, path: &str, pick: Pick) -> Result<Found, Error> {
+        let wanted = tidy(path);
+        if let Some(source) = self.inline.get(&wanted) {
+            return Ok(Found::of(vec![(String::new(), source.clone())]));
         }
+        let prefix = if wanted.is_empty() { wanted } else { wanted + "/" };
+        let inside = (self.inline.range(prefix.clone()..))
+            .map_while(|(name, source)| Some((name.strip_prefix(&prefix)?.to_string(), source.clone())));
+        let inside: Vec<_> = inside.filter(|(name, _)| pick.takes(name)).collect();
+        match &self.inputs.path {
+            _ if !inside.is_empty() => Ok(Found::of(inside)),
+            _ if path == "-" => Err(Error::new("a step has no standard input: put the text in [files] and name that")),
+            Some(folder) => {
+                let found = pick.under(&folder.join(path))?;
+                let named = found.files.iter().map(|(name, source)| (tidy(&format!("{path}/{name}")), source.clone()));
+                self.borrowed.borrow_mut().extend(named);
+                Ok(found)
+            }
+            None => Err(Error::new(format!("there is no file {path:?} in [files]"))),
+        }
+    }
+
+    /// The objects in a file or a folder of `[start]`. `blame` places the error of a path that cannot be read.
+    pub(super) fn objects(&self, path: &str, blame: impl FnOnce(Error) -> Error) -> Result<Vec<Manifest>, Error> {
+        let (mut found, notes) = (self.find(path, Pick::Manifests).map_err(blame)?, &mut *self.notes.borrow_mut());
+        let manifests = found.manifests(notes)?;
+        notes.extend(found.omissions(path));
+        Ok(manifests)
     }
 }
 
 impl Files for ScenarioFiles<'_> {
     fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error> {
-        let wanted = tidy(path);
-        if let Some(source) = self.inline.get(&wanted) {
-            return Ok(vec![(String::new(), source.clone())]);
+        let found = self.find(path, pick)?;
+        if matches!(pick, Pick::Manifests | Pick::TopManifests) {
+            self.notes.borrow_mut().extend(found.omissions(path));
         }
-        let prefix = if wanted.is_empty() { wanted } else { wanted + "/" };
-        let inside = self
-            .inline
-            .iter()
-            .filter_map(|(name, source)| Some((name.strip_prefix(&prefix)?.to_string(), source.clone())));
-        let inside: Vec<_> = inside.filter(|(name, _)| pick.takes(name)).collect();
-        match &self.inputs.path {
-            _ if !inside.is_empty() => Ok(inside),
-            _ if path == "-" => Err(Error::new("a step has no standard input: put the text in [files] and name that")),
-            Some(folder) => {
-                let read = |(name, file): (String, PathBuf)| {
-                    let source = Arc::new(Source::read(&file)?);
-                    self.borrow(tidy(&format!("{path}/{name}")), &source, pick);
-                    Ok((name, source))
-                };
-                pick.under(&folder.join(path))?.into_iter().map(read).collect()
-            }
-            None => Err(Error::new(format!("there is no file {path:?} in [files]"))),
-        }
+        Ok(found.files)
+    }
+
+    fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
+        parse(source, &mut self.notes.borrow_mut())
     }
 }

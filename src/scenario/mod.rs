@@ -9,6 +9,7 @@ mod files;
 pub mod invariant;
 mod mistake;
 mod nodes;
+mod secrets;
 mod setting;
 mod short_form;
 mod start;

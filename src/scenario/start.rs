@@ -9,7 +9,7 @@ use super::{compile::Compiler, error_in, nodes, short_form};
 use crate::{
     api::{annotation::LAST_APPLIED, *},
     apiserver::{decode, fields, validation},
-    manifest::{self, Error, Files, Manifest, Pick, Source, process_templates},
+    manifest::{Error, Manifest, Source, process_templates},
     snapshot::Dump,
     workloads::check_size,
 };
@@ -32,13 +32,8 @@ impl Start {
         let file = compiler.file;
         let mut manifests = compiler.inputs.manifests.clone();
         for path in &file.start.files {
-            let sources = compiler
-                .files
-                .read(path, Pick::Manifests)
-                .map_err(|error| error_in(compiler.source, "start", 0, "files", error))?;
-            for (_, source) in sources {
-                manifests.extend(process_templates(manifest::parse(source)?, &[])?);
-            }
+            let blame = |error| error_in(compiler.source, "start", 0, "files", error);
+            manifests.extend(process_templates(compiler.files.objects(path, blame)?, &[])?);
         }
         // One file is one or the other, although some objects in a dump may have lost their uids.
         let dumps: Vec<Arc<Source>> = manifests.iter().filter(|it| it.is_dumped()).fold(Vec::new(), |mut dumps, it| {

@@ -1,5 +1,7 @@
 //! What the shell needs from the program or the page around it.
 
+use std::path::PathBuf;
+
 use crate::manifest::Error;
 
 pub trait Frontend {
@@ -15,6 +17,6 @@ pub trait Frontend {
     /// Shows why a line did nothing.
     fn error(&mut self, error: Error);
 
-    /// Keeps a scenario under a name that the user gave.
-    fn save(&mut self, name: &str, scenario: &str) -> Result<(), Error>;
+    /// Keeps a scenario under a name that the user gave, unless that is one of the files that the session has read.
+    fn save(&mut self, name: &str, scenario: &str, inputs: &[PathBuf]) -> Result<(), Error>;
 }

@@ -6,4 +6,4 @@ mod verbs;
 
 pub use frontend::Frontend;
 pub use session::Session;
-pub use verbs::{PROGRAMS, Shell, names};
+pub use verbs::{PROGRAMS, Shell, Stop, names};

@@ -1,8 +1,8 @@
 //! What each line of the shell does.
 
-use std::{collections::VecDeque, ops::ControlFlow, time::Duration};
+use std::{ops::ControlFlow, time::Duration};
 
-use super::{Frontend, Session};
+use super::{Frontend, Session, session::Bookmark};
 use crate::{
     analysis::{Summary, why},
     api::{human_duration, parse_duration},
@@ -14,7 +14,7 @@ use crate::{
         text,
         timeline::{self, Cursor, Mark},
     },
-    simulation::{Run, Simulation},
+    simulation::{Run, Simulation, is_interrupted, take_interrupt},
     words::{count, nearest},
 };
 
@@ -33,19 +33,25 @@ const VERBS: [(&str, &str); 10] = [
     ("exit", "Leave the shell (or press Ctrl-D)"),
 ];
 
-/// How many lines can be taken back. Each keeps a copy of the cluster.
-const UNDOS: usize = 100;
-
 pub fn names() -> impl Iterator<Item = &'static str> {
     VERBS.iter().filter_map(|(usage, _)| usage.split(' ').next())
 }
 
+/// Why no further line should be given.
+#[derive(Clone, Copy)]
+pub enum Stop {
+    Exit,
+    /// Ctrl-C has abandoned this line. The shell can go on, but not with lines that were pasted after it.
+    Interrupted,
+}
+
 pub struct Shell<F> {
     session: Session,
-    /// The session before each line that changed it, and the line.
-    past: VecDeque<(Session, String)>,
-
-    frontend: F,
+    /// Where the session was before each line that changed it, and the line.
+    past: Vec<(Bookmark, String)>,
+    /// The lines so far of a command that goes on in the next.
+    unfinished: String,
+    pub frontend: F,
     /// Nobody has seen the lines being typed, so each is printed after its prompt.
     echoes: bool,
     shown: Cursor,
@@ -54,7 +60,8 @@ pub struct Shell<F> {
 
 impl<F: Frontend> Shell<F> {
     pub fn new(session: Session, frontend: F, echoes: bool) -> Self {
-        Self { session, past: VecDeque::new(), frontend, echoes, shown: Cursor::default(), notes_shown: 0 }
+        let (past, unfinished) = Default::default();
+        Self { session, past, unfinished, frontend, echoes, shown: Cursor::default(), notes_shown: 0 }
     }
 
     pub fn simulation(&self) -> &Simulation {
@@ -62,7 +69,11 @@ impl<F: Frontend> Shell<F> {
     }
 
     pub fn prompt(&self) -> String {
-        format!("{}> ", human_duration(self.simulation().elapsed()))
+        if self.unfinished.is_empty() {
+            format!("{}> ", human_duration(self.simulation().elapsed()))
+        } else {
+            "> ".into()
+        }
     }
 
     pub fn greet(&mut self) {
@@ -74,39 +85,63 @@ impl<F: Frontend> Shell<F> {
             0 => String::new(),
             steps => format!(" The scenario's own {} will run as the clock moves.", count(steps, "step")),
         };
-        self.frontend.note(&format!(
-            "type kubectl, oc and helm commands, or `help`. The clock stands still until you `wait` or `step`.\n{look}{coming}"
-        ));
+        self.frontend
+            .note("type kubectl, oc and helm commands, or `help`. The clock stands still until you `wait` or `step`.");
+        self.frontend.note(&format!("{look}{coming}"));
     }
 
-    /// Does what a line says. A line that goes wrong changes nothing.
-    pub fn take(&mut self, line: &str) -> ControlFlow<()> {
-        let line = line.trim_start_matches('\u{feff}').trim();
+    /// Takes one line of input. A command that is not finished waits for the next.
+    pub fn take(&mut self, line: &str) -> ControlFlow<Stop> {
+        let text = std::mem::take(&mut self.unfinished) + line.trim_start_matches('\u{feff}').trim_end();
+        if !text.trim_start().starts_with('#') && clients::is_unfinished(&text) {
+            self.unfinished = text + "\n";
+            return ControlFlow::Continue(());
+        }
+        self.perform(text.trim())
+    }
+
+    /// The input has ended, so a command that was to go on is complete.
+    pub fn finish(&mut self) {
+        let text = std::mem::take(&mut self.unfinished);
+        let _ = self.perform(text.trim());
+    }
+
+    pub fn drop_unfinished(&mut self) {
+        self.unfinished.clear();
+    }
+
+    /// Does what a line says. A line that goes wrong, or is interrupted, changes nothing.
+    fn perform(&mut self, line: &str) -> ControlFlow<Stop> {
         let (verb, rest) = line.split_once(char::is_whitespace).map_or((line, ""), |(verb, rest)| (verb, rest.trim()));
         match verb {
-            "exit" | "quit" => return ControlFlow::Break(()),
-            "k" => return self.take(&format!("kubectl {rest}")),
+            "exit" | "quit" => return ControlFlow::Break(Stop::Exit),
+            "k" => return self.perform(&format!("kubectl {rest}")),
             _ if line.is_empty() || line.starts_with('#') => return ControlFlow::Continue(()),
             _ => {}
         }
-        let (before, shown, line_shown) = (self.session.clone(), self.shown, showable(line));
-        let echo = if self.echoes { Tone::Bold.paint(self.prompt() + &line_shown) + "\n" } else { String::new() };
-        let done = self.frontend.print(&echo).and_then(|()| self.obey(line, verb, rest));
         let state = |it: &Simulation| (it.elapsed(), it.cluster.server().journal().len(), it.unfinished().count());
+        let (before, state_before, shown) = (self.session.bookmark(), state(self.simulation()), self.shown);
+        let line_shown = showable(line, verb);
+        let echo = if self.echoes { Tone::Bold.paint(self.prompt() + &line_shown) + "\n" } else { String::new() };
+        take_interrupt();
+        let done = self.frontend.print(&echo).and_then(|()| self.obey(line, verb, rest));
+        let was_interrupted = take_interrupt();
         match done {
             Err(error) => {
-                (self.session, self.shown) = (before, shown);
-                self.frontend.error(error);
+                self.session.go_back(before);
+                self.shown = shown;
+                let abandoned =
+                    || Error::new("interrupted: the cluster and the clock are as they were before this line");
+                self.frontend.error(if was_interrupted { abandoned() } else { error });
             }
-            Ok(()) if verb != "undo" && state(&before.simulation) != state(self.simulation()) => {
-                self.past.drain(..self.past.len().saturating_sub(UNDOS - 1));
-                self.past.push_back((before, line_shown));
+            Ok(()) if verb != "undo" && state_before != state(self.simulation()) => {
+                self.past.push((before, line_shown))
             }
             Ok(()) => {}
         }
         let notes = &self.session.simulation.tools.notes;
         notes.iter().skip(std::mem::replace(&mut self.notes_shown, notes.len())).for_each(|it| self.frontend.note(it));
-        ControlFlow::Continue(())
+        if was_interrupted { ControlFlow::Break(Stop::Interrupted) } else { ControlFlow::Continue(()) }
     }
 
     fn obey(&mut self, line: &str, verb: &str, rest: &str) -> Result<(), Error> {
@@ -116,7 +151,7 @@ impl<F: Frontend> Shell<F> {
             ("step", _) if rest.starts_with(char::is_alphabetic) => self.command(rest, false),
             ("step", _) => self.step(rest.parse().map_err(|_| usage(verb))?),
             ("run", "") => {
-                self.session.run_until(|_| false);
+                self.session.run_to_rest()?;
                 self.show(None).map(|()| self.frontend.note("nothing more happens"))
             }
             ("wait" | "sleep", _) if !rest.is_empty() => {
@@ -127,7 +162,10 @@ impl<F: Frontend> Shell<F> {
                 let id = why::find(self.simulation(), &rest.split_whitespace().collect::<Vec<_>>().join("/"))?;
                 self.frontend.print(&report::why::text(&why::explain(self.simulation(), id)))
             }
-            ("summary", "") => self.frontend.print(&report::summary::text(&Summary::of(self.simulation()))),
+            ("summary", "") => {
+                let summary = Summary::of(self.simulation());
+                unless_interrupted().and_then(|()| self.frontend.print(&report::summary::text(&summary)))
+            }
             ("undo", "") => self.undo(),
             ("save", _) => match shlex::split(rest).as_deref() {
                 Some([path]) => self.save(path),
@@ -204,27 +242,40 @@ impl<F: Frontend> Shell<F> {
     }
 
     fn undo(&mut self) -> Result<(), Error> {
-        let (session, line) = self.past.pop_back().ok_or_else(|| Error::new("there is nothing to undo"))?;
-        (self.shown, self.session) = (Cursor::of(&session.simulation), session);
+        let (before, line) = self.past.pop().ok_or_else(|| Error::new("there is nothing to undo"))?;
+        self.session.go_back(before);
+        self.shown = Cursor::of(self.simulation());
         self.frontend.note(&format!("took back `{line}`"));
         Ok(())
     }
 
     fn save(&mut self, path: &str) -> Result<(), Error> {
-        self.frontend.save(path, &self.session.to_toml())?;
-        let steps = count(self.simulation().steps.len(), "step");
-        self.frontend.note(&format!("saved {steps} to {path}"));
+        let mut file = self.session.to_file();
+        unless_interrupted()?;
+        let hidden = if file.hide_secrets() { ", with stand-ins for the values of Secrets" } else { "" };
+        self.frontend.save(path, &file.to_toml(), &self.session.files_read())?;
+        self.frontend.note(&format!("saved {} to {path}{hidden}", count(file.step.len(), "step")));
         Ok(())
     }
 }
 
+/// An interrupt cuts every run short, so what was worked out from such runs is wrong.
+fn unless_interrupted() -> Result<(), Error> {
+    if is_interrupted() { Err(Error::new("interrupted")) } else { Ok(()) }
+}
+
 /// A line without the values of a Secret.
-fn showable(line: &str) -> String {
-    let command = line.strip_prefix("step ").unwrap_or(line);
-    line[..line.len() - command.len()].to_string() + &clients::showable(command)
+fn showable(line: &str, verb: &str) -> String {
+    match verb {
+        "step" => format!("step {}", clients::showable(line[verb.len()..].trim_start())).trim_end().into(),
+        _ if names().any(|own| own == verb) => line.into(),
+        _ => clients::showable(line),
+    }
 }
 
 fn usage(verb: &str) -> Error {
+    // `NAME=VALUE` may come before a command, and may be a password.
+    let verb = verb.split('=').next().unwrap_or_default();
     let forms: Vec<_> = VERBS.iter().filter(|it| it.0.split(' ').next() == Some(verb)).map(|it| it.0).collect();
     Error::new(match nearest(verb, names().chain(PROGRAMS)) {
         _ if !forms.is_empty() => format!("write it as `{}`", forms.join("` or `")),

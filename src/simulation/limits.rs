@@ -1,5 +1,10 @@
 //! The limits on one run.
 
+use std::sync::{
+    Arc, LazyLock,
+    atomic::{AtomicBool, Ordering},
+};
+
 use crate::{
     api::Time,
     apiserver::{Actor, ApiServer, Entry, WriteKind},
@@ -16,6 +21,18 @@ const WORK_EACH: usize = 5;
 /// A workload whose selector refuses what it makes releases that and makes another, each at a higher cost than the last.
 const MAX_STRAYS: usize = 100;
 pub const LIVELOCK: &str = "the controllers keep each other busy for ever, with no time passing";
+
+/// While this is set, every run in the process ends at its next step, as if at a limit. The program sets it on Ctrl-C.
+pub static INTERRUPT: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+pub fn is_interrupted() -> bool {
+    INTERRUPT.load(Ordering::Relaxed)
+}
+
+/// Lets runs go on again. Returns whether they had been interrupted.
+pub fn take_interrupt() -> bool {
+    INTERRUPT.swap(false, Ordering::Relaxed)
+}
 
 /// Stops a run that would take all the memory, or never end.
 #[derive(Clone, Debug, Default)]
@@ -58,7 +75,9 @@ impl Limits {
                 last.and_then(|entry| Some((cluster.actor_name(entry.actor), server.known(entry.object)?.path())));
             writer.map(|(actor, object)| format!("; the last write was by {actor}, to {object}")).unwrap_or_default()
         };
-        if self.most_objects > MAX_PODS + MAX_PODS / 10 {
+        if is_interrupted() {
+            Err("interrupted".into())
+        } else if self.most_objects > MAX_PODS + MAX_PODS / 10 {
             Err(format!("the cluster has grown past the limit of {MAX_PODS} pods{}", busiest()))
         } else if self.work - self.instant.1 > 100_000 + 300 * self.most_objects {
             Err(format!("{LIVELOCK}{}", busiest()))

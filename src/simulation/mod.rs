@@ -23,6 +23,7 @@ mod upstream_tables;
 
 pub use builder::{Builder, Rollout, Workload};
 pub use failure::Failure;
+pub use limits::{INTERRUPT, is_interrupted, take_interrupt};
 pub use metrics::{Outage, OverSurge, WorkloadMetrics};
 pub use scenario::Scenario;
 pub use steps::Run;
@@ -54,7 +55,7 @@ pub struct Simulation {
     pub(crate) tools: Tools,
     pub(crate) metrics: Metrics,
     /// The scenario's, and any added since.
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Arc<Vec<Step>>,
     /// In the order in which they started.
     pub(crate) runs: Vec<Run>,
     /// The places in `runs` of those that have ended, in that order.
@@ -163,7 +164,7 @@ impl Simulation {
     /// Adds a step at a time that has not passed, and lets a run that has ended go on. Returns its number.
     pub(crate) fn add_step(&mut self, at: Duration, command: Command) -> u32 {
         self.actions.insert(((self.start() + at).max(self.cluster.now()), Action::Step(self.steps.len(), 0)));
-        self.steps.push(Step { at, command, fails: false, every: Duration::ZERO, count: 1 });
+        Arc::make_mut(&mut self.steps).push(Step { at, command, fails: false, every: Duration::ZERO, count: 1 });
         self.end.take_if(|end| !matches!(end, End::Limit(_)));
         self.steps.len() as u32
     }

@@ -1,13 +1,13 @@
 //! A scenario, ready to be run.
 
-use std::{path::Path, sync::Arc};
-
-use serde_json::Value;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::extensions::Extensions;
 use crate::{
-    api::hide_secret,
-    manifest::{Error, Source, yaml},
+    manifest::{Error, Source},
     scenario::{CompiledScenario, ScenarioInputs, Setting, built_in_text, file::File},
 };
 
@@ -93,18 +93,18 @@ impl Scenario {
             .unwrap_or("scenario")
     }
 
-    /// Its file, with the files that it reads from its folder written into it. The values of their Secrets stay behind.
+    /// Its file, with the files that it reads from its folder written into it, and stand-ins for the values of Secrets.
     pub(crate) fn self_contained(&self) -> File {
         let mut file = self.file_with_seed();
-        for (name, source) in &self.compiled.borrowed {
-            let mut documents = yaml::documents(&source.text).unwrap_or_default();
-            let text = match documents.iter_mut().map(hide_secrets).sum() {
-                0 => source.text.clone(),
-                _ => documents.iter().map(yaml::write).collect::<Vec<_>>().join("---\n"),
-            };
-            file.files.insert(name.clone(), text);
-        }
+        file.files.extend(self.compiled.borrowed.iter().map(|(name, source)| (name.clone(), source.text.clone())));
+        file.hide_secrets();
         file
+    }
+
+    /// The files on disk that it was read from: its own first, if it has one.
+    pub(crate) fn files_read(&self) -> Vec<PathBuf> {
+        let sources = self.compiled.source.iter().chain(self.compiled.borrowed.values());
+        sources.filter_map(|source| source.path.clone()).collect()
     }
 
     /// The same scenario with some settings changed.
@@ -122,21 +122,5 @@ impl Scenario {
         }
         let seed = if file.seed == self.compiled.file.seed { self.seed } else { file.seed.unwrap_or(0) };
         Ok(self.recompile(file, self.compiled.source.clone(), folder)?.with_seed(seed))
-    }
-}
-
-/// Looks into lists and templates too, and returns how many it has found.
-fn hide_secrets(json: &mut Value) -> usize {
-    match json {
-        Value::Object(fields) if fields.get("kind").is_some_and(|kind| kind == "Secret") => {
-            hide_secret(json);
-            1
-        }
-        Value::Object(fields) if fields.get("kind").is_some_and(|kind| kind == "SecretList") => {
-            fields.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().map(hide_secret).count()
-        }
-        Value::Object(fields) => fields.values_mut().map(hide_secrets).sum(),
-        Value::Array(items) => items.iter_mut().map(hide_secrets).sum(),
-        _ => 0,
     }
 }

@@ -83,7 +83,7 @@ impl Simulation {
             }
         }
         let mut simulation = Self {
-            steps: compiled.steps.clone(),
+            steps: compiled.steps.clone().into(),
             until: compiled.until.map(|until| start + until),
             seen: cluster.server().journal().len(),
             compiled,

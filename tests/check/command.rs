@@ -204,7 +204,7 @@ fn mistakes_are_explained() {
         ("--shard 0/0", "such as 2/8"),
         ("--seeds 0", "--seeds"),
         ("--bound 1", "--exhaustive"),
-        ("--save mistakes/web.toml", "the scenario itself"),
+        ("--save mistakes/web.toml", "which is an input"),
     ] {
         let run = rollsim(&format!("check mistakes/web.toml {arguments}"), "");
         assert!(run.code == 2 && run.stderr.contains(complaint), "{arguments}: {}", run.stderr);

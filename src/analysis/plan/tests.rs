@@ -79,7 +79,7 @@ fn a_workload_alone_takes_a_fix_as_it_does_among_the_others() {
     let outcome = TestRunner::new(config).run(&plans, |(workloads, nodes)| {
         let items: Vec<Value> = workloads.into_iter().enumerate().flat_map(|(at, it)| workload(at, it)).collect();
         let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
-        let manifests = manifest::parse(Arc::new(Source::new("plan", list.to_string()))).unwrap();
+        let manifests = manifest::parse(Arc::new(Source::new("plan", list.to_string())), &mut Vec::new()).unwrap();
         let request = Request { manifests, from: None, namespace: None, nodes, how: How::Apply, settings: Vec::new() };
         let whole = scenario_of(request).unwrap().0.run().unwrap();
         let cx = RuleContext::of(&whole);

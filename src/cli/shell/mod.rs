@@ -4,16 +4,20 @@ mod completion;
 
 use std::{
     io::{self, BufRead, IsTerminal},
+    ops::ControlFlow,
     path::{Path, PathBuf},
 };
 
 use completion::Completion;
 use rustyline::{CompletionType, Config, Editor, error::ReadlineError, history::DefaultHistory};
 
-use super::output::{Exit, Outcome, Streams, write_file};
+use super::{
+    output::{Exit, Outcome, Streams, catch_interrupts},
+    saving::{require_not_input, write_file},
+};
 use crate::{
     manifest::Error,
-    shell::{Frontend, Session},
+    shell::{Frontend, Session, Stop},
     simulation::Scenario,
 };
 
@@ -38,18 +42,27 @@ impl Shell {
         let scenario = self.scenario.as_deref().map_or_else(|| Scenario::from_toml(""), Scenario::find)?;
         let session = Session::new(scenario.with_seed(self.seed.unwrap_or(scenario.seed)))?;
         let is_typed = io::stdin().is_terminal();
-        let mut console = Console::new(session, Terminal { streams, origin: self.scenario }, !is_typed);
+        if is_typed {
+            catch_interrupts()?;
+        }
+        let mut console = Console::new(session, Terminal { streams, failed_write: None }, !is_typed);
         let ended = if is_typed { from_terminal(&mut console) } else { from_pipe(&mut console) };
-        ended.map(|()| Exit::Success).map_err(|error| Error::new(format!("cannot read a line: {error}")))
+        ended.map_err(|error| Error::new(format!("cannot read a line: {error}")))?;
+        // Whoever types has seen the error, and has had the chance to write again.
+        match console.frontend.failed_write.filter(|_| !is_typed) {
+            Some(what) => Err(Error::new(format!("{what} could not be written"))),
+            None => Ok(Exit::Success),
+        }
     }
 }
 
 fn from_pipe(console: &mut Console) -> rustyline::Result<()> {
     for line in io::stdin().lock().split(b'\n') {
         if console.take(&String::from_utf8_lossy(&line?)).is_break() {
-            break;
+            return Ok(());
         }
     }
+    console.finish();
     Ok(())
 }
 
@@ -61,8 +74,12 @@ fn from_terminal(console: &mut Console) -> rustyline::Result<()> {
         editor.set_helper(Some(Completion::of(console.simulation())));
         match editor.readline(&console.prompt()) {
             // A paste may hold several lines.
-            Ok(text) if text.lines().try_for_each(|line| console.take(line)).is_break() => return Ok(()),
-            Ok(_) | Err(ReadlineError::Interrupted) => {}
+            Ok(text) => {
+                if let ControlFlow::Break(Stop::Exit) = text.split('\n').try_for_each(|line| console.take(line)) {
+                    return Ok(());
+                }
+            }
+            Err(ReadlineError::Interrupted) => console.drop_unfinished(),
             Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {}
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(error),
@@ -74,13 +91,13 @@ type Console<'a> = crate::shell::Shell<Terminal<'a>>;
 
 struct Terminal<'a> {
     streams: &'a mut Streams,
-    /// The file that the shell was started from.
-    origin: Option<PathBuf>,
+    /// The last thing that could not be written.
+    failed_write: Option<String>,
 }
 
 impl Frontend for Terminal<'_> {
     fn print(&mut self, text: &str) -> Result<(), Error> {
-        self.streams.print(text)
+        self.streams.print(text).inspect_err(|_| self.failed_write = Some("standard output".into()))
     }
 
     fn complain(&mut self, text: &str) {
@@ -95,13 +112,9 @@ impl Frontend for Terminal<'_> {
         self.streams.error(error);
     }
 
-    fn save(&mut self, name: &str, scenario: &str) -> Result<(), Error> {
-        let (path, real) = (Path::new(name), |path: &Path| path.canonicalize().ok());
-        if real(path).is_some() && real(path) == self.origin.as_deref().and_then(real) {
-            return Err(Error::new(
-                "this would overwrite the scenario and lose its comments and expectations: choose another file",
-            ));
-        }
-        write_file(path, scenario.as_bytes())
+    fn save(&mut self, name: &str, scenario: &str, inputs: &[PathBuf]) -> Result<(), Error> {
+        let path = Path::new(name);
+        let saved = require_not_input(path, inputs).and_then(|()| write_file(path, scenario.as_bytes()));
+        saved.inspect_err(|_| self.failed_write = Some(name.into()))
     }
 }

@@ -125,6 +125,10 @@ impl<const SECRET: bool> Action for Data<SECRET> {
         Ok(())
     }
 
+    fn writes_secret(&self) -> bool {
+        SECRET
+    }
+
     fn run(&self, call: &mut Call) -> Outcome {
         if SECRET {
             create(call, "Secret", &self.name, json!({"type": "Opaque", "data": self.data}))

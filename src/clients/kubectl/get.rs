@@ -192,7 +192,10 @@ impl Get {
 
     fn aligned(&self, titles: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
         let lines = (!self.no_headers).then_some(titles).into_iter().chain(rows);
-        let text: String = lines.map(|cells| cells.join("\t") + "\n").collect();
+        // As in kubectl, a cell ends at its first line break.
+        let cut =
+            |cell: &String| cell.split_once(['\n', '\r']).map_or(cell.clone(), |(first, _)| format!("{first}..."));
+        let text: String = lines.map(|cells| cells.iter().map(cut).collect::<Vec<_>>().join("\t") + "\n").collect();
         columns::align(&text, 6, 3)
     }
 }

@@ -47,7 +47,7 @@ pub struct Patch {
 impl Action for Patch {
     fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
         let text = match &self.patch_file {
-            Some(path) => files.read(path, Pick::TopManifests)?.first().map(|(_, source)| source.text.clone()),
+            Some(path) => files.read(path, Pick::Patch)?.first().map(|(_, source)| source.text.clone()),
             None => self.patch.take(),
         };
         let documents = yaml::documents(&text.unwrap_or_default());
@@ -62,6 +62,10 @@ impl Action for Patch {
             }
             _ => self.targets.prepare(files),
         }
+    }
+
+    fn writes_secret(&self) -> bool {
+        self.targets.may_name_secret()
     }
 
     fn run(&self, call: &mut Call) -> Outcome {

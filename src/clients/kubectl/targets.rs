@@ -7,7 +7,7 @@ use clap::Args;
 use crate::api::Id;
 use crate::apiserver::NAMESPACE;
 use crate::{
-    api::{ApiError, Kind, Object, Selector, catalog},
+    api::{ApiError, Kind, Object, Selector, catalog, is_secret},
     apiserver::ResourceDef,
     clients::{
         call::{Call, Failure, Outcome, failure},
@@ -240,6 +240,14 @@ impl Targets {
         }
         call.task.targets = found.objects.iter().map(|it| it.id).collect();
         Ok(found)
+    }
+
+    /// Whether a Secret is among the types or the manifests that it names.
+    pub fn may_name_secret(&self) -> bool {
+        let requests = self.requests().unwrap_or_default();
+        let mut types = requests.iter().flat_map(|(types, _)| types.split(','));
+        types.any(|word| word.to_lowercase().starts_with("secret") && catalog::by_spelling(word).is_some())
+            || self.inputs.manifests.iter().any(|it| is_secret(&it.json))
     }
 
     /// The objects of one type that the selectors accept, in the server's order.

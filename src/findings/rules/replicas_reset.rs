@@ -51,7 +51,7 @@ struct Sources<'a>(FxHashMap<(u32, &'a str, &'a str), Vec<&'a Manifest>>);
 impl<'a> Sources<'a> {
     fn of(simulation: &'a Simulation) -> Self {
         let mut all: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for (number, step) in (1..).zip(&simulation.steps) {
+        for (number, step) in (1..).zip(simulation.steps.iter()) {
             for manifest in step.command.manifests() {
                 all.entry((number, manifest.kind(), manifest.name())).or_default().push(manifest);
             }

@@ -1,38 +1,59 @@
 //! JSON values that are counted as they are read, since a small text can stand for many that each take memory.
 
-use std::{cell::Cell, fmt};
+use std::{cell::RefCell, collections::BTreeSet, fmt};
 
 use serde::{
     Deserialize, Deserializer,
     de::{Error, MapAccess, SeqAccess, Visitor},
 };
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, map::Entry};
 
 /// A dumped pod has some 40 maps and 200 values. Each map takes over 600 bytes.
 const MAX_MAPS: u32 = 1_500_000;
 const MAX_VALUES: u32 = 8_000_000;
 
+/// What has been met in one file.
+#[derive(Default)]
+pub struct Tally {
+    maps: u32,
+    values: u32,
+    /// How many maps and lists are open. After an error, that is how deep the error is.
+    pub depth: u32,
+    /// The keys that a map has twice, with two values.
+    pub repeated: BTreeSet<String>,
+}
+
+impl Tally {
+    /// The limit that it is past, if any.
+    pub fn excess(&self) -> Option<String> {
+        let is_past = self.maps > MAX_MAPS || self.values > MAX_VALUES;
+        is_past.then(|| format!("the limit is {MAX_MAPS} maps and {MAX_VALUES} values"))
+    }
+}
+
 thread_local! {
-    /// The maps and values of the file being read. The YAML library has no way to pass a counter down.
-    static READ: Cell<(u32, u32)> = const { Cell::new((0, 0)) };
+    /// For the file being read. The YAML library has no way to pass it down.
+    static TALLY: RefCell<Tally> = RefCell::default();
 }
 
-/// Begins a file.
-pub fn reset() {
-    READ.set((0, 0));
+/// Reads one file, and says what was met in it.
+pub fn tallied<T>(read: impl FnOnce() -> T) -> (T, Tally) {
+    TALLY.take();
+    (read(), TALLY.take())
 }
 
-fn count<E: Error>(maps: u32, values: u32) -> Result<(), E> {
-    READ.set((READ.get().0 + maps, READ.get().1 + values));
-    let within = READ.get().0 <= MAX_MAPS && READ.get().1 <= MAX_VALUES;
-    within.then_some(()).ok_or_else(|| E::custom(format!("the limit is {MAX_MAPS} maps and {MAX_VALUES} values")))
+fn count<E: Error>(add: impl FnOnce(&mut Tally)) -> Result<(), E> {
+    TALLY.with_borrow_mut(|tally| {
+        add(tally);
+        tally.excess().map_or(Ok(()), |limit| Err(E::custom(limit)))
+    })
 }
 
 pub struct Bounded(pub Value);
 
 impl<'de> Deserialize<'de> for Bounded {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        count(0, 1)?;
+        count(|tally| tally.values += 1)?;
         deserializer.deserialize_any(Reader).map(Self)
     }
 }
@@ -70,15 +91,28 @@ impl<'de> Visitor<'de> for Reader {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element::<Bounded>().transpose()).map(|item| Ok(item?.0)).collect()
+        count(|tally| tally.depth += 1)?;
+        let mut list = Vec::new();
+        while let Some(Bounded(item)) = items.next_element()? {
+            list.push(item);
+        }
+        count(|tally| tally.depth -= 1).map(|()| list.into())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
-        count(1, 0)?;
+        count(|tally| (tally.maps, tally.depth) = (tally.maps + 1, tally.depth + 1))?;
         let mut map = Map::new();
         while let Some((key, Bounded(value))) = fields.next_entry::<String, _>()? {
-            map.insert(key, value);
+            match map.entry(key) {
+                Entry::Vacant(entry) => drop(entry.insert(value)),
+                // The last of two equal keys wins, as in kubectl.
+                Entry::Occupied(mut entry) => {
+                    if entry.insert(value) != *entry.get() {
+                        TALLY.with_borrow_mut(|tally| tally.repeated.insert(entry.key().clone()));
+                    }
+                }
+            }
         }
-        Ok(map.into())
+        count(|tally| tally.depth -= 1).map(|()| map.into())
     }
 }

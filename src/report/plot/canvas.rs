@@ -68,7 +68,7 @@ impl Pen {
 
 /// Without the characters that XML does not allow.
 fn one_line(text: &str) -> String {
-    printable(text).replace(['\n', '\t', '\u{fffe}', '\u{ffff}'], " ")
+    printable(&text.replace('\n', " ")).replace(['\t', '\u{fffe}', '\u{ffff}'], " ")
 }
 
 enum Shape {

@@ -1,10 +1,10 @@
 //! Copies of the files that commands have read, so that a saved session needs nothing beside it.
 
-use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
+use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use crate::{
-    clients::Command,
-    manifest::{Error, Files, Pick, Source},
+    clients::{Command, split_words},
+    manifest::{Error, Files, Manifest, Pick, Source},
     scenario::{ScenarioFiles, ScenarioInputs},
 };
 
@@ -27,6 +27,17 @@ impl<'a> Reader<'a> {
         let places = folders.iter().map(|folder| ScenarioFiles::new(files, None, folder)).collect();
         Self { places, readings: RefCell::default() }
     }
+
+    /// The files on disk that it has read.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let sources = self.places.iter().flat_map(|place| place.borrowed.borrow().clone().into_values());
+        sources.filter_map(|source| source.path.clone()).collect()
+    }
+
+    /// What it has passed over.
+    pub fn notes(&self) -> Vec<String> {
+        self.places.iter().flat_map(|place| place.notes.take()).collect()
+    }
 }
 
 impl Files for Reader<'_> {
@@ -39,6 +50,10 @@ impl Files for Reader<'_> {
         found.sort();
         self.readings.borrow_mut().push(Reading { path: path.into(), pick, found });
         Ok(sources)
+    }
+
+    fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
+        self.places.first().map_or(Ok(Vec::new()), |place| place.manifests(source))
     }
 }
 
@@ -75,9 +90,9 @@ impl Kept {
     /// Keeps the files of a line, and returns the line and the command as a replay will have them.
     ///
     /// A file that has been edited since an earlier command read it goes into a folder named for this step.
-    pub fn admit(&mut self, line: &str, reader: &Reader, step: usize) -> Result<(String, Command), Error> {
+    pub fn admit(self: &mut Arc<Self>, line: &str, reader: &Reader, step: usize) -> Result<(String, Command), Error> {
         let command = Command::parse(line, reader)?;
-        if reader.readings.borrow().is_empty() {
+        if reader.readings.borrow().iter().all(|reading| self.readings.contains(reading)) {
             return Ok((line.into(), command));
         }
         let (kept, line) = self
@@ -91,14 +106,14 @@ impl Kept {
                 Error::new("cannot keep a copy of what this command reads: name a file, or a folder that holds some")
             })?;
         let command = Command::parse(&line, &ScenarioFiles::new(&kept.files, None, &ScenarioInputs::default()))?;
-        *self = kept;
+        *self = Arc::new(kept);
         Ok((line, command))
     }
 }
 
 /// The line with a prefix before each path. Of several words that could be it, the last is: a release precedes its chart.
 fn redirected(line: &str, readings: &[Reading], prefix: &str) -> Option<String> {
-    let mut words = shlex::split(line)?;
+    let mut words = split_words(line).ok()?;
     for Reading { path, .. } in readings {
         let place = |word: &str| {
             let before = word.strip_suffix(path.as_str())?;

@@ -1,31 +1,43 @@
 //! A run that is driven by hand, and that can be written down as a scenario at any moment.
 
 mod kept;
+mod past;
 #[cfg(test)]
 mod tests;
 
-use std::{path::Path, sync::Arc, time::Duration};
-
-use kept::{Kept, Reader};
-
-use crate::manifest::Files;
-use crate::{
-    clients::Command,
-    manifest::{Error, Pick},
-    scenario::{
-        ScenarioInputs,
-        file::{self, VERSION},
-    },
-    simulation::{End, Run, Scenario, Simulation},
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
 };
 
-/// Like a simulation, it is a plain value: to undo is to go back to a clone.
-#[derive(Clone)]
+use kept::{Kept, Reader};
+use past::{Move, Past, go_on};
+
+use crate::{
+    clients::Command,
+    manifest::{Error, Files, Pick},
+    scenario::{
+        ScenarioInputs,
+        file::{File, VERSION},
+    },
+    simulation::{Run, Scenario, Simulation},
+};
+
+/// A point in a session to go back to.
+pub struct Bookmark {
+    moves: usize,
+    kept: Arc<Kept>,
+}
+
 pub struct Session {
     /// Its plan grows with each command, so that whatever runs the plan afresh meets them too.
     pub simulation: Simulation,
     original: Scenario,
-    kept: Kept,
+    kept: Arc<Kept>,
+    past: Past,
+    files_read: BTreeSet<PathBuf>,
 }
 
 impl Session {
@@ -43,51 +55,74 @@ impl Session {
         file.expect.clear();
         file.version = Some(VERSION);
         file.files = kept.files.clone();
-        let simulation =
+        let mut simulation =
             Scenario::compile(file, original.compiled.source.clone(), ScenarioInputs::default())?.start()?;
-        Ok(Self { simulation, original, kept })
+        original.compiled.start.notes.iter().for_each(|note| simulation.tools.note(note.clone()));
+        let files_read = original.files_read().into_iter().collect();
+        Ok(Self { simulation, original, kept: Arc::new(kept), past: Past::default(), files_read })
     }
 
-    fn go_on(&mut self) -> &mut Simulation {
-        self.simulation.end.take_if(|end| !matches!(end, End::Limit(_)));
-        &mut self.simulation
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark { moves: self.past.len(), kept: self.kept.clone() }
+    }
+
+    /// Takes back all that has been done since.
+    pub fn go_back(&mut self, to: Bookmark) {
+        if to.moves < self.past.len() {
+            self.past.go_back(to.moves, &mut self.simulation);
+        }
+        self.kept = to.kept;
+    }
+
+    fn make(&mut self, next: Move) {
+        self.past.prepare(&self.simulation);
+        next.make(&mut self.simulation);
+        self.past.push(next);
     }
 
     /// Moves the clock, and lets all happen that is due by then.
     pub fn wait(&mut self, duration: Duration) {
-        let time = self.simulation.cluster.now() + duration;
-        self.go_on().pause_at(time);
+        self.make(Move::PauseAt(self.simulation.cluster.now() + duration));
+    }
+
+    /// Moves the clock to the last thing that happens.
+    pub fn run_to_rest(&mut self) -> Result<(), Error> {
+        let rest = self.past.time_of_rest(&self.simulation)?;
+        self.make(Move::PauseAt(rest.max(self.simulation.cluster.now())));
+        Ok(())
     }
 
     /// Works until `done`. If nothing more happens before that, it stops at the last thing that did, and returns false.
     pub fn run_until(&mut self, mut done: impl FnMut(&Simulation) -> bool) -> bool {
-        let before = self.go_on().clone();
-        while !done(&self.simulation) {
-            if !self.simulation.step() {
-                if done(&self.simulation) {
-                    return true;
-                }
-                // Finding that out has run down timers that change nothing, such as the deadline of a finished rollout.
-                if self.simulation.within_limits().is_ok() {
-                    let rest = self.simulation.end_time().max(before.cluster.now());
-                    self.simulation = before;
-                    self.simulation.pause_at(rest);
-                }
-                return false;
-            }
+        self.past.prepare(&self.simulation);
+        let (before, began, simulation) = (self.bookmark(), self.simulation.cluster.now(), go_on(&mut self.simulation));
+        let (mut steps, mut goes_on, mut is_done) = (0, true, done(simulation));
+        while goes_on && !is_done {
+            (steps, goes_on) = (steps + 1, simulation.step());
+            is_done = done(simulation);
         }
-        true
+        self.past.push(Move::Work(steps));
+        // Finding that out has run down timers that change nothing, such as the deadline of a finished rollout.
+        if !is_done && self.simulation.within_limits().is_ok() {
+            let rest = self.simulation.end_time().max(began);
+            self.go_back(before);
+            self.make(Move::PauseAt(rest));
+        }
+        is_done
     }
 
     /// Files are looked for in the scenario's `[files]`, then in the current folder, then beside the scenario.
-    fn understand(&self, line: &str, kept: &mut Kept) -> Result<(String, Command), Error> {
+    fn understand(&mut self, line: &str, kept: &mut Arc<Kept>) -> Result<(String, Command), Error> {
         let folders = [ScenarioInputs::beside(Path::new("")), self.original.compiled.inputs.clone()];
         let reader = Reader::new(&self.original.compiled.file.files, &folders);
-        kept.admit(line, &reader, self.simulation.steps.len() + 1)
+        let understood = kept.admit(line, &reader, self.simulation.steps.len() + 1);
+        self.files_read.extend(reader.paths());
+        reader.notes().into_iter().for_each(|note| self.simulation.tools.note(note));
+        understood
     }
 
     /// Answers a command that only looks, between two decisions of one instant. No step can run there, so none is kept.
-    pub fn peek(&self, line: &str) -> Result<Option<Run>, Error> {
+    pub fn peek(&mut self, line: &str) -> Result<Option<Run>, Error> {
         let command = self.understand(line, &mut self.kept.clone())?.1;
         if self.simulation.cluster.is_settled() {
             return Ok(None);
@@ -101,28 +136,29 @@ impl Session {
     /// Lets this instant settle, starts a command, and stops before anything reacts. Returns its place among the runs.
     pub fn enter(&mut self, line: &str) -> Result<usize, Error> {
         let mut kept = self.kept.clone();
-        let (run, command) = self.understand(line, &mut kept)?;
+        let (line, command) = self.understand(line, &mut kept)?;
+        let files = (!Arc::ptr_eq(&kept, &self.kept)).then(|| kept.files.clone());
         self.kept = kept;
         self.wait(Duration::ZERO);
-        let (place, simulation) = (self.simulation.runs.len(), &mut self.simulation);
-        let at = simulation.elapsed();
-        simulation.add_step(at, command);
-        let compiled = Arc::make_mut(&mut simulation.compiled);
-        compiled.steps.extend(simulation.steps.last().cloned());
-        compiled.file.step.push(file::Step { at: Some(at.into()), run, ..file::Step::default() });
-        compiled.file.files = self.kept.files.clone();
+        let place = self.simulation.runs.len();
+        self.make(Move::Add { line, command, files });
         self.run_until(|simulation| simulation.runs.len() > place);
         self.simulation.within_limits().map(|()| place)
     }
 
+    /// The files on disk that the scenario and the commands have read.
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        self.files_read.iter().cloned().collect()
+    }
+
     /// The scenario that replays all that has happened, and then goes on until nothing more does.
-    pub fn to_toml(&self) -> String {
-        let mut future = self.clone();
-        future.run_until(|_| false);
+    pub fn to_file(&self) -> File {
+        let mut future = self.simulation.clone();
+        go_on(&mut future).run_to_end();
         let mut file = self.simulation.compiled.file.clone();
-        for run in &future.simulation.runs {
+        for run in &future.runs {
             file.step[run.step as usize - 1].fails = run.task.exit.is_some_and(|code| code != 0);
         }
-        file.to_toml()
+        file
     }
 }

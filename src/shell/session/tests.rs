@@ -36,6 +36,8 @@ enum Move {
     Wait(u64),
     Work(usize),
     Rest,
+    /// Takes back so many moves.
+    Undo(usize),
 }
 
 /// The watch stream of a run whose every write has been kept.
@@ -56,26 +58,34 @@ proptest! {
             2 => (0..6000u64).prop_map(Move::Wait),
             2 => (1..30usize).prop_map(Move::Work),
             1 => Just(Move::Rest),
+            2 => (1..4usize).prop_map(Move::Undo),
         ], 1..12),
     ) {
         let mut session = Session::new(Scenario::from_toml(START).unwrap().with_seed(seed)).unwrap();
         session.simulation.cluster.tap = Some(Vec::new());
+        let mut marks = Vec::new();
         for it in moves {
             let writes = |simulation: &Simulation| simulation.cluster.server().journal().len();
             let before = writes(&session.simulation);
+            marks.push((session.bookmark(), before, session.simulation.elapsed()));
             match it {
                 Move::Enter(line) => _ = session.enter(line).unwrap(),
                 Move::Wait(millis) => session.wait(Duration::from_millis(millis)),
                 Move::Work(more) => _ = session.run_until(|simulation| writes(simulation) >= before + more),
-                Move::Rest => _ = session.run_until(|_| false),
+                Move::Rest => session.run_to_rest().unwrap(),
+                Move::Undo(count) => {
+                    let (mark, written, elapsed) = marks.drain(marks.len().saturating_sub(count + 1)..).next().unwrap();
+                    session.go_back(mark);
+                    prop_assert_eq!((writes(&session.simulation), session.simulation.elapsed()), (written, elapsed));
+                }
             }
         }
-        let mut replay = Scenario::from_toml(&session.to_toml()).unwrap().start().unwrap();
+        let mut replay = Scenario::from_toml(&session.to_file().to_toml()).unwrap().start().unwrap();
         replay.cluster.tap = Some(Vec::new());
         // A command's line bears the time at which it is written out, so both stop at the same one.
         let end = replay.start() + Duration::from_secs(3600);
         replay.pause_at(end);
-        session.go_on().pause_at(end);
+        go_on(&mut session.simulation).pause_at(end);
         let (typed, replayed) = (watched(session.simulation), watched(replay));
         prop_assert!(typed.contains(r#""type":"DELETED""#) && typed.contains(r#""type":"COMMAND""#));
         prop_assert!(typed == replayed, "{:?}", typed.lines().zip(replayed.lines()).find(|(a, b)| a != b));

@@ -1,0 +1,8 @@
+//! Files as people really have them, the values of Secrets, and work that must not be lost.
+#![cfg(all(unix, feature = "cli"))]
+
+mod folder;
+mod lost_work;
+mod reading;
+mod secrets;
+mod text;

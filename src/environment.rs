@@ -16,6 +16,8 @@ pub struct Environment {
     /// How long pods that are meant to end run, if no rule says.
     pub tasks_run_for: Option<Duration>,
     pub placement: Placement,
+    /// A pod that names another scheduler is left to it. Otherwise that one is taken to act as the default one does.
+    pub has_other_schedulers: bool,
     /// When spreading, no pod has the luck to land where its claim is already attached.
     pub unlucky: bool,
     /// The last that matches wins.

@@ -21,7 +21,7 @@
 //! The API has types of `serde` 1, `serde_json` 1 and `proptest` 1 in it.
 #![warn(missing_docs)]
 // Much of the crate has no user but the program.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(unix, feature = "cli", feature = "serve")), allow(dead_code, unused_imports))]
 
 mod analysis;
 mod api;
@@ -43,6 +43,8 @@ mod report;
 mod runtime;
 mod scenario;
 mod scheduler;
+#[cfg(feature = "serve")]
+mod serve;
 mod shell;
 mod simulation;
 mod snapshot;
@@ -59,6 +61,8 @@ pub use manifest::Error;
 pub use math::Amount;
 pub use runtime::{Change, Context, Controller, Objects, Queue};
 pub use scenario::file::FaultKind;
+#[cfg(feature = "serve")]
+pub use serve::Server;
 pub use simulation::{Builder, Failure, Rollout, Scenario, Simulation, Workload};
 pub use workloads::{Counts, Outcome};
 

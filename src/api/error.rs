@@ -125,6 +125,8 @@ struct Refusal {
     fields: Vec<FieldError>,
     denial: Option<Denial>,
     conflicts: Vec<FieldConflict>,
+    /// The resource or kind that it is about, as in `deployments.apps`, and the object's name.
+    subject: Option<(String, String)>,
 }
 
 impl ApiError {
@@ -139,12 +141,12 @@ impl ApiError {
 
     /// A refusal that these fields are to blame for.
     pub(crate) fn about(reason: StatusReason, message: String, fields: Vec<FieldError>) -> Self {
-        Self(Box::new(Refusal { reason, message, fields, denial: None, conflicts: Vec::new() }))
+        Self(Box::new(Refusal { reason, message, fields, denial: None, conflicts: Vec::new(), subject: None }))
     }
 
     /// `resource` is as in `deployments.apps`.
     pub(crate) fn not_found(resource: &str, name: &str) -> Self {
-        Self::new(StatusReason::NotFound, format!("{resource} {name:?} not found"))
+        Self::new(StatusReason::NotFound, format!("{resource} {name:?} not found")).concerning(resource, name)
     }
 
     pub(crate) fn invalid(kind: &str, name: &str, fields: Vec<FieldError>) -> Self {
@@ -152,7 +154,7 @@ impl ApiError {
             [only] => format!("The {kind} {name:?} is invalid: {only}"),
             many => many.iter().fold(format!("The {kind} {name:?} is invalid: "), |all, one| format!("{all}\n* {one}")),
         };
-        Self::about(StatusReason::Invalid, message, fields)
+        Self::about(StatusReason::Invalid, message, fields).concerning(kind, name)
     }
 
     /// A body that could not be decoded, because of this field.
@@ -185,6 +187,15 @@ impl ApiError {
         let mut error = Self::about(StatusReason::Conflict, message, conflicts.iter().map(cause).collect());
         error.0.conflicts = conflicts;
         error
+    }
+
+    pub(crate) fn concerning(mut self, resource: impl Into<String>, name: impl Into<String>) -> Self {
+        self.0.subject = Some((resource.into(), name.into()));
+        self
+    }
+
+    pub(crate) fn subject(&self) -> Option<(&str, &str)> {
+        self.0.subject.as_ref().map(|(resource, name)| (resource.as_str(), name.as_str()))
     }
 
     pub(crate) fn conflicts(&self) -> &[FieldConflict] {

@@ -183,10 +183,13 @@ fn requirement(term: &str) -> Option<Requirement> {
         "" if bare == term => (Operator::Exists, Vec::new()),
         "" => (Operator::DoesNotExist, Vec::new()),
         _ if bare != term => return None,
+        _ if let Some(limit) = one(">").filter(|it| it[0].parse::<i64>().is_ok()) => (Operator::Gt, limit),
+        _ if let Some(limit) = one("<").filter(|it| it[0].parse::<i64>().is_ok()) => (Operator::Lt, limit),
         _ => (one("==").or_else(|| one("=")).or_else(|| list("in")).map(|values| (Operator::In, values)))
             .or_else(|| one("!=").or_else(|| list("notin")).map(|values| (Operator::NotIn, values)))?,
     };
-    (!key.is_empty() && values.iter().all(|value| value.chars().all(is_word))).then(|| Requirement {
+    let is_key = key.split('/').count() <= 2 && !key.split('/').any(str::is_empty);
+    (is_key && values.iter().all(|value| value.chars().all(is_word))).then(|| Requirement {
         key: key.into(),
         operator,
         values: values.into_iter().map(Text::from).collect(),

@@ -1,7 +1,7 @@
 //! The Eviction API: a delete that asks the pod's disruption budget first.
 
 use super::{Actor, ApiServer, Deletion, WriteResult, server::Cause, why};
-use crate::api::{ApiError, Id, Kind, Object, Phase, StatusReason};
+use crate::api::{ApiError, FieldError, Id, Kind, Object, Phase, StatusReason};
 
 impl ApiServer {
     pub fn evict(&mut self, id: Id, grace: Option<u32>, actor: Actor) -> WriteResult {
@@ -29,10 +29,12 @@ impl ApiServer {
             return Ok(());
         }
         if status.observed_generation < object.meta.generation || status.disruptions_allowed <= 0 {
-            return Err(ApiError::new(
-                StatusReason::TooManyRequests,
-                "Cannot evict pod as it would violate the pod's disruption budget.",
-            ));
+            let (name, needed, healthy) = (object.name(), status.desired_healthy, status.current_healthy);
+            let problem =
+                format!("The disruption budget {name} needs {needed} healthy pods and has {healthy} currently");
+            let message = "Cannot evict pod as it would violate the pod's disruption budget.".into();
+            let cause = FieldError { field: String::new(), problem };
+            return Err(ApiError::about(StatusReason::TooManyRequests, message, vec![cause]));
         }
         // The server itself spends the allowance, so that requests at the same moment cannot overspend it.
         let mut spent = Object::clone(object);

@@ -169,7 +169,10 @@ impl Journal {
     }
 
     pub fn forget(&mut self) {
-        self.forgotten = self.len();
-        self.entries.clear();
+        self.forget_all_but(0);
+    }
+
+    pub fn forget_all_but(&mut self, latest: usize) {
+        self.forgotten += self.entries.drain(..self.entries.len().saturating_sub(latest)).len();
     }
 }

@@ -20,6 +20,7 @@ pub mod patch;
 mod read;
 mod registry;
 mod request;
+pub mod rest;
 mod scale;
 mod server;
 mod store;

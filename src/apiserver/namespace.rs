@@ -56,16 +56,6 @@ impl Object {
 }
 
 impl ApiServer {
-    /// From now on, refuses objects in a namespace that does not exist, and of a kind that is not served.
-    ///
-    /// It first creates the namespaces that are [taken to exist](Self::implied_namespaces).
-    pub fn make_strict(&mut self) {
-        for namespace in self.implied_namespaces() {
-            self.declare_namespace(namespace);
-        }
-        self.registry.is_strict = true;
-    }
-
     /// The namespaces that nobody created: the four that every cluster has, and those that objects are in.
     ///
     /// They are not stored. Each is as old as the oldest object in it.

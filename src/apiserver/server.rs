@@ -234,6 +234,18 @@ impl ApiServer {
         });
     }
 
+    /// Drops all but the latest writes, and every object that went before those and has no dependents.
+    pub fn forget_all_but(&mut self, writes: usize) {
+        self.journal.forget_all_but(writes);
+        self.recorded_events.clear();
+        let is_unneeded = |id: &Id| self.history(*id).next().is_none() && self.store.dependents(*id).next().is_none();
+        for id in self.tombstones.values().map(|gone| gone.id).filter(is_unneeded).collect::<Vec<_>>() {
+            self.tombstones.remove(id);
+            self.records.remove(id);
+        }
+        self.prunable_tombstones.retain(|&id| self.tombstones.get(id).is_some());
+    }
+
     pub fn create(&mut self, mut object: Object, cause: Cause) -> WriteResult {
         if self.registry.is_strict || !self.closed_namespaces.is_empty() {
             self.require_open_namespace(&object)?;

@@ -10,6 +10,8 @@ mod plan;
 mod progress;
 mod saving;
 mod scenarios;
+#[cfg(all(unix, feature = "serve"))]
+mod serve;
 mod shell;
 mod simulate;
 mod why;
@@ -36,6 +38,8 @@ enum Command {
     Math(math::Math),
     Check(check::Check),
     Shell(shell::Shell),
+    #[cfg(all(unix, feature = "serve"))]
+    Serve(serve::Serve),
     Scenarios(scenarios::Scenarios),
     /// Print a completion script for your shell.
     #[command(
@@ -70,6 +74,8 @@ fn run(command: Command, streams: &mut Streams) -> Outcome {
         Command::Math(math) => math.run(streams),
         Command::Check(check) => check.run(streams),
         Command::Shell(shell) => shell.run(streams),
+        #[cfg(all(unix, feature = "serve"))]
+        Command::Serve(serve) => serve.run(streams),
         Command::Scenarios(scenarios) => scenarios.run(streams),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -17,11 +17,13 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Success = 0,
+    Success,
     /// The input was understood, and a step, an expectation or a finding failed.
-    Failure = 1,
+    Failure,
     /// Ctrl-C ended the work before it had found anything. A shell gives the same code.
-    Interrupted = 130,
+    Interrupted,
+    /// The exit code of a command that rollsim has run.
+    OfCommand(u8),
 }
 
 impl Exit {
@@ -103,7 +105,12 @@ impl Streams {
                 self.error(error);
                 ExitCode::from(2)
             },
-            |exit| ExitCode::from(exit as u8),
+            |exit| match exit {
+                Exit::Success => ExitCode::SUCCESS,
+                Exit::Failure => ExitCode::FAILURE,
+                Exit::Interrupted => 130.into(),
+                Exit::OfCommand(code) => code.into(),
+            },
         )
     }
 }

@@ -7,6 +7,7 @@ use clap::Args;
 use super::{
     Task, Tools,
     action::Action,
+    curl::{Curl, Done},
     helm,
     kubectl::{
         apply, delete, describe, diff, drain, generate, get, label, patch, rollout, rollout_status, set, taint, wait,
@@ -127,6 +128,10 @@ impl Command {
     /// Whatever is not understood is an error here, before anything runs.
     pub fn parse(text: &str, files: &dyn Files) -> Result<Self, Error> {
         let mut line = Line::split(text)?;
+        if line.program == "curl" {
+            let curl: Curl = line.flags("")?;
+            return Ok(Self { action: Arc::new(curl.clone()), ..Self::standing_for(&curl.title()) });
+        }
         let found = verbs_of(line.program).filter(|(name, _)| line.begins_with(name)).max_by_key(|it| it.0.len());
         let (name, parse) =
             found.filter(|it| it.0 != "create" || !line.has_sub_verb()).ok_or_else(|| unknown(&line))?;
@@ -135,6 +140,12 @@ impl Command {
         let action = parse(&line, name, files)?;
         let shown = secret_words::shown(text, &split_words(text)?, action.writes_secret());
         Ok(Self { line: shown.into(), writing, program: line.program, verb: name, namespace: line.namespace, action })
+    }
+
+    /// A command that does nothing, and has the title of a client's request.
+    pub fn standing_for(title: &str) -> Self {
+        let (line, writing, action) = (title.into(), Writing::default(), Arc::new(Done));
+        Self { line, program: "curl", verb: "request", namespace: None, writing, action }
     }
 
     /// A command that writes manifests which have been read already.

@@ -22,7 +22,7 @@ const REFUSED: [(&[&str], &str); 4] = [
     (&["--context", "--kube-context", "--kubeconfig"], "there is one cluster"),
 ];
 
-pub const PROGRAMS: [&str; 3] = ["kubectl", "oc", "helm"];
+pub const PROGRAMS: [&str; 4] = ["kubectl", "oc", "helm", "curl"];
 
 pub struct Line {
     pub program: &'static str,
@@ -97,17 +97,18 @@ impl Line {
             named.is_some_and(|it| !it.get_action().takes_values())
         };
         // Go lets any switch be written as `--switch=true` or `--switch=false`.
-        let words = self.words.iter().skip(verb.split(' ').count()).filter_map(|word| match word.split_once('=') {
-            Some((flag, value @ ("true" | "false"))) if is_switch(flag) => (value == "true").then_some(flag),
-            _ => Some(word.as_str()),
-        });
+        let words =
+            self.words.iter().skip(verb.split_whitespace().count()).filter_map(|word| match word.split_once('=') {
+                Some((flag, value @ ("true" | "false"))) if is_switch(flag) => (value == "true").then_some(flag),
+                _ => Some(word.as_str()),
+            });
         let words: Vec<&str> = words.collect();
         let parsed = parser.try_get_matches_from_mut(words).and_then(|mut found| A::from_arg_matches_mut(&mut found));
         parsed.map_err(|error| Error::new(self.complaint(verb, &parser, &error)))
     }
 
     fn complaint(&self, verb: &str, parser: &clap::Command, error: &clap::Error) -> String {
-        let command = format!("{} {verb}", self.program);
+        let command = format!("{} {verb}", self.program).trim_end().to_string();
         let word = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
         if error.kind() != ErrorKind::UnknownArgument {
             let text = error.to_string();

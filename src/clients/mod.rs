@@ -6,8 +6,9 @@
 mod action;
 mod call;
 mod command;
+mod curl;
 mod helm;
-mod jsonpath;
+pub mod jsonpath;
 mod kubectl;
 mod line;
 mod oc;
@@ -21,3 +22,5 @@ pub use line::{is_unfinished, split_words};
 pub use secret_words::{body_with_stand_ins, showable, with_stand_ins};
 pub use task::{Task, Tools};
 pub use writing::CLIENT_SIDE_APPLY;
+#[cfg(feature = "serve")]
+pub use {curl::Curl, kubectl::columns};

@@ -185,6 +185,7 @@ impl Compiler<'_> {
             start: start.time,
             tasks_run_for: self.inputs.tasks_run_for,
             placement: cluster.placement.unwrap_or_default(),
+            has_other_schedulers: cluster.served,
             unlucky: self.inputs.planned.is_some() || start.dump.now.is_some(),
             pins,
             attach_in: cluster.attach_in.unwrap_or_default().0,

@@ -93,6 +93,12 @@ tables! {
         pub attach_in: Option<Written<Span>>,
         /// How long a volume takes to detach.
         pub detach_in: Option<Written<Span>>,
+        /// Built-in controllers that do nothing after the start, such as "deployment".
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub without: Vec<String>,
+        /// As under `rollsim serve`: every namespace is an object, and a pod that names another scheduler waits for it.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub served: bool,
     }
 
     /// What exists at the start.

@@ -63,7 +63,7 @@ impl Start {
             .map_err(|error| error_in(compiler.source, "start", 0, "now", error))?;
         let notes = misspellings(dumped.iter().chain(&written));
         let mut start = Self { dump: Dump::read(dumped, now)?, notes, ..Self::default() };
-        start.time = start.dump.now.unwrap_or(Time::START);
+        start.time = start.dump.now.or(now).unwrap_or(Time::START);
         compiler.each("node", &file.node, |node| {
             nodes::listed(node, start.nodes.len()).map(|more| start.nodes.extend(more))
         })?;

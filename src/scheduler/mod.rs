@@ -56,6 +56,12 @@ impl Controller for Scheduler {
             return Ok(());
         };
         let Some(pod) = object.pod() else { return Ok(()) };
+        if self.environment.has_other_schedulers
+            && let Some(other) = pod.spec.json()["schedulerName"].as_str().filter(|&name| name != self.name())
+        {
+            cx.waits(why!("it waits for the scheduler {}", other.to_string()));
+            return Ok(());
+        }
         if !pod.spec.scheduling_gates.is_empty() {
             cx.waits(why!(
                 "it is not scheduled until its {} scheduling gates are removed",

@@ -48,6 +48,11 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// Counts work from zero again. A server has no end, so its limits hold for one instant or one request at a time.
+    pub fn start_afresh(&mut self) {
+        (self.work, self.instant.1, self.most_objects) = (0, 0, 0);
+    }
+
     pub fn check(&mut self, cluster: &Cluster) -> Result<(), String> {
         let server = cluster.server();
         self.work += 1;

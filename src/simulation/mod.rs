@@ -15,6 +15,7 @@ mod pins;
 mod populate;
 mod query;
 mod scenario;
+mod serving;
 mod setup;
 mod steps;
 mod strike;
@@ -26,6 +27,8 @@ pub use failure::Failure;
 pub use limits::{INTERRUPT, is_interrupted, take_interrupt};
 pub use metrics::{Outage, OverSurge, WorkloadMetrics};
 pub use scenario::Scenario;
+#[cfg(feature = "serve")]
+pub use serving::RequestSteps;
 pub use steps::Run;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};

@@ -78,6 +78,9 @@ pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -
         let id = restore(cluster, object);
         tools.origins.extend(manifest.clone().map(|manifest| (id, manifest)));
     }
+    if compiled.file.cluster.served {
+        super::serving::declare_namespaces(cluster);
+    }
     cluster.fill_caches();
     cluster.begin();
     Ok(())

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::serving::Absent;
 use super::{
     Action, Scenario, Simulation, control_plane,
     invariants::{Moment, Monitor},
@@ -14,7 +15,7 @@ use crate::{
     api::Version,
     clients::Tools,
     manifest::Error,
-    runtime::Cluster,
+    runtime::{Cluster, QueueOptions},
     scenario::{
         error_in,
         file::{Order, When, Written},
@@ -39,6 +40,13 @@ impl Scenario {
             }
         }
         populate(self, &mut cluster, &mut tools)?;
+        for name in &compiled.file.cluster.without {
+            let turned_off =
+                strike::controllers(&cluster, name).map_err(|it| Error::new(format!("without {name}: {it}")))?;
+            for name in turned_off {
+                cluster.add(Absent(name), QueueOptions::default());
+            }
+        }
         cluster.shuffled = compiled.file.cluster.order == Some(Order::Shuffled);
         for (name, latency) in &compiled.file.latency {
             let controllers = strike::controllers(&cluster, name)

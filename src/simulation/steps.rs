@@ -26,6 +26,10 @@ impl Simulation {
         let (step, command) = (index as u32 + 1, self.steps[index].command.clone());
         let (started, writes_before) = (self.cluster.now(), self.cluster.server().journal().len());
         let task = self.cluster.with_client(Actor::Step(step), |client| command.start(client, &mut self.tools));
+        // A `curl` step writes only into namespaces that exist.
+        if self.compiled.file.cluster.served && command.program() != "curl" {
+            super::serving::declare_namespaces(&mut self.cluster);
+        }
         self.waiting.push(self.runs.len());
         self.runs.push(Run { step, command, task, started, writes_before, ended: None });
         self.reap();

@@ -162,6 +162,10 @@ impl Cluster {
         self.server.forget();
     }
 
+    pub fn forget_all_but(&mut self, writes: usize) {
+        self.server.forget_all_but(writes);
+    }
+
     /// Changes what is wrong with a controller, if there is one of this name.
     pub fn inject_fault(&mut self, name: &str, change: impl FnOnce(&mut ActiveFaults)) {
         let Some(index) = self.workers.iter().position(|worker| worker.name == name) else { return };

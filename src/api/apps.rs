@@ -124,13 +124,18 @@ api_types! {
     }
 
     pub struct ClaimTemplate {
-        pub metadata: ClaimName,
+        pub metadata: ClaimMeta,
         pub spec: std::sync::Arc<super::ClaimSpec>,
+        #[serde(flatten)]
+        pub rest: Rest,
     }
 
-    pub struct ClaimName {
+    pub struct ClaimMeta {
         pub name: Text,
         pub labels: super::Labels,
+        pub annotations: super::Labels,
+        #[serde(flatten)]
+        pub rest: Rest,
     }
 
     pub struct RetentionPolicy {

@@ -64,6 +64,7 @@ api_types! {
         pub kind: Text,
         pub average_utilization: Option<i64>,
         pub average_value: Option<Quantity>,
+        pub value: Option<Quantity>,
     }
 
     pub struct Behavior {
@@ -72,7 +73,8 @@ api_types! {
     }
 
     pub struct ScalingRules {
-        pub stabilization_window_seconds: i64,
+        /// Without one, scaling down waits as long as the controller manager's flag says.
+        pub stabilization_window_seconds: Option<i64>,
         pub select_policy: SelectPolicy,
         pub policies: Vec<ScalingPolicy>,
     }

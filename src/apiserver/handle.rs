@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{
-    ApiServer, Cause, Options, Patch, Payload, Request, Response, Subresource, Verb, WriteResult, conflict,
+    Actor, ApiServer, Cause, Options, Patch, Payload, Request, Response, Subresource, Verb, WriteResult, conflict,
     managed_fields::Claim, read::Given, scale::requested_replicas, validation::validate,
 };
 use crate::api::{ApiError, FieldError, Id, Manager, Object, Operation, StatusReason, Text, Uid, catalog};
@@ -118,7 +118,13 @@ impl Handling<'_> {
                 "resourceVersion should not be set on objects to be created",
             ));
         }
+        let api_version = given.api_version.clone();
         let mut object = self.server.prepare(given, cause.actor)?;
+        // What is there at the start was checked when its scenario was read, and may be older than its schema.
+        if cause.actor != Actor::Start || object.is_definition() {
+            self.warnings.extend(validate(&object, None)?);
+            self.server.validate_custom(&object, None, &api_version)?;
+        }
         object.meta.managed_fields = claim.on_new_object();
         self.server.create(object, cause)
     }
@@ -212,7 +218,7 @@ impl Handling<'_> {
         let object = self.server.prepare_update(old, given, &api_version, part)?;
         let is_status = part == Some(Subresource::Status);
         if !is_status {
-            validate(&object, Some(old))?;
+            self.warnings.extend(validate(&object, Some(old))?);
         }
         self.server.validate_custom(&object, Some(old), &api_version)?;
         self.server.update_as(object, is_status, claim, cause)

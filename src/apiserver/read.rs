@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{ApiServer, FieldValidation, Payload, decode, fields};
+use super::{ApiServer, FieldValidation, Payload, decode::decode_body, fields};
 use crate::api::{ApiError, Body, FieldError, GroupKind, Object, StatusReason, Text, catalog};
 
 /// The kinds for which the real server does not count generations.
@@ -117,7 +117,7 @@ impl ApiServer {
             GroupKind { group: catalog::group_of(&api_version), kind: json["kind"].as_str().unwrap_or_default() };
         let Some((resource, definition)) = self.registry.get(kind).and_then(|it| Some((it, it.definition.as_ref()?)))
         else {
-            let object = decode(json)?;
+            let object = decode_body(json)?;
             return Ok(Given::new(object.api_version().into(), object));
         };
         warnings.extend(definition.deprecation(&api_version));
@@ -127,7 +127,8 @@ impl ApiServer {
         }
         // Only the metadata is decoded. The rest may have nulls that its schema allows.
         let stored_as = definition.storage_version().map_or(api_version.clone(), |it| definition.api_version(it));
-        let mut object = decode(json!({"apiVersion": stored_as, "kind": json["kind"], "metadata": json["metadata"]}))?;
+        let mut object =
+            decode_body(json!({"apiVersion": stored_as, "kind": json["kind"], "metadata": json["metadata"]}))?;
         if let (Body::Other(body), Value::Object(mut fields)) = (&mut object.body, json) {
             fields.retain(|name, _| !matches!(name.as_str(), "apiVersion" | "kind" | "metadata"));
             Arc::make_mut(body).fields = fields;

@@ -129,12 +129,18 @@ impl Subresource {
 impl Patch {
     pub fn applied_to(&self, mut json: Value) -> Result<Value, ApiError> {
         match self {
-            Self::Strategic(patch) => patch::strategic(&mut json, patch),
+            Self::Strategic(patch) => {
+                let of = patch::type_of(&json);
+                patch::strategic(&mut json, patch, of).map_err(|it| ApiError::new(StatusReason::Unstated, it))?;
+            }
             Self::Merge(patch) => json_patch::merge(&mut json, patch),
-            Self::Json(operations) => json_patch::patch(&mut json, operations).map_err(|_| {
-                let message = "The request is invalid: the server rejected our request due to an error in our request";
-                ApiError::new(StatusReason::Invalid, message)
-            })?,
+            Self::Json(operations) => {
+                json = patch::json_patch(json, operations).ok_or_else(|| {
+                    let message =
+                        "The request is invalid: the server rejected our request due to an error in our request";
+                    ApiError::new(StatusReason::Invalid, message)
+                })?
+            }
         }
         Ok(json)
     }

@@ -30,7 +30,7 @@ pub fn listed(node: &file::Node, before: usize) -> Result<Vec<Object>, Mistake> 
     });
     let one = |name| {
         let object = new_node(name, body.clone(), node.labels.clone().into_iter().collect());
-        validation::validate(&object, None).map(|()| object).map_err(|error| ("name", error.to_string()))
+        validation::validate(&object, None).map(|_| object).map_err(|error| ("name", error.to_string()))
     };
     names.into_iter().map(one).collect()
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{compile::Compiler, error_in, nodes, short_form};
 use crate::{
     api::{annotation::LAST_APPLIED, *},
-    apiserver::{decode, fields, validation},
+    apiserver::{decode_and_check, fields, validation},
     manifest::{Error, Manifest, Source, process_templates},
     snapshot::Dump,
     workloads::check_size,
@@ -135,7 +135,14 @@ impl Start {
     }
 
     fn add_running(&mut self, manifest: Manifest) -> Result<(), Error> {
-        let mut object = admit(&manifest)?;
+        let (mut object, refusal) = read(&manifest)?;
+        for fault in refusal.iter().flat_map(ApiError::fields) {
+            self.notes.push(format!(
+                "{}: the API server would refuse {}, which is taken to be there all the same: {fault}",
+                manifest.origin.place(&fault.field),
+                object.path()
+            ));
+        }
         check_size(&object).map_err(|limit| manifest.origin.error("spec.replicas", limit))?;
         if object.built_in_kind() != Kind::Node {
             object.meta.annotations.set(LAST_APPLIED, manifest.json.to_string());
@@ -165,21 +172,42 @@ pub(super) fn no_such_field(manifest: &Manifest, unknown: &fields::Unknown) -> S
 
 /// The object of a manifest, unless the server would refuse it.
 pub fn admit(manifest: &Manifest) -> Result<Object, Error> {
-    let refused =
-        |error: ApiError| manifest.origin.error(error.fields().first().map_or("", |fault| &fault.field), &error);
+    match read(manifest)? {
+        (object, None) => Ok(object),
+        (_, Some(error)) => Err(refused(manifest, &error)),
+    }
+}
+
+fn refused(manifest: &Manifest, error: &ApiError) -> Error {
+    manifest.origin.error(error.fields().first().map_or("", |fault| &fault.field), error)
+}
+
+/// The object of a manifest, unless it cannot be simulated, with the server's answer if it would refuse it all the same.
+fn read(manifest: &Manifest) -> Result<(Object, Option<ApiError>), Error> {
     let (kind, version) = (manifest.kind(), manifest.api_version());
     if catalog::version_support(kind, version) == catalog::VersionSupport::Never {
         return Err(manifest.origin.error("kind", format!("no matches for kind {kind:?} in version {version:?}")));
     }
-    if let Some(unknown) = fields::unknown(&manifest.json).into_iter().find(|it| !it.tolerated) {
-        return Err(manifest.origin.error(&unknown.path, no_such_field(manifest, &unknown)));
+    let (unknown, simulated) = (fields::unknown(&manifest.json), manifest.built_in_kind());
+    let misleads = |it: &&fields::Unknown| {
+        let is_read = simulated.is_workload() || simulated != Kind::Other && it.meant.is_some();
+        is_read && !it.tolerated && !it.path.contains('[')
+    };
+    if let Some(field) = unknown.iter().find(misleads) {
+        return Err(manifest.origin.error(&field.path, no_such_field(manifest, field)));
     }
-    let mut object = decode(Value::clone(&manifest.json)).map_err(refused)?;
+    let decoded = decode_and_check(Value::clone(&manifest.json));
+    let (mut object, refusal) = decoded.map_err(|error| refused(manifest, &error))?;
+    let is_hollow = object.name().is_empty() && object.meta.generate_name.is_empty()
+        || object.pod_spec().is_some_and(|spec| spec.containers.is_empty());
+    let is_fatal = |error: &ApiError| {
+        is_hollow || simulated != Kind::Other && error.fields().iter().any(validation::stops_controllers)
+    };
+    if let Some(error) = refusal.as_ref().filter(|error| is_fatal(error)) {
+        return Err(refused(manifest, error));
+    }
     if object.meta.namespace.is_empty() && catalog::by_kind(object.kind()).is_none_or(|entry| entry.namespaced) {
         object.meta.namespace = "default".into();
     }
-    if object.built_in_kind() != Kind::Job {
-        validation::validate(&object, None).map_err(refused)?;
-    }
-    Ok(object)
+    Ok((object, fields::refuse(&manifest.json, &unknown).err().or(refusal)))
 }

@@ -264,12 +264,7 @@ fn decode_dumped(manifest: &Manifest, now: Time) -> Result<Object, Error> {
     // The server stores no such workload, and the controllers rely on that.
     if object.template().is_some() && object.built_in_kind() != Kind::Job {
         let fault = validation::validate(&object, None).err();
-        let matters = |error: &ApiError| {
-            error
-                .fields()
-                .iter()
-                .any(|it| !it.field.starts_with("metadata") && !it.field.starts_with("spec.template.spec"))
-        };
+        let matters = |error: &ApiError| error.fields().iter().any(validation::stops_controllers);
         fault.filter(matters).map_or(Ok(()), |error| Err(refused(error)))?;
     }
     Ok(object)

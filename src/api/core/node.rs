@@ -49,6 +49,8 @@ api_types! {
         #[serde(skip_serializing_if = "is_zero")]
         pub capacity: Arc<Resources>,
         pub conditions: Conditions,
+        #[serde(flatten)]
+        pub rest: Arc<Rest>,
     }
 }
 

@@ -28,6 +28,8 @@ api_types! {
 
     pub struct ClaimStatus {
         pub phase: Text,
+        #[serde(flatten)]
+        pub rest: Rest,
     }
 
     pub struct VolumeSpec {

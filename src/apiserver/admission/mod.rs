@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Actor, ApiServer, Subresource, fields, managed_fields::Layout, read::Given, validation::validate};
+use super::{Actor, ApiServer, Subresource, defaults, edit_pod_spec, fields, managed_fields::Layout, read::Given};
 use crate::api::{
     ApiError, Body, Kind, Labels, Object, OwnerRef, StatusReason,
     annotation::{CLAIM_PROTECTION, ENCODED_CONFIG, JOB_TRACKING},
@@ -14,7 +14,7 @@ use crate::api::{
 };
 
 impl ApiServer {
-    /// A new object. What is there at the start keeps its status, and may be older than its definition's schema.
+    /// A new object. What is there at the start keeps its status.
     pub(super) fn prepare(&mut self, given: Given, actor: Actor) -> Result<Object, ApiError> {
         let Given { mut object, api_version } = given;
         let resource = self.registry.get(object.group_kind());
@@ -56,11 +56,11 @@ impl ApiServer {
                 // Labels that were defaulted from the template are the same map there, and gain these too.
                 let shared = object.meta.labels.is_empty() || object.meta.labels == *labels;
                 for prefix in ["", "batch.kubernetes.io/"] {
-                    labels.set(&format!("{prefix}job-name"), &name);
-                    labels.set(&format!("{prefix}controller-uid"), &uid);
+                    fill_label(labels, &format!("{prefix}job-name"), &name);
+                    fill_label(labels, &format!("{prefix}controller-uid"), &uid);
                 }
-                spec.selector
-                    .get_or_insert_with(|| Labels::from_iter([("batch.kubernetes.io/controller-uid", uid)]).into());
+                let selected = &mut spec.selector.get_or_insert_default().match_labels;
+                fill_label(selected, "batch.kubernetes.io/controller-uid", &uid);
                 if shared {
                     object.meta.labels = labels.clone();
                 }
@@ -72,11 +72,7 @@ impl ApiServer {
             }
             _ => {}
         }
-        validate(&object, None)?;
-        if actor != Actor::Start {
-            self.validate_custom(&object, None, &api_version)?;
-        }
-        Ok(object)
+        with_late_defaults(object, None)
     }
 
     /// `old` with the part of `given` that a write to this subresource changes.
@@ -119,11 +115,36 @@ impl ApiServer {
                 } else if old.is_definition() {
                     given.note_stored_version();
                 }
-                object.replace_with(given);
+                object.replace_with(with_late_defaults(given, Some(old))?);
             }
         }
         Ok(object)
     }
+}
+
+fn fill_label(labels: &mut Labels, key: &str, value: &str) {
+    if !labels.has(key) {
+        labels.set(key, value);
+    }
+}
+
+/// Fills in the defaults that depend on the old object.
+///
+/// A pod that a controller made shares its template's spec, so it lacks a pod's own defaults and must go on doing so.
+fn with_late_defaults(mut object: Object, old: Option<&Object>) -> Result<Object, ApiError> {
+    if let Some(pod) = object.pod()
+        && old.and_then(Object::pod).is_none_or(|old| old.spec.json().get("enableServiceLinks").is_some())
+    {
+        let spec = edit_pod_spec(&pod.spec, |spec| spec.as_object_mut().into_iter().for_each(defaults::pod_only));
+        object.set_pod_spec(spec.map_err(|problem| ApiError::new(StatusReason::BadRequest, problem))?);
+    } else if let Some(old) = old.filter(|old| (old.api_version(), old.kind()) == ("v1", "Service")) {
+        let mut json = object.encode();
+        if let (Value::Object(spec), Value::Object(old)) = (&mut json["spec"], &old.encode()["spec"]) {
+            defaults::keep_allocations(spec, old);
+        }
+        object.body = Object::from_json(json)?.body;
+    }
+    Ok(object)
 }
 
 /// The status that an object of a built-in kind starts with, such as a Service's `{loadBalancer: {}}`.

@@ -1,10 +1,12 @@
-//! Which fields exist, so that a misspelt one is never passed over in silence.
+//! Fields that a kind does not have, so that a misspelt one is never passed over in silence.
 
 use serde_json::Value;
 
+use super::Shape;
 use crate::{
-    api::{ApiError, FieldError, Kind, StatusReason, catalog},
-    words::{hint, nearest},
+    api::{ApiError, FieldError, StatusReason},
+    apiserver::decode::versions,
+    words,
 };
 
 /// A field that the API does not have.
@@ -12,153 +14,42 @@ use crate::{
 pub struct Unknown {
     /// As in `spec.strategy.rollingUpdate.maxUnavaliable`.
     pub path: String,
+    /// The same as a JSON pointer.
+    pointer: String,
     /// The field that it most resembles.
     pub meant: Option<&'static str>,
-    /// Inside a pod spec, where it may simply be newer than rollsim.
+    /// Inside a pod spec or a status, where it may simply be newer than rollsim.
     pub tolerated: bool,
 }
 
 impl Unknown {
-    pub fn remove_from(&self, json: &mut Value) {
-        let pointer = format!("/{}", self.path.replace(['.', '['], "/").replace(']', ""));
-        let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
-        if let Some(Value::Object(fields)) = json.pointer_mut(parent) {
-            fields.remove(key);
-        }
-    }
-
     /// ": did you mean …?", or nothing.
     pub fn hint(&self) -> String {
-        hint(self.meant)
+        words::hint(self.meant)
+    }
+
+    /// Takes it out of the object in which it was found.
+    pub fn remove_from(&self, json: &mut Value) {
+        let (parent, key) = self.pointer.rsplit_once('/').unwrap_or_default();
+        if let Some(Value::Object(fields)) = json.pointer_mut(parent) {
+            fields.remove(&key.replace("~1", "/").replace("~0", "~"));
+        }
     }
 }
 
-/// The fields of a type. `name:Type` is a field, or a list, whose own fields are checked too.
-fn fields_of(shape: &str) -> &'static str {
-    match shape {
-        "Meta" => {
-            "name generateName namespace selfLink uid resourceVersion generation creationTimestamp deletionTimestamp \
-                   deletionGracePeriodSeconds labels annotations ownerReferences finalizers managedFields clusterName"
-        }
-        "Deployment" => {
-            "replicas selector:Selector template:Template strategy:Strategy minReadySeconds revisionHistoryLimit \
-                         paused progressDeadlineSeconds rollbackTo"
-        }
-        "ReplicaSet" => "replicas selector:Selector template:Template minReadySeconds",
-        "ReplicationController" => "replicas selector template:Template minReadySeconds",
-        "StatefulSet" => {
-            "replicas selector:Selector template:Template volumeClaimTemplates serviceName podManagementPolicy \
-                          updateStrategy:SetStrategy revisionHistoryLimit minReadySeconds ordinals \
-                          persistentVolumeClaimRetentionPolicy"
-        }
-        "DaemonSet" => {
-            "selector:Selector template:Template updateStrategy:Strategy minReadySeconds revisionHistoryLimit \
-                        templateGeneration"
-        }
-        "Job" => {
-            "parallelism completions activeDeadlineSeconds podFailurePolicy successPolicy backoffLimit \
-                  backoffLimitPerIndex maxFailedIndexes selector:Selector manualSelector template:Template \
-                  ttlSecondsAfterFinished completionMode suspend podReplacementPolicy managedBy"
-        }
-        "DeploymentConfig" => {
-            "replicas selector template:Template strategy:ConfigStrategy triggers:Trigger minReadySeconds \
-                               revisionHistoryLimit test paused"
-        }
-        "PodDisruptionBudget" => "minAvailable maxUnavailable selector:Selector unhealthyPodEvictionPolicy",
-        "ResourceQuota" => "hard scopes scopeSelector",
-        "HorizontalPodAutoscaler" => {
-            "scaleTargetRef minReplicas maxReplicas metrics behavior:Behavior \
-                                      targetCPUUtilizationPercentage scaleRef cpuUtilization"
-        }
-        "PersistentVolumeClaim" => {
-            "accessModes selector resources volumeName storageClassName volumeMode dataSource \
-                                    dataSourceRef volumeAttributesClassName"
-        }
-        "Behavior" => "scaleUp:Rules scaleDown:Rules",
-        "Rules" => "stabilizationWindowSeconds selectPolicy policies tolerance",
-        "Selector" => "matchLabels matchExpressions",
-        "Strategy" => "type rollingUpdate:Limits",
-        "Limits" => "maxSurge maxUnavailable",
-        "SetStrategy" => "type rollingUpdate:Partition",
-        "Partition" => "partition maxUnavailable",
-        "ConfigStrategy" => {
-            "type customParams recreateParams:Recreate rollingParams:Rolling resources labels annotations \
-                             activeDeadlineSeconds"
-        }
-        "Recreate" => "timeoutSeconds pre:Hook mid:Hook post:Hook",
-        "Rolling" => "updatePeriodSeconds intervalSeconds timeoutSeconds maxUnavailable maxSurge pre:Hook post:Hook",
-        "Hook" => "failurePolicy execNewPod tagImages",
-        "Trigger" => "type imageChangeParams",
-        "Template" => "metadata:Meta spec:Pod",
-        "Pod" => {
-            "volumes initContainers:Container containers:Container ephemeralContainers restartPolicy \
-                  terminationGracePeriodSeconds activeDeadlineSeconds dnsPolicy nodeSelector serviceAccountName \
-                  serviceAccount automountServiceAccountToken nodeName hostNetwork hostPID hostIPC shareProcessNamespace \
-                  securityContext imagePullSecrets hostname subdomain affinity:Affinity schedulerName \
-                  tolerations:Toleration hostAliases priorityClassName priority dnsConfig readinessGates runtimeClassName \
-                  enableServiceLinks preemptionPolicy overhead topologySpreadConstraints:Spread setHostnameAsFQDN os \
-                  hostUsers schedulingGates resourceClaims resources hostnameOverride"
-        }
-        "Container" => {
-            "name image command args workingDir ports:Port envFrom env resources:Needs resizePolicy \
-                        restartPolicy restartPolicyRules volumeMounts volumeDevices livenessProbe:Probe \
-                        readinessProbe:Probe startupProbe:Probe lifecycle:Lifecycle terminationMessagePath \
-                        terminationMessagePolicy imagePullPolicy securityContext stdin stdinOnce tty"
-        }
-        "Port" => "name hostPort containerPort protocol hostIP",
-        "Needs" => "limits requests claims",
-        "Probe" => {
-            "exec httpGet tcpSocket grpc initialDelaySeconds timeoutSeconds periodSeconds successThreshold \
-                    failureThreshold terminationGracePeriodSeconds"
-        }
-        "Lifecycle" => "postStart preStop stopSignal",
-        "Affinity" => "nodeAffinity:Preference podAffinity:Terms podAntiAffinity:Terms",
-        "Preference" => {
-            "requiredDuringSchedulingIgnoredDuringExecution preferredDuringSchedulingIgnoredDuringExecution"
-        }
-        "Terms" => {
-            "requiredDuringSchedulingIgnoredDuringExecution:Term preferredDuringSchedulingIgnoredDuringExecution"
-        }
-        "Term" => "labelSelector:Selector namespaces topologyKey namespaceSelector matchLabelKeys mismatchLabelKeys",
-        "Toleration" => "key operator value effect tolerationSeconds",
-        "Spread" => {
-            "maxSkew topologyKey whenUnsatisfiable labelSelector:Selector minDomains nodeAffinityPolicy \
-                     nodeTaintsPolicy matchLabelKeys"
-        }
-        _ => "",
-    }
-}
-
-/// The fields of a manifest that its kind does not have.
+/// The fields of a manifest that its kind does not have. Nothing is known of a custom resource's.
 pub fn unknown(json: &Value) -> Vec<Unknown> {
-    let kind = json["kind"].as_str().unwrap_or_default();
-    let foreign = catalog::is_foreign(kind, json["apiVersion"].as_str().unwrap_or_default());
-    let mut found = Vec::new();
-    if Kind::named(kind) != Kind::Other && !fields_of(kind).is_empty() && !foreign {
-        check(json, "apiVersion kind metadata:Meta spec status", "", false, &mut found);
-        check(&json["spec"], fields_of(kind), "spec.", kind == "Pod", &mut found);
-    }
-    found
-}
-
-fn check(json: &Value, fields: &'static str, path: &str, tolerated: bool, found: &mut Vec<Unknown>) {
-    let known = || fields.split(' ').map(|field| field.split_once(':').unwrap_or((field, "")));
-    for (key, value) in json.as_object().into_iter().flatten().filter(|(key, _)| !key.starts_with('$')) {
-        match known().find(|(name, _)| name == key) {
-            None => found.push(Unknown {
-                path: format!("{path}{key}"),
-                meant: nearest(key, known().map(|it| it.0)),
-                tolerated,
-            }),
-            Some((_, "")) => {}
-            Some((_, shape)) => {
-                let (fields, tolerated) = (fields_of(shape), tolerated || shape == "Pod");
-                check(value, fields, &format!("{path}{key}."), tolerated, found);
-                for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-                    check(item, fields, &format!("{path}{key}[{index}]."), tolerated, found);
-                }
-            }
-        }
+    let (api_version, kind) = versions::version_and_kind(json);
+    if let Some(of) = super::of(api_version, kind) {
+        let mut search = Search { path: Vec::new(), found: Vec::new() };
+        search.value(json, &Shape::Object(of), false);
+        search.found
+    } else if versions::stored_type(api_version, kind).is_some() {
+        let mut converted = json.clone();
+        versions::convert(&mut converted);
+        unknown(&converted)
+    } else {
+        Vec::new()
     }
 }
 
@@ -179,4 +70,68 @@ pub fn refuse(json: &Value, unknown: &[Unknown]) -> Result<(), ApiError> {
 pub fn strict(unknown: &[FieldError]) -> String {
     let each: Vec<String> = unknown.iter().map(|it| format!("unknown field {:?}", it.field)).collect();
     format!("strict decoding error: {}", each.join(", "))
+}
+
+enum Step<'a> {
+    Field(&'a str),
+    Index(usize),
+}
+
+struct Search<'a> {
+    path: Vec<Step<'a>>,
+    found: Vec<Unknown>,
+}
+
+impl<'a> Search<'a> {
+    fn value(&mut self, json: &'a Value, shape: &Shape, tolerated: bool) {
+        match (shape, json) {
+            (Shape::Object(of), Value::Object(fields)) => {
+                let tolerated = tolerated || of.name == "v1.PodSpec" || of.name.ends_with("Status");
+                for (name, value) in fields {
+                    self.path.push(Step::Field(name));
+                    match of.field(name) {
+                        Some(field) => self.value(value, &field.shape, tolerated),
+                        // Directives of a patch, and a field of every object's metadata until 1.25.
+                        None if name.starts_with('$') || name == "clusterName" => {}
+                        None => self.add(words::nearest(name, of.fields().iter().map(|it| it.name)), tolerated),
+                    }
+                    self.path.pop();
+                }
+            }
+            (Shape::List(of), Value::Array(items)) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.step(Step::Index(index), item, of, tolerated);
+                }
+            }
+            (Shape::Map(of), Value::Object(entries)) => {
+                for (key, value) in entries {
+                    self.step(Step::Field(key), value, of, tolerated);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn step(&mut self, step: Step<'a>, json: &'a Value, shape: &Shape, tolerated: bool) {
+        self.path.push(step);
+        self.value(json, shape, tolerated);
+        self.path.pop();
+    }
+
+    fn add(&mut self, meant: Option<&'static str>, tolerated: bool) {
+        let (mut path, mut pointer) = (String::new(), String::new());
+        for step in &self.path {
+            match step {
+                Step::Field(name) => {
+                    path += &if path.is_empty() { name.to_string() } else { format!(".{name}") };
+                    pointer += &format!("/{}", name.replace('~', "~0").replace('/', "~1"));
+                }
+                Step::Index(index) => {
+                    path += &format!("[{index}]");
+                    pointer += &format!("/{index}");
+                }
+            }
+        }
+        self.found.push(Unknown { path, pointer, meant, tolerated });
+    }
 }

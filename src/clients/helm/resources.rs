@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{chart::Chart, operation::Purpose};
 use crate::{
     api::{ApiError, Body, Kind, Object, StatusReason, StrategyType, Text, annotation::HELM_RELEASE, catalog},
-    apiserver::{Store, patch::three_way},
+    apiserver::{Store, patch},
     clients::{
         call::{Call, verbatim},
         kubectl::delete::Cascade,
@@ -112,10 +112,15 @@ pub fn write(
                 if previous.is_some() { "failed to create resource: ".into() } else { String::new() },
             ),
             Some(live) => {
-                let mut merged = live.encode();
-                let old = olds.get(&manifest.identity());
-                three_way(&mut merged, &json, old.map_or(&Value::Null, |old| &old.json));
-                (call.overwrite(&live, merged), format!("cannot patch {:?} with kind {}: ", live.name(), live.kind()))
+                let current = live.encode();
+                let old = olds.get(&manifest.identity()).map_or(&Value::Null, |old| &*old.json);
+                // For a custom resource Helm compares the two manifests alone, so a change by hand stays.
+                let is_custom = call.client.server().registry().is_custom(manifest.group_kind()) && !old.is_null();
+                let merged = patch::for_apply(old, &json, if is_custom { old } else { &current }).applied_to(current);
+                (
+                    merged.and_then(|merged| call.overwrite(&live, merged)),
+                    format!("cannot patch {:?} with kind {}: ", live.name(), live.kind()),
+                )
             }
         };
         match call.record(manifest, written) {

@@ -11,12 +11,11 @@ use super::{
     targets::{Inputs, not_found},
 };
 use crate::{
-    api::{ApiError, Object, Selector, StatusReason, Time, annotation::LAST_APPLIED, catalog},
-    apiserver::{Deletion, WriteResult, fields, patch::three_way},
+    api::{ApiError, Object, Selector, StatusReason, Time, annotation::LAST_APPLIED, catalog, hide_secret},
+    apiserver::{Deletion, Patch, WriteResult, fields, patch},
     clients::{
         action::{Action, Progress, Waiter},
         call::{Call, Failure, Outcome, failure, next_tick},
-        jsonpath::plain,
         submit::{mark, unmapped},
     },
     manifest::{Error, Files, Manifest},
@@ -115,20 +114,27 @@ impl Apply {
                 live.name()
             ));
         }
-        let (before, merged) = merged(call, &live, &file);
+        let (mut changes, merged) = merged(call, &live, &file);
         if let Err(error) = call.vet(manifest) {
             call.task.refusals.push((manifest.clone(), error.clone()));
+            if live.kind() == "Secret" {
+                hide_secret(&mut changes);
+            }
             return Err(match error.status_reason() {
                 StatusReason::NoMatch => refusal(&error, "patching", path, manifest),
                 _ => Failure(format!(
                     "The request is invalid: patch: Invalid value: {:?}: {}",
-                    as_go(&merged, &before),
+                    patch::as_go(&changes),
                     fields::strict(error.fields())
                 )),
             });
         }
-        let result = if merged == before { "unchanged" } else { "configured" };
-        match if merged == before { Ok(live.clone()) } else { call.overwrite(&live, merged) } {
+        let (result, written) = if changes == json!({}) {
+            ("unchanged", Ok(live.clone()))
+        } else {
+            ("configured", merged.and_then(|merged| call.overwrite(&live, merged)))
+        };
+        match written {
             Err(error) if self.force && error.status_reason() == StatusReason::Invalid => {
                 call.client.delete(live.id, Cascade::Background.deletion(None))?;
                 again.add(live, path, manifest, file);
@@ -301,13 +307,14 @@ impl Waiter for Recreation {
     }
 }
 
-/// A live object as it is, and with `file` applied to it client-side.
-pub fn merged(call: &Call, live: &Object, file: &Value) -> (Value, Value) {
+/// The patch that a client-side apply of `file` sends, and what the server makes of the live object with it.
+pub fn merged(call: &Call, live: &Object, file: &Value) -> (Value, Result<Value, ApiError>) {
     let before = call.client.server().in_version(live, file["apiVersion"].as_str().unwrap_or_default());
     let previous = live.meta.annotations.get(LAST_APPLIED).and_then(|it| serde_json::from_str(it).ok());
-    let mut merged = before.clone();
-    three_way(&mut merged, file, &previous.unwrap_or_default());
-    (before, merged)
+    let patch = patch::for_apply(&previous.unwrap_or_default(), file, &before);
+    let merged = patch.applied_to(before);
+    let (Patch::Strategic(body) | Patch::Merge(body)) = patch else { return (Value::Null, merged) };
+    (body, merged)
 }
 
 fn body(call: &Call, manifest: &Manifest, save_config: bool) -> Result<Value, Failure> {
@@ -349,20 +356,5 @@ fn refusal(error: &ApiError, doing: &str, path: &str, manifest: &Manifest) -> Fa
     match error.status_reason() {
         StatusReason::NoMatch => failure!("{}", unmapped(manifest, path, error)),
         _ => Failure::from_server(error, &format!("error when {doing} {path:?}: ")),
-    }
-}
-
-/// What is new since `before`, as Go prints a map. The server quotes a refused patch like this.
-fn as_go(json: &Value, before: &Value) -> String {
-    match json {
-        Value::Object(fields) => {
-            let changed = fields.iter().filter(|(key, value)| before.get(key) != Some(value));
-            let pairs: Vec<_> = changed.map(|(key, value)| format!("{key}:{}", as_go(value, &before[key]))).collect();
-            format!("map[{}]", pairs.join(" "))
-        }
-        Value::Array(items) => {
-            format!("[{}]", items.iter().map(|it| as_go(it, &Value::Null)).collect::<Vec<_>>().join(" "))
-        }
-        _ => plain(json),
     }
 }

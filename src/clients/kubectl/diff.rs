@@ -47,7 +47,7 @@ impl Diff {
         let live = call.live(manifest);
         let merged = match &live {
             _ if self.server_side => server_side::send(call, manifest, self.force_conflicts),
-            Some(live) => call.overwrite(live, apply::merged(call, live, &call.placed(manifest)).1),
+            Some(live) => call.overwrite(live, apply::merged(call, live, &call.placed(manifest)).1?),
             None => call.create(call.placed(manifest)),
         }?;
         let server = call.client.server();

@@ -66,8 +66,10 @@ impl Memory {
             // From 1, the steps are 4, 8, 16.
             None => (recent(DEFAULT_WINDOW).fold(recommended, i64::max), 0, (2 * current).max(4)),
             Some(behavior) => {
-                let lowest = recent(behavior.scale_up.stabilization_window_seconds).fold(recommended, i64::min);
-                let highest = recent(behavior.scale_down.stabilization_window_seconds).fold(recommended, i64::max);
+                let lowest =
+                    recent(behavior.scale_up.stabilization_window_seconds.unwrap_or(0)).fold(recommended, i64::min);
+                let highest =
+                    recent(behavior.scale_down.stabilization_window_seconds.unwrap_or(300)).fold(recommended, i64::max);
                 let reach = |rules, direction| current + direction * self.reach(rules, direction, current, now);
                 (current.max(lowest).min(highest), reach(&behavior.scale_down, -1), reach(&behavior.scale_up, 1))
             }

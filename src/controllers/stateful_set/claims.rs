@@ -41,12 +41,15 @@ impl Sync<'_> {
         let selected = self.object.selector().into_iter().flat_map(|selector| selector.match_labels.iter());
         let mut meta = Meta {
             labels: template.metadata.labels.iter().chain(selected).collect(),
+            annotations: template.metadata.annotations.clone(),
             owner_references: self.claim_owner(ordinal).into_iter().collect(),
             ..Meta::named(&self.object.meta.namespace, name.clone())
         };
         meta.set_finalizer(CLAIM_PROTECTION, true);
-        let claim =
-            PersistentVolumeClaim { spec: template.spec.clone(), status: ClaimStatus { phase: "Bound".into() } };
+        let claim = PersistentVolumeClaim {
+            spec: template.spec.clone(),
+            status: ClaimStatus { phase: "Bound".into(), ..ClaimStatus::default() },
+        };
         let why = why!("{} has a volumeClaimTemplate, and ordinal {} has no claim yet", id, ordinal);
         match cx.post(Object::new(meta, Body::PersistentVolumeClaim(claim)), why) {
             Ok(_) => {

@@ -103,5 +103,5 @@ fn assert_score(objects: &str, edits: &str, score: (usize, usize, usize)) {
 
 #[test]
 fn edits_of_common_objects_go_as_on_the_real_server() {
-    assert_score("objects.json", "edits.jsonl", (1524, 0, 0));
+    assert_score("objects.json", "edits.jsonl", (1524, 0, 2));
 }

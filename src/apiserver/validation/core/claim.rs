@@ -50,7 +50,9 @@ pub fn claim_update(object: Field, old: &Value) {
     // The volume and the class can each be set once.
     let mut free = vec!["volumeName", "storageClassName"];
     free.retain(|name| before[name].is_null());
-    if old["status"]["phase"] == "Bound" {
+    // A claim with no phase is one that the simulation takes to be bound.
+    let is_bound = old["status"]["phase"].as_str().is_none_or(|phase| phase == "Bound");
+    if is_bound {
         free.extend(["resources", "volumeAttributesClassName"]);
     }
     let resized_only = same_but_for(&spec.value["resources"], &before["resources"], &["requests"]);
@@ -63,7 +65,7 @@ pub fn claim_update(object: Field, old: &Value) {
     let size = spec.at("resources").at("requests").at("storage");
     let asked = quantity(&before["resources"]["requests"]["storage"]).milli;
     let capacity = old["status"]["capacity"].get("storage").map(|it| quantity(it).milli);
-    let held = capacity.unwrap_or(if old["status"]["phase"] == "Bound" { asked } else { 0 });
+    let held = capacity.unwrap_or(if is_bound { asked } else { 0 });
     if size.milli() < asked && size.milli() <= held {
         size.forbidden("field can not be less than status.capacity");
     }

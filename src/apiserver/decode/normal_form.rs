@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::{
-    api::{FieldError, Quantity},
+    api::{FieldError, HIDDEN, Quantity},
     apiserver::fields::{Empty, Shape, Type},
 };
 
@@ -208,7 +208,7 @@ fn base64_fault(text: &str) -> Option<usize> {
     let (mut count, mut padding) = (0, 0);
     for (at, byte) in text.bytes().enumerate().filter(|(_, byte)| !b"\r\n".contains(byte)) {
         match byte {
-            _ if text.starts_with("(hidden") => return None,
+            _ if text == HIDDEN => return None,
             b'=' if count % 4 >= 2 => padding += 1,
             b'A'..=b'Z' | b'a'..=b'z' | b'0'..=b'9' | b'+' | b'/' if padding == 0 => {}
             _ => return Some(at),

@@ -15,6 +15,7 @@ mod others;
 mod schedule;
 mod warnings;
 
+pub use super::decode::decode_and_check;
 use field::{Field, Report, text};
 use formats::{Format, dns_label, path_segment, service_name, subdomain};
 use serde_json::Value;

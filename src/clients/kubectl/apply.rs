@@ -11,7 +11,7 @@ use super::{
     targets::{Inputs, not_found},
 };
 use crate::{
-    api::{ApiError, Object, Selector, StatusReason, Time, annotation::LAST_APPLIED, catalog, hide_secret},
+    api::{ApiError, Object, Selector, StandIns, StatusReason, Time, annotation::LAST_APPLIED, catalog},
     apiserver::{Deletion, Patch, WriteResult, fields, patch},
     clients::{
         action::{Action, Progress, Waiter},
@@ -118,7 +118,7 @@ impl Apply {
         if let Err(error) = call.vet(manifest) {
             call.task.refusals.push((manifest.clone(), error.clone()));
             if live.kind() == "Secret" {
-                hide_secret(&mut changes);
+                StandIns::default().hide(&mut changes);
             }
             return Err(match error.status_reason() {
                 StatusReason::NoMatch => refusal(&error, "patching", path, manifest),

@@ -154,12 +154,10 @@ impl Volumes {
                 warn_of_multi_attach(cx, object.id, volume, rival);
             }
             if let Some(&holder) = rival.pods.first() {
-                let rule = "{} attaches to one node at a time, and {} has it on node/{}, not node/{}";
+                let rule = "{} can attach to only one node; {} holds it on node/{}, and this pod is on node/{}";
                 cx.waits(why!(rule, &volume.path(), holder, node, &pod.node).tagged(Tag::VolumeAttachment));
             } else {
-                cx.waits(
-                    why!("{} has yet to be detached from node/{}", &volume.path(), node).tagged(Tag::VolumeAttachment),
-                );
+                cx.waits(why!("{} is still attached to node/{}", &volume.path(), node).tagged(Tag::VolumeAttachment));
                 let detached_at = rival.detached_at(cx, node, environment);
                 cx.requeue_at(detached_at);
             }
@@ -249,9 +247,9 @@ fn lift_protection(cx: &mut Context, claim: &Object) -> Result<(), ApiError> {
     let uses = |pod: &Pod| pod.is_scheduled() && pod.spec.claims().any(|name| name == claim.name());
     let mut pods = cx.store().all(Kind::Pod).filter(|it| it.meta.namespace == claim.meta.namespace);
     if let Some(user) = pods.find(|it| it.pod().is_some_and(uses)) {
-        cx.waits(why!("it is deleted, and stays for as long as {} uses it", user.id));
+        cx.waits(why!("it is being deleted, but stays while {} uses it", user.id));
         return Ok(());
     }
-    let why = why!("it is deleted, and no pod uses it");
+    let why = why!("it is being deleted, and no pod uses it");
     unless_gone(cx.patch(claim.id, why, |it| it.meta.set_finalizer(CLAIM_PROTECTION, false))).map(drop)
 }

@@ -64,7 +64,7 @@ impl Controller for Scheduler {
         }
         if !pod.spec.scheduling_gates.is_empty() {
             cx.waits(why!(
-                "it is not scheduled until its {} scheduling gates are removed",
+                "it is not scheduled until its {} scheduling {gate is|gates are} removed",
                 pod.spec.scheduling_gates.len()
             ));
             return Ok(());

@@ -69,7 +69,7 @@ impl NodeCache {
                 let pinned = pin_for(pod, spec, &environment.pins).and_then(|name| self.named(name, &filters));
                 match (spec.only_node(), pinned, self.placement) {
                     (Some(name), ..) => self.named(name, &filters),
-                    (_, Some(pick), _) => Some(Pick { choice: "the scenario pins it there", ..pick }),
+                    (_, Some(pick), _) => Some(Pick { choice: "the scenario's [[place]] sends it there", ..pick }),
                     (.., Placement::Random) => self.at_random(draw(self.all.len()), &filters),
                     (.., Placement::Spread) if environment.unlucky && self.shares_a_claim(pod, spec) => self
                         .away_from_claim_users(pod, spec, &filters)
@@ -118,12 +118,16 @@ impl NodeCache {
             filters.check(&self.all[*host]).is_ok()
                 && !self.all[*host].pods_with_ports_or_volumes.values().any(shares_a_claim)
         };
-        self.pick(self.ranking.iter().map(|rank| rank.host).find(is_free)?, "nothing keeps it with its volume", true)
+        self.pick(
+            self.ranking.iter().map(|rank| rank.host).find(is_free)?,
+            "the scheduler does not prefer the node that has its volume",
+            true,
+        )
     }
 
     fn at_random(&self, start: usize, filters: &Filters) -> Option<Pick> {
         let host = (start..self.all.len()).chain(0..start).find(|&host| filters.check(&self.all[host]).is_ok())?;
-        self.pick(host, "the node was drawn at random", true)
+        self.pick(host, "the node was picked at random", true)
     }
 
     /// The first in the ranking that passes every filter.
@@ -148,8 +152,8 @@ impl NodeCache {
         let runner_up = self.ranking.range(best..).nth(1);
         let tie = runner_up.is_some_and(|next| next.load == best.load && filters.check(&self.all[next.host]).is_ok());
         let choice = match self.placement {
-            Placement::Pack => "no node that fits is more loaded",
-            _ => "no node that fits is less loaded",
+            Placement::Pack => "that is the most loaded node that fits",
+            _ => "that is the least loaded node that fits",
         };
         self.pick(best.host, choice, tie)
     }

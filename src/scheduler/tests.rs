@@ -42,7 +42,7 @@ fn node(name: u32, cpu: u32, zone: u32, tainted: bool) -> Arc<Object> {
 }
 
 fn pod(id: u32, shape: usize) -> Arc<Object> {
-    let term = |shape| json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": shape, "labelSelector": {"matchLabels": {"app": "1"}}}]});
+    let term = |key| json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": "1"}}}]});
     let mut spec = match shape {
         0 | 1 => json!({}),
         2 => json!({"nodeSelector": {"zone": "1"}}),
@@ -74,10 +74,10 @@ fn scan(
     pod: &Arc<Object>,
 ) -> Result<Text, Failure> {
     let (mut node_cache, store, spec) = (NodeCache::new(placement), Store::default(), pod.pod_spec().unwrap());
-    for node in nodes.iter() {
+    for node in nodes {
         node_cache.set_node(&node.meta.name, Some(node));
     }
-    for pod in bound.iter() {
+    for pod in bound {
         node_cache.add_pod(pod);
     }
     let everyone = node_cache.bound.iter().map(|(id, _)| id);

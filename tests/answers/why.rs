@@ -36,7 +36,7 @@ fn a_pod_that_stays_has_what_it_waits_for() {
         &rollsim("why blocked-by-volume pod/web@newest", "").ok(),
         &[
             "Why it is still here",
-            "attaches to one node at a time",
+            "can attach to only one node",
             "removing an old pod would leave fewer",
             "error[stuck: volume]",
         ],

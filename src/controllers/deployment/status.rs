@@ -136,14 +136,14 @@ impl Sync<'_, '_> {
         let timed_out = |status: &DeploymentStatus| status.conditions.reason("Progressing") == TIMED_OUT;
         let why = if timed_out(&status) && !timed_out(stored) {
             why!(
-                "no progress for {}s, so it is marked ProgressDeadlineExceeded; that stops nothing and undoes nothing",
+                "ProgressDeadlineExceeded: no progress for {}s; the rollout is neither stopped nor rolled back",
                 self.spec.progress_deadline_seconds
             )
             .notable()
             .tagged(Tag::DeadlineExceeded)
         } else {
             why!(
-                "{} of its {} pods are new, and {} available",
+                "{} of its {} {pod|pods} updated, {} available",
                 status.updated_replicas,
                 status.replicas,
                 status.available_replicas

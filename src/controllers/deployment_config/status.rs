@@ -37,7 +37,7 @@ impl Sync<'_, '_> {
         }
         if status != *stored {
             let why = why!(
-                "{} of its {} pods are new, and {} available",
+                "{} of its {} {pod|pods} updated, {} available",
                 status.updated_replicas,
                 status.replicas,
                 status.available_replicas

@@ -3,7 +3,7 @@
 use std::{str::FromStr, time::Duration};
 
 use crate::{
-    api::{Labels, Quantity, Text, Time},
+    api::{Labels, Object, Quantity, Text, Time},
     apiserver::Span,
 };
 
@@ -26,6 +26,32 @@ pub struct Environment {
     pub detach_in: Span,
     /// In the order of their times.
     pub loads: Vec<Load>,
+    /// What the scenario states. Other Services get [`Traffic::default`].
+    pub traffic: Vec<Traffic>,
+    /// Nothing is assumed to exist, and no readiness gate to be set.
+    pub is_complete: bool,
+}
+
+/// The requests that one Service gets.
+#[derive(Clone, Debug)]
+pub struct Traffic {
+    pub namespace: Text,
+    pub service: Text,
+    /// Requests a second.
+    pub rate: u32,
+    /// How long one request runs.
+    pub takes: Duration,
+    /// From an endpoint's change until proxies follow it.
+    pub lag: Duration,
+    /// How long a load balancer needs to route to a new pod, if the Service has one.
+    pub register_in: Option<Duration>,
+}
+
+impl Default for Traffic {
+    fn default() -> Self {
+        let (namespace, service) = Default::default();
+        Self { namespace, service, rate: 100, takes: Duration::ZERO, lag: Duration::from_secs(2), register_in: None }
+    }
 }
 
 /// A pattern with `*`, which crosses `/`, and `?` and `[…]`.
@@ -88,6 +114,12 @@ pub struct Behaviour {
     pub stops_in: Option<Wait>,
     pub exit_code: Option<i32>,
     pub stuck: Option<Stuck>,
+    pub pulls_in: Option<Wait>,
+    pub listens_in: Option<Wait>,
+    pub listens_for: Option<Wait>,
+    pub needs_memory: Option<Quantity>,
+    pub exits_after_sigterm: Option<Wait>,
+    pub serves_after_sigterm: Option<bool>,
 }
 
 /// Which node a pod goes to when several would do.
@@ -122,6 +154,10 @@ pub struct Load {
 }
 
 impl Environment {
+    pub fn stated_traffic(&self, service: &Object) -> Option<&Traffic> {
+        self.traffic.iter().find(|it| it.service == service.name() && it.namespace == service.namespace())
+    }
+
     pub fn behaviour(&self, image: &str, labels: &Labels) -> Behaviour {
         self.images.iter().filter(|rule| rule.labels.within(labels) && rule.pattern.matches(image)).fold(
             Behaviour::default(),
@@ -135,6 +171,12 @@ impl Environment {
                     stops_in: later.stops_in.or(earlier.stops_in),
                     exit_code: later.exit_code.or(earlier.exit_code),
                     stuck: later.stuck.or(earlier.stuck),
+                    pulls_in: later.pulls_in.or(earlier.pulls_in),
+                    listens_in: later.listens_in.or(earlier.listens_in),
+                    listens_for: later.listens_for.or(earlier.listens_for),
+                    needs_memory: later.needs_memory.or(earlier.needs_memory),
+                    exits_after_sigterm: later.exits_after_sigterm.or(earlier.exits_after_sigterm),
+                    serves_after_sigterm: later.serves_after_sigterm.or(earlier.serves_after_sigterm),
                 }
             },
         )

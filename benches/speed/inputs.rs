@@ -59,6 +59,20 @@ pub fn stuck(replicas: u32, nodes: u32, until: &str, then: &str) -> String {
     )
 }
 
+/// Healthy pods behind a Service, each with three probes that run every second.
+pub fn probed(replicas: u32, until: &str) -> String {
+    let probes = ["startup", "readiness", "liveness"]
+        .map(|it| format!("{it}Probe: {{tcpSocket: {{port: 80}}, periodSeconds: 1}}"));
+    format!(
+        "until = '{until}'\n[start]\nfiles = ['web.yaml']\n[[step]]\nrun = 'kubectl expose deployment web --port=80'\n\
+         [[expect]]\nobject = 'deployment/web'\nthat = 'ready == {replicas}'\n[files]\n\
+         'web.yaml' = '{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web}}, spec: {{replicas: {replicas}, \
+         selector: {{matchLabels: {{app: web}}}}, template: {{metadata: {{labels: {{app: web}}}}, \
+         spec: {{containers: [{{name: web, image: web, {}}}]}}}}}}}}'\n",
+        probes.join(", ")
+    )
+}
+
 /// A Deployment of 20 replicas that is restarted every minute.
 pub fn restarts(count: u32) -> String {
     format!(

@@ -18,11 +18,12 @@ use inputs::save;
 type Group = fn() -> bool;
 
 /// Those that measure memory come first: a child starts out counted with what this process holds.
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 9] = [
     ("watch", watch),
     ("ceiling", ceiling),
     ("one-by-one", one_by_one),
     ("waiting", waiting),
+    ("probing", probing),
     ("rollout", rollout),
     ("sweep", sweep),
     ("plan", plan),
@@ -135,6 +136,12 @@ fn waiting() -> bool {
         1,
         0,
     );
+    judge("CPU ratio", day.cpu / hour.cpu, "at most", 1.2)
+}
+
+fn probing() -> bool {
+    let job = |until: &str| simulate(format!("{until} of probing"), &inputs::probed(1000, until), "summary");
+    let [hour, day] = compare(["1h", "24h"].map(job), 1, 0);
     judge("CPU ratio", day.cpu / hour.cpu, "at most", 1.2)
 }
 

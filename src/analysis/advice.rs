@@ -3,6 +3,7 @@
 use std::{cell::LazyCell, collections::BTreeSet, time::Duration};
 
 use super::plan;
+use crate::findings::rules::lost_requests;
 use crate::{
     api::{Kind, Object, human_duration},
     apiserver::Actor,
@@ -113,6 +114,9 @@ impl<'a> Trial<'a> {
         if let Some(run) = refused {
             return tried.result = format!("refused: {}", run.task.stderr.lines().last().unwrap_or_default());
         }
+        if finding.code == Code::LostRequests {
+            return lost_requests::judge(tried, finding, after, &self.findings);
+        }
         let is_in_pod = matches!(
             finding.reason,
             Some(Reason::Image | Reason::Crash | Reason::Creating | Reason::NotReady | Reason::Unknown)
@@ -120,7 +124,9 @@ impl<'a> Trial<'a> {
         let is_opaque = is_in_pod && cx.store().get(finding.subject).is_some_and(|it| cx.is_dumped(it));
         let left: Vec<&Finding> = self.findings.iter().filter(|it| family_of(after, it) == family).collect();
         let undone = left.iter().find(|it| matches!(it.code, Code::Recreated | Code::Reverted) && fork.is_some());
-        let harm = left.iter().rfind(|it| it.code == finding.code || matches!(it.code, Code::Stuck | Code::Failed));
+        let harm = left
+            .iter()
+            .rfind(|it| it.code == finding.code || matches!(it.code, Code::Stuck | Code::Failed | Code::Restarting));
         if let Some(harm) = harm.or(undone.filter(|_| finding.code != Code::Stuck)) {
             tried.doubt = stored_only(after).filter(|_| is_opaque).map(|it| {
                 format!(
@@ -181,7 +187,7 @@ fn cost(metrics: &WorkloadMetrics, since: usize, before: Option<&WorkloadMetrics
     let samples = &samples[samples.iter().position(|it| it.counts.available > 0)?..];
     let lasting =
         || samples.windows(2).map(|pair| (pair[0].counts, pair[1].time - pair[0].time)).filter(|it| !it.1.is_zero());
-    let down: Duration = lasting().filter(|(it, _)| it.available == 0 && it.wanted > 0).map(|it| it.1).sum();
+    let down: Duration = lasting().filter(|(it, _)| it.ready == 0 && it.wanted > 0).map(|it| it.1).sum();
     let had = before.map_or(samples[0].counts.available, |it| it.min_available).min(metrics.now.wanted);
     match (lasting().map(|(it, _)| it.available).min(), before) {
         _ if !down.is_zero() => Some(format!("{} of downtime", human_duration(down))),

@@ -67,7 +67,7 @@ pub fn diagnose(manifests: Vec<Manifest>, now: Option<Time>, commands: Vec<Comma
             .start()?;
     let cx = RuleContext::of(&simulation);
     cx.future().within_limits()?;
-    let mut summary = Summary { ending: Vec::new(), ..Summary::untried(&cx) };
+    let mut summary = Summary { ending: Vec::new(), services: Vec::new(), ..Summary::untried(&cx) };
     let stuck: BTreeMap<_, _> =
         summary.findings.extract_if(.., |it| it.code == Code::Stuck).map(|it| (it.subject, it)).collect();
     for figures in &mut summary.workloads {

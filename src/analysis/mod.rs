@@ -6,12 +6,15 @@ mod figures;
 
 pub mod plan;
 
+mod services;
 mod tree;
 mod unserved;
 pub mod why;
 
 pub use diagnose::{Diagnosis, diagnose};
 pub use figures::{Figures, durations};
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
@@ -21,6 +24,7 @@ use crate::{
     simulation::{End, Simulation},
 };
 
+pub use services::ServiceFigures;
 pub use tree::Branch;
 pub use unserved::Unserved;
 
@@ -29,6 +33,7 @@ pub use unserved::Unserved;
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
     pub workloads: Vec<Figures>,
+    pub services: Vec<ServiceFigures>,
     /// The gravest last, where a terminal leaves the eye.
     pub findings: Vec<Finding>,
     pub unserved_pods: Vec<Unserved>,
@@ -53,9 +58,10 @@ impl Summary {
     fn untried(cx: &RuleContext) -> Self {
         Self {
             workloads: figures::of(cx),
+            services: services::of(cx.now),
             findings: rules::apply(cx, Scope::Run),
             unserved_pods: unserved::of(cx.now),
-            assumptions: cx.now.compiled.start.dump.assumptions.clone(),
+            assumptions: assumptions(cx),
             nodes_needed: None,
             ending: ending(cx.now),
         }
@@ -79,4 +85,18 @@ fn ending(simulation: &Simulation) -> Vec<String> {
         format!("`{}` is still waiting{what}.", run.command.line())
     });
     end.into_iter().chain(waiting).collect()
+}
+
+fn assumptions(cx: &RuleContext) -> Vec<String> {
+    const MOST_NAMED: usize = 30;
+    let assumed: BTreeSet<String> = rules::assumed_object::assumed(cx).map(|(_, it)| it.path()).collect();
+    let mut names: Vec<String> = assumed.iter().take(MOST_NAMED).cloned().collect();
+    names.extend(assumed.len().checked_sub(MOST_NAMED + 1).map(|more| format!("and {} more", more + 1)));
+    let objects = (!names.is_empty()).then(|| {
+        format!(
+            "these exist and have the keys that pods read, although the input does not show it: {}",
+            names.join(", ")
+        )
+    });
+    cx.now.compiled.start.dump.assumptions.iter().cloned().chain(objects).chain(services::assumptions(cx.now)).collect()
 }

@@ -3,10 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    api::{Id, Kind, Object, catalog},
+    api::{Id, Kind, Object, catalog, human_duration},
     apiserver::{Actor, Entry, WriteKind},
     findings::{Code, Finding, RuleContext, Scope, rules, story},
     manifest::Error,
+    math::traffic::{Loss, Spell},
     simulation::{Run, Simulation},
     words::{list, nearest},
     workloads::{by_role, is_current, workload_of},
@@ -112,7 +113,10 @@ pub fn explain(simulation: &Simulation, id: Id) -> Explanation {
         server.store().get(id).is_none() || server.known(id).and_then(|it| it.pod()).is_some_and(|it| it.status.ready);
     let mut findings = rules::apply(&cx, Scope::Run);
     findings.retain(|it| match it.code {
-        Code::LeftBehind => top(it.subject) == top(id),
+        Code::LostRequests => server.known(id).is_some_and(|own| {
+            own.service().is_some() && it.services.contains(&(own.meta.namespace.clone(), own.meta.name.clone()))
+        }),
+        Code::Restarting | Code::LeftBehind => top(it.subject) == top(id),
         Code::Stuck | Code::Failed => top(it.subject) == top(id) && !is_settled,
         _ => it.subject == id && it.code != Code::OverSurge,
     });
@@ -149,6 +153,7 @@ pub fn causes(simulation: &Simulation, id: Id) -> Explanation {
     let sections = [
         ("Why it was created", created),
         ("What happened to it", changes),
+        ("Requests that failed", failed_requests(simulation, object)),
         ("Why it was deleted", deleted.chain(gone).collect()),
         (
             "Why nothing happened",
@@ -293,4 +298,42 @@ fn in_vain(simulation: &Simulation, workload: &Object, run: &Run) -> Option<Link
         _ => "left the pod template unchanged, so it started no rollout".into(),
     };
     Some(Link { time: Some(run.started - simulation.start()), text: format!("`{line}` {cause}") })
+}
+
+/// When a Service's requests failed and how, or when those did that went to a pod.
+fn failed_requests(simulation: &Simulation, object: &Object) -> Vec<Link> {
+    const MOST: usize = 12;
+    let time = |millis: i64| Duration::from_millis(millis.max(0) as u64);
+    let mut links = Vec::new();
+    if let Some(traffic) = object.service().and_then(|_| simulation.traffic_of(object.namespace(), object.name())) {
+        for spell in &traffic.losses.spells {
+            let shares = Loss::ALL.into_iter().zip(spell.shares).filter(|it| it.1 > 0.0);
+            let causes = list(shares.map(|(loss, share)| format!("{:.0}% {loss}", share * 100.0)));
+            links.push(Link {
+                time: Some(time(spell.during.start)),
+                text: format!("for {}: {causes}", human_duration(time(spell.length()))),
+            });
+        }
+    }
+    for traffic in object.pod().into_iter().flat_map(|_| simulation.traffic()) {
+        for (_, route) in traffic.routes.iter().filter(|(it, _)| it.pod == object.id) {
+            let Some(loss) = route.loss else { continue };
+            let spells = traffic
+                .losses
+                .spells
+                .iter()
+                .filter(|it| it.shares[loss as usize] > 0.0 && route.during.contains(&it.during.start));
+            let is_used = traffic.routes_at(time(route.during.start)).iter().any(|(it, _)| it.pod == object.id);
+            if let Some(length) = spells.map(Spell::length).reduce(|a, b| a + b).filter(|_| is_used) {
+                let text = format!(
+                    "for {}, the requests that {} sent to it failed: {loss}",
+                    human_duration(time(length)),
+                    traffic.service.short_path()
+                );
+                links.push(Link { time: Some(time(route.during.start)), text });
+            }
+        }
+    }
+    let more = links.len().checked_sub(MOST + 1).map(|more| state(format!("… and {} more", more + 1)));
+    links.into_iter().take(MOST).chain(more).collect()
 }

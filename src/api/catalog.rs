@@ -21,6 +21,8 @@ pub enum Kind {
     PodDisruptionBudget,
     HorizontalPodAutoscaler,
     ImageStream,
+    Service,
+    EndpointSlice,
     Other,
 }
 
@@ -139,9 +141,9 @@ pub static CATALOG: &[Entry] = &[
         "hpa",
     ),
     entry(Kind::ImageStream, "ImageStream", "image.openshift.io/v1", "imagestreams", "is"),
-    inert("Service", "v1", "services", "svc"),
+    entry(Kind::Service, "Service", "v1", "services", "svc"),
+    entry(Kind::EndpointSlice, "EndpointSlice", "discovery.k8s.io/v1", "endpointslices", ""),
     inert("Endpoints", "v1", "endpoints", "ep"),
-    inert("EndpointSlice", "discovery.k8s.io/v1", "endpointslices", ""),
     inert("ConfigMap", "v1", "configmaps", "cm"),
     inert("Secret", "v1", "secrets", ""),
     inert("ServiceAccount", "v1", "serviceaccounts", "sa"),
@@ -246,6 +248,7 @@ pub fn version_support(kind: &str, api_version: &str) -> VersionSupport {
         ("PodDisruptionBudget", "policy/v1beta1") | ("CronJob", "batch/v1beta1") => VersionSupport::RetiredIn(25),
         ("HorizontalPodAutoscaler", "autoscaling/v2beta1") => VersionSupport::RetiredIn(25),
         ("HorizontalPodAutoscaler", "autoscaling/v2beta2") => VersionSupport::RetiredIn(26),
+        ("EndpointSlice", "discovery.k8s.io/v1beta1") => VersionSupport::RetiredIn(25),
         ("Ingress", "extensions/v1beta1") => VersionSupport::RetiredIn(22),
         // OpenShift 3 served its kinds without a group.
         (_, "v1") if entry.api_version.contains("openshift.io") => VersionSupport::RetiredIn(13),

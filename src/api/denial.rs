@@ -1,5 +1,5 @@
 //! Why admission refuses an object.
-use super::{Resources, Text, text};
+use super::{ObjectReference, Resources, Text, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Denial {
@@ -15,6 +15,8 @@ pub enum DenialCause {
     ResourcesRequired {
         container: Text,
     },
+    /// The pod's ServiceAccount does not exist.
+    Missing(ObjectReference),
     Other,
 }
 

@@ -94,6 +94,8 @@ impl Object {
             Body::PodDisruptionBudget(body) => write(body),
             Body::HorizontalPodAutoscaler(body) => write(body),
             Body::ImageStream(body) => write(body),
+            Body::Service(body) => write(body),
+            Body::EndpointSlice(body) => write(body),
             Body::Other(other) => Value::Object(other.fields.clone()),
         };
         let kind = self.built_in_kind();
@@ -128,8 +130,10 @@ fn read_body(kind: Kind, meta: &Meta, mut fields: Map<String, Value>) -> Result<
     if kind == Kind::Pod {
         let mut spec = fields.remove("spec").unwrap_or_default();
         let node = spec.as_object_mut().and_then(|spec| spec.remove("nodeName")).unwrap_or_else(|| "".into());
-        let status = PodStatus::from_json(fields.remove("status").unwrap_or_default(), meta.created);
-        return Ok(Body::Pod(Pod { spec: read(spec, "spec.")?, node: read(node, "spec.nodeName.")?, status }));
+        let mut pod =
+            Pod { spec: read(spec, "spec.")?, node: read(node, "spec.nodeName.")?, status: PodStatus::default() };
+        pod.read_status(fields.remove("status").unwrap_or_default(), meta.created);
+        return Ok(Body::Pod(pod));
     }
     let json = Value::Object(fields);
     Ok(match kind {
@@ -141,6 +145,8 @@ fn read_body(kind: Kind, meta: &Meta, mut fields: Map<String, Value>) -> Result<
         Kind::DaemonSet => Body::DaemonSet(read(json, "")?),
         Kind::Job => Body::Job(read(json, "")?),
         Kind::ControllerRevision => Body::ControllerRevision(read(json, "")?),
+        Kind::Service => Body::Service(read(json, "")?),
+        Kind::EndpointSlice => Body::EndpointSlice(read(json, "")?),
         Kind::Node => Body::Node(read(json, "")?),
         Kind::PersistentVolumeClaim => Body::PersistentVolumeClaim(read(json, "")?),
         Kind::PersistentVolume => Body::PersistentVolume(read(json, "")?),

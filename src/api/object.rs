@@ -34,6 +34,8 @@ pub enum Body {
     PodDisruptionBudget(PodDisruptionBudget),
     HorizontalPodAutoscaler(HorizontalPodAutoscaler),
     ImageStream(ImageStream),
+    Service(Service),
+    EndpointSlice(EndpointSlice),
     Other(Arc<Untyped>),
 }
 
@@ -84,6 +86,8 @@ impl Object {
         budget, edit_budget: PodDisruptionBudget = PodDisruptionBudget;
         autoscaler, edit_autoscaler: HorizontalPodAutoscaler = HorizontalPodAutoscaler;
         image_stream, edit_image_stream: ImageStream = ImageStream;
+        service, edit_service: Service = Service;
+        endpoint_slice, edit_endpoint_slice: EndpointSlice = EndpointSlice;
     }
 
     pub(crate) fn new(meta: Meta, body: Body) -> Self {
@@ -108,6 +112,8 @@ impl Object {
             Body::PodDisruptionBudget(_) => Kind::PodDisruptionBudget,
             Body::HorizontalPodAutoscaler(_) => Kind::HorizontalPodAutoscaler,
             Body::ImageStream(_) => Kind::ImageStream,
+            Body::Service(_) => Kind::Service,
+            Body::EndpointSlice(_) => Kind::EndpointSlice,
             Body::Other(_) => Kind::Other,
         }
     }
@@ -314,6 +320,7 @@ impl Object {
             (StatefulSet(a), StatefulSet(b)) => a.spec != b.spec,
             (DaemonSet(a), DaemonSet(b)) => a.spec != b.spec,
             (Job(a), Job(b)) => a.spec != b.spec,
+            (Service(a), Service(b)) => a.spec != b.spec,
             (Node(a), Node(b)) => a.spec != b.spec,
             (PersistentVolumeClaim(a), PersistentVolumeClaim(b)) => a.spec != b.spec,
             (PersistentVolume(a), PersistentVolume(b)) => a.spec != b.spec,

@@ -20,6 +20,9 @@ impl Time {
     /// Where the clock starts unless a dump says otherwise: 2025-01-01T00:00:00Z.
     pub const START: Self = Self(1_735_689_600_000);
 
+    /// Later than any run ends. Adding `Duration::MAX` to a time gives it.
+    pub const NEVER: Self = Self(i64::MAX / 2);
+
     /// As the API server stores it, in whole seconds.
     pub fn stored(self) -> Self {
         Self(self.0 - self.0.rem_euclid(1000))
@@ -34,7 +37,10 @@ impl Add<Duration> for Time {
     type Output = Self;
 
     fn add(self, duration: Duration) -> Self {
-        Self(self.0 + duration.min(LONGEST).as_millis() as i64)
+        if duration == Duration::MAX {
+            return Self::NEVER;
+        }
+        Self(self.0 + duration.min(LONGEST).as_millis() as i64).min(Self::NEVER)
     }
 }
 

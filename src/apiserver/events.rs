@@ -8,9 +8,6 @@ use serde_json::{Value, json};
 use super::{ApiServer, Why};
 use crate::api::{Id, Kind, Object, Text, Time, Uid, fnv};
 
-/// In a message, stands for each container of the pod in turn.
-pub const EACH_CONTAINER: &str = "<container>";
-
 /// One call to a controller's event recorder.
 #[derive(Clone, Debug)]
 pub struct RecordedEvent {
@@ -106,16 +103,10 @@ struct Memory {
 const COMBINED: &str = "(combined from similar events): ";
 
 impl Correlator {
-    /// Gives `emit` each Event that a recorded event creates (its count is then 1) or updates.
-    pub fn record(&mut self, server: &ApiServer, recorded: &RecordedEvent, mut emit: impl FnMut(&Event)) {
-        let message = recorded.message.words(server);
-        let Some(pod) =
-            server.known(recorded.object).and_then(|it| it.pod()).filter(|_| message.contains(EACH_CONTAINER))
-        else {
-            return self.add(recorded, message).into_iter().for_each(emit);
-        };
-        for container in &pod.spec.containers {
-            self.add(recorded, message.replace(EACH_CONTAINER, &container.name)).into_iter().for_each(&mut emit);
+    /// Gives `emit` the Event that a recorded event creates (its count is then 1) or updates.
+    pub fn record(&mut self, server: &ApiServer, recorded: &RecordedEvent, emit: impl FnOnce(&Event)) {
+        if let Some(event) = self.add(recorded, recorded.message.words(server)) {
+            emit(event);
         }
     }
 

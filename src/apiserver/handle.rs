@@ -215,7 +215,8 @@ impl Handling<'_> {
             return Err(ApiError::invalid(old.kind(), old.name(), vec![error]));
         }
         let part = self.options.subresource;
-        let object = self.server.prepare_update(old, given, &api_version, part)?;
+        let mut object = self.server.prepare_update(old, given, &api_version, part)?;
+        self.server.allocator.allocate(&mut object, Some(old));
         let is_status = part == Some(Subresource::Status);
         if !is_status {
             self.warnings.extend(validate(&object, Some(old))?);

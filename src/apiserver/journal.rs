@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use super::Why;
-use crate::api::{Containers, Id, Object, Phase, Time};
+use crate::api::{Id, Object, Phase, Time};
 
 /// The number of a write, from 1. It is also the resource version that the write gave its object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -79,9 +79,7 @@ impl WriteKind {
             Some((old, new)) if old.status.phase != new.status.phase && new.status.phase == Phase::Running => {
                 Self::Started
             }
-            Some((old, new)) if old != new && matches!(new.status.containers, Containers::Unschedulable(_)) => {
-                Self::Unschedulable
-            }
+            Some((old, new)) if old != new && new.status.unschedulable.is_some() => Self::Unschedulable,
             _ if old.meta != new.meta => Self::Relabelled,
             _ => Self::Status,
         }

@@ -29,6 +29,7 @@ mod tests;
 pub mod validation;
 mod why;
 
+pub use admission::presence::{Existence, Presence, keys_of};
 pub use chooser::{Chooser, Purpose, Span};
 pub use client::Client;
 pub use decode::{decode, edit_pod_spec};
@@ -42,4 +43,4 @@ pub use request::{FieldValidation, Options, Patch, Payload, Request, Response, S
 pub use server::{ApiServer, Cause, Deletion, Propagation, Write, WriteResult, conflict};
 pub use store::Store;
 pub(crate) use why::why;
-pub use why::{Named, Tag, Why};
+pub use why::{ContainerImage, ContainerName, Named, Tag, Why};

@@ -5,8 +5,8 @@ use std::{collections::VecDeque, num::NonZeroU32, sync::Arc};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Actor, Entry, EntryId, IdMap, Journal, Purpose, Registry, Store, Why, WriteKind,
-    admission::quota::Quotas,
+    Actor, Entry, EntryId, IdMap, Journal, Presence, Purpose, Registry, Store, Why, WriteKind,
+    admission::{quota::Quotas, service::Allocator},
     chooser::Chooser,
     custom,
     events::RecordedEvent,
@@ -33,6 +33,8 @@ pub struct ApiServer {
     /// Owners that a dump names and does not hold. They are taken to exist.
     pub unseen: FxHashSet<Uid>,
     pub registry: Registry,
+    pub presence: Presence,
+    pub(super) allocator: Allocator,
     /// By the object that was being reconciled: why admission last refused to create something for it.
     denials: FxHashMap<Id, Denial>,
     /// By the set: what a dump shows admission to say to its pods, for reasons that are not simulated.
@@ -119,6 +121,8 @@ impl ApiServer {
             outbox: Vec::new(),
             unseen: FxHashSet::default(),
             registry: Registry::default(),
+            presence: Presence::default(),
+            allocator: Allocator::default(),
             denials: FxHashMap::default(),
             standing_denials: FxHashMap::default(),
             dumped_versions: FxHashMap::default(),
@@ -259,7 +263,10 @@ impl ApiServer {
             return Err(ApiError::new(StatusReason::AlreadyExists, message));
         }
         let standing = object.meta.controller_id().and_then(|set| self.standing_denials.get(&set)).cloned();
-        if let Some(error) = standing.or_else(|| self.quotas.admit(&object, &self.store).err()) {
+        if let Some(error) = standing
+            .or_else(|| self.admit_service_account(&object).err())
+            .or_else(|| self.quotas.admit(&object, &self.store).err())
+        {
             if let Some(author) = cause.author {
                 self.note_denial(author, &error);
             }
@@ -282,6 +289,9 @@ impl ApiServer {
         }
         self.made += 1;
         self.registry.learn(&object);
+        if object.built_in_kind() == Kind::Other {
+            self.presence.mention(object.group_kind(), object.namespace(), object.name());
+        }
         self.resolve_owners(&mut object);
         self.commit(object, WriteKind::Created, cause)
     }

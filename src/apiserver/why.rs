@@ -41,6 +41,9 @@ enum Form {
     Number,
     Path,
     Name,
+    /// Each has the place of the container.
+    ContainerName(u8),
+    ContainerImage(u8),
     Millis,
     Seconds,
     Words,
@@ -48,6 +51,12 @@ enum Form {
 
 /// Shows an object by its bare name. An [`Id`] alone shows as `rs/web-5d4b`.
 pub struct Named(pub Id);
+
+/// A container of the pod with this id, by its place among all of them. It shows as its name.
+pub struct ContainerName(pub Id, pub usize);
+
+/// The same, shown as its image.
+pub struct ContainerImage(pub Id, pub usize);
 
 /// `why!("{} wants {} and has {}", set.id, 3, 2)`: like `format!` with up to six arguments, but lazy.
 ///
@@ -99,10 +108,13 @@ impl Why {
         let mut is_one = false;
         for (part, (form, &value)) in parts.zip(self.forms.iter().zip(&self.values)) {
             let object = || server.known(Id(value as u32));
+            let container = |place: u8| object()?.pod_spec()?.all_containers().nth(place.into());
             match form {
                 Form::Number => drop(write!(text, "{value}")),
                 Form::Path => text += &object().map(|object| object.short_path()).unwrap_or_default(),
                 Form::Name => text += object().map_or("", |object| object.name()),
+                Form::ContainerName(place) => text += container(*place).map_or("", |it| &it.name),
+                Form::ContainerImage(place) => text += container(*place).map_or("", |it| &it.image),
                 Form::Millis => text += &human_duration(Duration::from_millis(value as u64)),
                 Form::Seconds => text += &human_duration(Duration::from_secs(value as u64)),
                 Form::Words | Form::Unused => text += words.next().unwrap_or_default(),
@@ -192,5 +204,17 @@ impl Argument for &ApiError {
             why.tag = Some(Tag::Denied);
         }
         self.to_string().add_to(why);
+    }
+}
+
+impl Argument for ContainerName {
+    fn add_to(self, why: &mut Why) {
+        why.push(Form::ContainerName(self.1 as u8), self.0.0.into());
+    }
+}
+
+impl Argument for ContainerImage {
+    fn add_to(self, why: &mut Why) {
+        why.push(Form::ContainerImage(self.1 as u8), self.0.0.into());
     }
 }

@@ -22,6 +22,8 @@ pub struct Tally {
     pub properties: Vec<Property>,
     /// By namespace, kind and name, over the runs that came to their end.
     pub workloads: BTreeMap<[Text; 3], Spread>,
+    /// By namespace and name, over the same runs.
+    pub services: BTreeMap<[Text; 2], ServiceSpread>,
     /// The error of the lowest seed that could not be run.
     pub error: Option<(u64, Error)>,
 }
@@ -51,6 +53,20 @@ pub struct Spread {
     pub min_available: Option<Range>,
     pub max_pods: Option<Range>,
     pub duration: Option<Range>,
+}
+
+/// How one Service has fared. The outage is in milliseconds.
+#[derive(Clone, Default)]
+pub struct ServiceSpread {
+    pub failed_requests: Option<Range>,
+    pub outage: Option<Range>,
+}
+
+impl ServiceSpread {
+    fn merge(&mut self, other: Self) {
+        widen(&mut self.failed_requests, other.failed_requests);
+        widen(&mut self.outage, other.outage);
+    }
 }
 
 /// The least and the most of a figure, each with the lowest seed that gives it.
@@ -91,7 +107,14 @@ impl Tally {
             .chain([(PANIC, PropertyKind::Always)]);
         let properties =
             all.map(|(name, when)| Property { name: name.into(), when, runs: 0, failing_seeds: Vec::new() });
-        Self { runs: 0, failed: 0, properties: properties.collect(), workloads: BTreeMap::new(), error: None }
+        Self {
+            runs: 0,
+            failed: 0,
+            properties: properties.collect(),
+            workloads: BTreeMap::new(),
+            services: BTreeMap::new(),
+            error: None,
+        }
     }
 
     /// Seeds must come in rising order.
@@ -126,11 +149,20 @@ impl Tally {
     }
 
     fn measure(&mut self, seed: u64, simulation: &Simulation) {
+        let point = |figure: i64| Range { least: (figure, seed), most: (figure, seed) };
+        for traffic in simulation.traffic() {
+            let spread = ServiceSpread {
+                failed_requests: Some(point(traffic.failed_requests() as i64)),
+                outage: Some(point(traffic.outage().as_millis() as i64)),
+            };
+            let meta = &traffic.service.meta;
+            self.services.entry([meta.namespace.clone(), meta.name.clone()]).or_default().merge(spread);
+        }
         let durations = crate::analysis::durations(simulation);
         for (workload, metrics) in simulation.workloads() {
             // The run is at rest, so there is no need to simulate what happens next.
             let outcome = simulation.outcome_in(simulation, workload.id);
-            let point = |figure: i64| Range { least: (figure, seed), most: (figure, seed) };
+
             let counted = |figure: i64| metrics.established.map(|_| point(figure));
             let duration = durations.get(&workload.id).filter(|_| outcome == Outcome::Complete);
             let spread = Spread {
@@ -156,6 +188,9 @@ impl Tally {
         }
         for (key, spread) in later.workloads {
             self.workloads.entry(key).or_default().merge(spread);
+        }
+        for (key, spread) in later.services {
+            self.services.entry(key).or_default().merge(spread);
         }
         Self { error: self.error.or(later.error), ..self }
     }

@@ -46,7 +46,7 @@ pub struct Plan {
     /// How long a scheduled pod takes to start running [default: 2s]
     #[arg(long, value_name = "TIME")]
     starts_in: Option<String>,
-    /// How long a running pod takes to become ready [default: the earliest that its probes allow]
+    /// How long the application takes to answer once its container runs. A probe may kill it first [default: 0s]
     #[arg(long, value_name = "TIME")]
     ready_in: Option<String>,
     /// How long a deleted pod takes to stop [default: 1s plus any preStop sleep]
@@ -101,7 +101,7 @@ impl Plan {
     }
 
     fn request(&self, streams: &Streams) -> Result<plan::Request, Error> {
-        let timings = [("starts_in", &self.starts_in), ("ready_in", &self.ready_in), ("stops_in", &self.stops_in)];
+        let timings = [("starts_in", &self.starts_in), ("listens_in", &self.ready_in), ("stops_in", &self.stops_in)];
         let timings =
             timings.into_iter().filter_map(|(key, time)| Some(Setting::new(format!("image.*.{key}"), time.as_ref()?)));
         Ok(plan::Request {

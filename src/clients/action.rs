@@ -2,7 +2,7 @@
 
 use super::call::{Call, Failure, Outcome};
 use crate::{
-    api::{Id, Time},
+    api::{Id, ReferenceKind, Time},
     manifest::{Error, Files, Manifest},
 };
 
@@ -20,6 +20,11 @@ pub(super) trait Action: Send + Sync {
     /// Whether its own words, or its `--patch-file`, hold the values of a Secret.
     fn writes_secret(&self) -> bool {
         false
+    }
+
+    /// The kind and name of a ConfigMap, Secret or ServiceAccount that it makes out of its flags.
+    fn creates(&self) -> Option<(ReferenceKind, &str)> {
+        None
     }
 
     fn run(&self, call: &mut Call) -> Outcome;

@@ -17,8 +17,8 @@ use super::{
     writing::{CLIENT_SIDE_APPLY, Writing},
 };
 use crate::{
-    api::Text,
-    apiserver::Client,
+    api::{Text, annotation},
+    apiserver::{Client, Presence},
     manifest::{Error, Files, Manifest},
     words::nearest,
 };
@@ -38,6 +38,7 @@ const KUBECTL: &[Verb] = &[
     ("create poddisruptionbudget", verb::<generate::Budget>),
     ("create resourcequota", verb::<generate::Quota>),
     ("create secret generic", verb::<generate::Data<true>>),
+    ("create serviceaccount", verb::<generate::ServiceAccount>),
     ("delete", verb::<delete::Delete>),
     ("describe", verb::<describe::Describe>),
     ("diff", verb::<diff::Diff>),
@@ -188,6 +189,21 @@ impl Command {
     /// What it would write, if that comes from files.
     pub fn manifests(&self) -> &[Manifest] {
         self.action.manifests()
+    }
+
+    /// Tells the server which objects it will create, so that pods miss them until then.
+    ///
+    /// Without `with_hooks`, Helm's hooks are left out: an earlier install may have created them.
+    pub fn announce_objects(&self, presence: &mut Presence, with_hooks: bool) {
+        let namespace = self.namespace.as_deref().unwrap_or("default");
+        for manifest in
+            self.manifests().iter().filter(|it| with_hooks || it.annotation(annotation::HELM_HOOK).is_none())
+        {
+            presence.mention(manifest.group_kind(), manifest.namespace().unwrap_or(namespace), manifest.name());
+        }
+        if let Some((kind, name)) = self.action.creates() {
+            presence.mention(kind.group_kind(), namespace, name);
+        }
     }
 
     /// Does all that needs no waiting.

@@ -2,9 +2,15 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Reason, RuleContext, context::pod_field};
+use super::{
+    Reason, RuleContext,
+    container::{ContainerFault, Trouble},
+    context::pod_field,
+};
 use crate::{
-    api::{Container, Containers, Denial, DenialCause, FitError, Kind, Object, Pod, PodVolume, Unfit},
+    api::{
+        Container, Denial, DenialCause, FitError, Kind, NeededBy, Object, ObjectReference, Phase, Pod, PodVolume, Unfit,
+    },
     apiserver::{ApiServer, Event, Tag, WriteKind},
     simulation::Simulation,
     workloads::{holders, pods_of},
@@ -16,14 +22,11 @@ pub enum Blocker {
     Denied(Denial),
     /// A volume is not attached or not mounted.
     Volume,
-    Image {
-        in_init_container: bool,
-    },
-    Crash {
-        out_of_memory: bool,
-    },
+    Container(ContainerFault),
+    /// A ConfigMap, a Secret, one of their keys or the ServiceAccount does not exist.
+    Missing(ObjectReference),
+    ReadinessGate,
     Creating,
-    NotReady,
     Other,
 }
 
@@ -53,10 +56,14 @@ impl Blocker {
             Self::Denied(Denial { cause: DenialCause::Other, .. }) | Self::Other => Reason::Unknown,
             Self::Denied(_) => Reason::Quota,
             Self::Volume => Reason::Volume,
-            Self::Image { .. } => Reason::Image,
-            Self::Crash { .. } => Reason::Crash,
-            Self::Creating => Reason::Creating,
-            Self::NotReady => Reason::NotReady,
+            Self::Container(fault) => match fault.kind {
+                Trouble::Image => Reason::Image,
+                Trouble::Crash | Trouble::OutOfMemory | Trouble::KilledBy { .. } => Reason::Crash,
+                Trouble::ProbePort(_) | Trouble::NotReady => Reason::NotReady,
+                Trouble::NeverExits => Reason::Unknown,
+            },
+            Self::Missing(_) | Self::Creating => Reason::Creating,
+            Self::ReadinessGate => Reason::NotReady,
         }
     }
 
@@ -88,19 +95,17 @@ impl Blocked {
     }
 
     /// The field of the pods' spec that is to blame.
-    pub fn field(&self, cx: &RuleContext, subject: &Object) -> Option<String> {
+    pub fn field(&self, subject: &Object) -> Option<String> {
         let spec = subject.pod_spec()?;
         let container = |test: &dyn Fn(&Container) -> bool, name: &str| {
             Some(format!("containers[{}].{name}", spec.containers.iter().position(test)?))
         };
-        let reported = cx.store().get(self.object.id).and_then(|it| it.pod());
-        let is_suspect = |own: &Container| reported.is_none_or(|pod| pod.suspects().any(|it| it.name == own.name));
+
         let unfit = if let Blocker::Unschedulable(error) = &self.blocker { Some(error.main_cause()) } else { None };
         let name = match (&self.blocker, self.blocker.reason()) {
-            (Blocker::Crash { out_of_memory: true }, _) => container(&is_suspect, "resources.limits.memory")?,
-            (Blocker::Image { in_init_container: true }, _) => "initContainers".into(),
-            (Blocker::Image { .. }, _) => container(&is_suspect, "image")?,
-            (Blocker::NotReady, _) => container(&|it| it.readiness_probe.is_some(), "readinessProbe")?,
+            (Blocker::Container(fault), _) => return fault.field(subject, self.object.pod()?),
+            (Blocker::Missing(reference), _) => reference.field.to_string(),
+            (Blocker::ReadinessGate, _) => "readinessGates".into(),
             (Blocker::Denied(Denial { cause: DenialCause::ResourcesRequired { container: name }, .. }), _) => {
                 container(&|it| it.name == *name, "resources")?
             }
@@ -163,6 +168,9 @@ fn refusal(simulation: &Simulation, holder: &Arc<Object>) -> Option<Blocked> {
 
 fn denied(server: &ApiServer, holder: &Arc<Object>) -> Option<Blocked> {
     let denial = server.last_denial(holder.id)?;
+    if let DenialCause::Missing(account) = &denial.cause {
+        return Some(missing(holder, account, Some(denial.message.to_string())));
+    }
     Some(Blocked::new(
         Blocker::Denied(denial.clone()),
         holder,
@@ -184,55 +192,56 @@ fn unschedulable(cx: &RuleContext, object: &Arc<Object>, error: &Arc<FitError>) 
     Blocked::new(blocker, object, "fits on no node", Some(detail))
 }
 
+fn missing(object: &Arc<Object>, reference: &ObjectReference, detail: Option<String>) -> Blocked {
+    let what = match &reference.key {
+        Some(key) => format!("needs the key {key}, which {} does not have", reference.path()),
+        None => format!("needs {}, which does not exist", reference.path()),
+    };
+    Blocked::new(Blocker::Missing(reference.clone()), object, &what, detail)
+}
+
 fn of_pod(cx: &RuleContext, simulation: &Simulation, object: &Arc<Object>, pod: &Pod) -> Blocked {
     // Only a dump has the real scheduler's and kubelet's words, and the simulated ones may have written over them.
-    let reported = cx.store().get(object.id).and_then(|it| it.pod()).unwrap_or(pod);
-    let is_dumped_verdict = reported.status.given.is_some() && !reported.is_scheduled() && !pod.is_scheduled();
-    let state = &if is_dumped_verdict { reported } else { pod }.status.containers;
-    let waits = simulation.cluster.waits(object.id).next();
-    let waiting_words = || waits.map(|why| why.words(simulation.cluster.server()));
+    let dumped = cx.store().get(object.id).and_then(|it| it.pod()).filter(|it| it.status.given.is_some());
+    let verdict = dumped.filter(|_| !pod.is_scheduled()).unwrap_or(pod).status.unschedulable.as_ref();
+    let in_container = |pod| Some((ContainerFault::of(simulation, object.id, pod)?, pod));
+    let fault = in_container(pod).map(|own| dumped.and_then(in_container).unwrap_or(own));
+    let (server, waits) = (simulation.cluster.server(), simulation.cluster.waits(object.id).next());
     let warning = |reasons: &[&str]| cx.warnings(object.id).iter().rfind(|it| reasons.contains(&it.reason.as_str()));
     let quote = |event: Option<&Event>| event.map(|it| it.message.trim_end().to_string());
     let volume_event = warning(&["FailedAttachVolume", "FailedMount"]);
-    let status = object.pod_status_column();
-    let (stays, complaint) = (format!("stays in {status}"), reported.complaint());
+    let stays = format!("stays in {}", object.pod_status_column());
+    let complaint =
+        dumped.unwrap_or(pod).status.containers.iter().filter_map(|it| it.waiting()).find(|it| !it.message.is_empty());
+    let complaint = complaint.map(|it| it.message.to_string());
     let blocked = |blocker, what: &str, detail| Blocked::new(blocker, object, what, detail);
-    let crash = Blocker::Crash { out_of_memory: reported.ran_out_of_memory() };
-    let in_init_container = status.starts_with("Init:");
-    let mut found = match (state, status.trim_start_matches("Init:")) {
-        (Containers::Unschedulable(error), _) => unschedulable(cx, object, error),
-        (_, "ImagePullBackOff" | "ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull") => {
-            let what = format!("cannot pull its image {} ({status})", images(reported, in_init_container));
-            blocked(Blocker::Image { in_init_container }, &what, complaint)
+    let lacks = server
+        .first_missing(object, |it| *it != NeededBy::Pod)
+        .filter(|_| pod.status.containers.iter().any(|it| it.waiting().is_some()));
+    let found = match (verdict, fault) {
+        (Some(error), _) => unschedulable(cx, object, error),
+        _ if let Some(why) = waits => match why.tag {
+            Some(Tag::VolumeAttachment) => blocked(Blocker::Volume, &stays, Some(why.words(server))),
+            _ => blocked(Blocker::Other, "waits", Some(why.words(server))),
+        },
+        _ if let Some(reference) = lacks => missing(object, reference, Some(format!("the pod {stays}"))),
+        _ if object.is_assumed() => blocked(Blocker::Other, "is not ready", None),
+        (_, Some((fault, pod))) if let Some((what, detail)) = fault.describe(pod) => {
+            blocked(Blocker::Container(fault), &what, detail.or(quote(warning(&["Unhealthy"]))))
         }
-        (_, "CrashLoopBackOff" | "Error" | "Completed" | "RunContainerError") => {
-            blocked(crash, &format!("keeps exiting ({status})"), complaint)
+        _ if let Some(gate) = pod.unmet_gate().filter(|_| pod.status.containers_ready_since.is_some()) => {
+            let detail = "its containers are ready, but the pod is not until a controller sets that condition to True";
+            blocked(Blocker::ReadinessGate, &format!("waits for its readiness gate {gate}"), Some(detail.into()))
         }
-        _ if waits.is_some_and(|it| it.tag == Some(Tag::VolumeAttachment)) => {
-            blocked(Blocker::Volume, &stays, waiting_words())
-        }
-        _ if waits.is_some() => blocked(Blocker::Other, "waits", waiting_words()),
-        (Containers::Running, _) if pod.status.restarts > 2 => blocked(crash, "keeps exiting", complaint),
-        (Containers::Running, _) => {
-            blocked(Blocker::NotReady, "is running but not ready", quote(warning(&["Unhealthy"])))
-        }
+        _ if pod.status.phase == Phase::Running => blocked(Blocker::Other, "is running but not ready", None),
         _ if !pod.is_scheduled() => {
             blocked(Blocker::Other, "has no node, and the scheduler has not looked at it", None)
         }
         _ if volume_event.is_some() => blocked(Blocker::Volume, &stays, quote(volume_event)),
         _ => blocked(Blocker::Creating, &stays, complaint.or(quote(cx.warnings(object.id).last()))),
     };
-    if object.is_assumed() && matches!(found.blocker, Blocker::NotReady | Blocker::Creating) {
-        found = blocked(Blocker::Other, "is not ready", None);
-    }
     let is_unproven = matches!(found.blocker, Blocker::Volume) && cx.is_dumped(object) && volume_event.is_none();
     Blocked { inferred: object.is_assumed() || is_unproven, ..found }
-}
-
-fn images(pod: &Pod, in_init_container: bool) -> String {
-    let containers = if in_init_container { &pod.spec.init_containers } else { &pod.spec.containers };
-    let suspects = pod.suspects().filter(|it| containers.iter().any(|own| own.name == it.name));
-    suspects.map(|it| it.image.as_str()).collect::<Vec<_>>().join(" or ")
 }
 
 /// What blocked the pods of a rollout that has since been given up, as their last Events tell it.
@@ -241,14 +250,19 @@ pub fn in_the_past(cx: &RuleContext, set: &Object) -> Option<Blocked> {
     let of = |object: &Arc<Object>| {
         let event = cx.warnings(object.id).last()?;
         let quoted = |blocker, what| Some(Blocked::new(blocker, object, what, Some(event.message.clone())));
-        match (event.reason.as_str(), object.pod().map(|pod| &pod.status.containers)) {
-            (_, Some(Containers::Unschedulable(error))) => Some(unschedulable(cx, object, error)),
+        let in_container = |kind| {
+            Blocker::Container(ContainerFault {
+                place: object.pod_spec().map_or(0, |it| it.init_containers.len()),
+                kind,
+            })
+        };
+        match (event.reason.as_str(), object.pod().map(|pod| &pod.status.unschedulable)) {
+            _ if let Some(reference) = server.first_missing(object, |_| true) => Some(missing(object, reference, None)),
+            (_, Some(Some(error))) => Some(unschedulable(cx, object, error)),
             ("FailedAttachVolume" | "FailedMount", _) => quoted(Blocker::Volume, "has no volume"),
             ("FailedCreate", _) => denied(server, object).filter(|it| it.blocker.reason() == Reason::Quota),
-            ("Failed", Some(_)) => quoted(Blocker::Image { in_init_container: false }, "has no image"),
-            ("BackOff", _) => {
-                Some(Blocked::new(Blocker::Crash { out_of_memory: false }, object, "keeps exiting", None))
-            }
+            ("Failed", Some(_)) => quoted(in_container(Trouble::Image), "has no image"),
+            ("BackOff", _) => Some(Blocked::new(in_container(Trouble::Crash), object, "keeps exiting", None)),
             _ => None,
         }
     };

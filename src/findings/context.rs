@@ -105,3 +105,12 @@ impl Finding {
 pub fn pod_field(object: &Object, name: &str) -> String {
     format!("{}spec.{name}", if object.pod().is_some() { "" } else { "spec.template." })
 }
+
+/// The path of a field of a container, whose place counts init containers first.
+pub fn container_field(object: &Object, place: usize, name: &str) -> Option<String> {
+    let field = match place.checked_sub(object.pod_spec()?.init_containers.len()) {
+        Some(index) => format!("containers[{index}].{name}"),
+        None => format!("initContainers[{place}].{name}"),
+    };
+    Some(pod_field(object, &field))
+}

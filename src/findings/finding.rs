@@ -32,11 +32,13 @@ words! {
         Paused,
         NodeDown,
         Restarting,
+        AssumedObject,
         Deadline,
         ReplicasReset,
         Reverted,
         Recreated,
         LeftBehind,
+        LostRequests,
         Downtime,
         Failed,
         Stuck,
@@ -96,6 +98,9 @@ pub struct Finding {
     /// What is wrong, in one clause, to say why a fix failed.
     #[serde(skip)]
     pub short_message: String,
+    /// For lost requests: the namespace and name of each Service that it is about.
+    #[serde(skip)]
+    pub services: Vec<(Text, Text)>,
     /// What holds it up is a deleted pod that never goes.
     #[serde(skip)]
     pub is_held: bool,

@@ -1,6 +1,8 @@
 //! A fix that a finding proposes. `analysis` tries it before it is shown.
 
-use super::{RuleContext, story};
+use serde_json::{Value, json};
+
+use super::{RuleContext, context::container_field, story};
 use crate::{
     api::{Kind, Object},
     scenario::Setting,
@@ -49,7 +51,31 @@ impl Fix {
         if cx.is_plan() { Self::beforehand(workload, changes) } else { Self::patch(workload, changes) }
     }
 
+    /// Sets a field of one of a workload's containers, such as `startupProbe`. `place` counts init containers first.
+    pub fn in_container(
+        cx: &RuleContext,
+        workload: &Object,
+        place: usize,
+        key: &str,
+        value: Value,
+        label: String,
+    ) -> Option<Self> {
+        let spec = workload.pod_spec()?;
+        if cx.is_plan() || !workload.rolls_out() {
+            return Some(Self::set(label, container_setting(workload, place, key, &value)?));
+        }
+        let list = if place < spec.init_containers.len() { "initContainers" } else { "containers" };
+        let container = json!({"name": spec.all_containers().nth(place)?.name, key: value});
+        let patch = json!({"spec": {"template": {"spec": {list: [container]}}}}).to_string();
+        Some(Self::run([story::command("patch", workload, &["-p", &patch])]))
+    }
+
     pub fn but(self, catch: impl Into<String>) -> Self {
         Self { catch: Some(catch.into()), ..self }
     }
+}
+
+/// The setting that gives a field of a container this value in the manifest.
+pub fn container_setting(workload: &Object, place: usize, key: &str, value: &Value) -> Option<Vec<Setting>> {
+    Some(Setting::all(workload, &[(&container_field(workload, place, key)?, &value.to_string())]))
 }

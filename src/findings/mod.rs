@@ -1,6 +1,7 @@
 //! What can be wrong with a run, and what might mend it. `rules/` has one file for each code.
 
 mod blocker;
+mod container;
 mod context;
 mod finding;
 mod fix;

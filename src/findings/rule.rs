@@ -38,6 +38,7 @@ impl Rule {
             object,
             short_message: message.clone(),
             is_held: false,
+            services: Vec::new(),
             message,
             why: Vec::new(),
             field: None,

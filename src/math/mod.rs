@@ -6,6 +6,7 @@ mod amount;
 mod bounds;
 pub mod proportional;
 pub mod rolling;
+pub mod traffic;
 #[cfg(test)]
 pub mod upstream_tables;
 pub mod waves;

@@ -105,18 +105,20 @@ fn more(all: usize, noun: &str) -> String {
 
 /// `of_runs` is false for a search, whose tally counts end states and has no seeds.
 fn spreads(tally: &Tally, of_runs: bool) -> String {
-    let one = |(key, spread): (&[crate::api::Text; 3], &Spread)| {
-        let time: fn(i64) -> String = |millis| human_duration(Duration::from_millis(millis as u64));
-        let row = |label: &str, range: Option<Range>, show: fn(i64) -> String, is_low_worst: bool| {
-            let Range { least, most } = range?;
-            let ((best, _), (worst, seed)) = if is_low_worst { (most, least) } else { (least, most) };
-            let note = match best == worst {
-                true => "in every run".into(),
-                false if of_runs => format!("with seed {seed}; at best {}", show(best)),
-                false => format!("at best {}", show(best)),
-            };
-            Some(vec![format!("  {label}"), show(worst), note])
+    let time: fn(i64) -> String = |millis| human_duration(Duration::from_millis(millis as u64));
+    let row = |label: &str, range: Option<Range>, show: fn(i64) -> String, is_low_worst: bool| {
+        let Range { least, most } = range?;
+        let ((best, _), (worst, seed)) = if is_low_worst { (most, least) } else { (least, most) };
+        let note = match best == worst {
+            true => "in every run".into(),
+            false if of_runs => format!("with seed {seed}; at best {}", show(best)),
+            false => format!("at best {}", show(best)),
         };
+        Some(vec![format!("  {label}"), show(worst), note])
+    };
+    let in_namespace =
+        |name: &str| Tone::Plain.paint(if name == "default" { String::new() } else { format!(" -n {name}") });
+    let one = |(key, spread): (&[crate::api::Text; 3], &Spread)| {
         let rows = [
             row("worst downtime", spread.downtime, time, false),
             row("fewest available", spread.min_available, |it| it.to_string(), true),
@@ -126,11 +128,26 @@ fn spreads(tally: &Tally, of_runs: bool) -> String {
         let outcome =
             |(outcome, runs): (&String, &u64)| if of_runs { format!("{outcome} in {runs}") } else { outcome.clone() };
         let outcomes = spread.outcomes.iter().map(outcome).collect::<Vec<_>>().join(", ");
-        let namespace = Tone::Plain.paint(if key[0] == "default" { String::new() } else { format!(" -n {}", key[0]) });
+        let namespace = in_namespace(&key[0]);
         let rows: Vec<_> = rows.into_iter().flatten().collect();
         format!("{}{namespace}  {outcomes}\n{}\n", Tone::Bold.paint(&spread.path), table(&rows))
     };
-    tally.workloads.iter().take(MOST_LISTED).map(one).collect::<String>() + &more(tally.workloads.len(), "workload")
+    let service = |([namespace, name], spread): (&[crate::api::Text; 2], &crate::check::tally::ServiceSpread)| {
+        let rows = [
+            row("most failed requests", spread.failed_requests, |it| it.to_string(), false),
+            row("worst outage", spread.outage, time, false),
+        ];
+        let rows: Vec<_> = rows.into_iter().flatten().collect();
+        format!(
+            "{}{}  in the traffic model\n{}\n",
+            Tone::Bold.paint(format!("service/{name}")),
+            in_namespace(namespace),
+            table(&rows)
+        )
+    };
+    let workloads: String = tally.workloads.iter().take(MOST_LISTED).map(one).collect();
+    let services: String = tally.services.iter().take(MOST_LISTED).map(service).collect();
+    workloads + &more(tally.workloads.len(), "workload") + &services + &more(tally.services.len(), "Service")
 }
 
 fn properties(tally: &Tally, of_runs: bool) -> String {

@@ -16,6 +16,7 @@ pub fn sweep(report: &Report) -> Value {
         "shard": report.shard().map(|(index, count)| json!({"index": index, "count": count})),
         "faults": report.faults(),
         "workloads": workloads(&report.tally, true),
+    "services": services(&report.tally, true),
         "properties": report.tally.properties,
     })
 }
@@ -39,6 +40,7 @@ pub fn search(search: &Search) -> Value {
         "races": races.collect::<Vec<_>>(),
         "endings": search.endings,
         "workloads": workloads(&search.tally, false),
+    "services": services(&search.tally, false),
         "properties": properties.collect::<Vec<_>>(),
     })
 }
@@ -61,13 +63,29 @@ fn seconds(millis: i64) -> Value {
 }
 
 /// `of_runs` is false for a search, whose tally counts end states and has no seeds.
-fn workloads(tally: &Tally, of_runs: bool) -> Vec<Value> {
-    let range = |range: Option<Range>, show: fn(i64) -> Value| {
-        range.map(|Range { least, most }| match of_runs {
-            true => json!({"least": show(least.0), "leastSeed": least.1, "most": show(most.0), "mostSeed": most.1}),
-            false => json!({"least": show(least.0), "most": show(most.0)}),
+fn range(range: Option<Range>, show: fn(i64) -> Value, of_runs: bool) -> Option<Value> {
+    let Range { least, most } = range?;
+    Some(if of_runs {
+        json!({"least": show(least.0), "leastSeed": least.1, "most": show(most.0), "mostSeed": most.1})
+    } else {
+        json!({"least": show(least.0), "most": show(most.0)})
+    })
+}
+
+fn services(tally: &Tally, of_runs: bool) -> Vec<Value> {
+    let each = tally.services.iter().map(|([namespace, name], spread)| {
+        json!({
+            "namespace": namespace,
+            "name": name,
+            "failedRequests": range(spread.failed_requests, Value::from, of_runs),
+            "outageSeconds": range(spread.outage, seconds, of_runs),
         })
-    };
+    });
+    each.collect()
+}
+
+fn workloads(tally: &Tally, of_runs: bool) -> Vec<Value> {
+    let range = |figure, show| range(figure, show, of_runs);
     let one = |([namespace, kind, name], spread): (&[crate::api::Text; 3], &crate::check::tally::Spread)| {
         json!({
             "kind": kind,

@@ -41,8 +41,13 @@ pub fn if_never_ready(it: &Figures) -> Option<String> {
         Outcome::Stuck => "gets stuck",
         _ => "stays",
     };
+    let probe = if it.forecast.as_ref()?.has_readiness_probe {
+        ""
+    } else {
+        "; but it has no readiness probe, so a bad version that does start replaces every pod"
+    };
     Some(format!(
-        "{end} with {} of {} available, and {}",
+        "{end} with {} of {} available, and {}{probe}",
         result.available,
         it.replicas,
         count(result.new_pods, "new pod")
@@ -80,6 +85,7 @@ pub fn text(plan: &Summary) -> String {
     let results = if results.is_empty() { results } else { format!("If the new version never gets ready:\n{results}") };
     summary::paragraphs([
         table(&rows(plan)),
+        table(&summary::service_rows(plan)),
         nodes(plan),
         results,
         summary::assumptions(plan),
@@ -126,10 +132,15 @@ pub fn markdown(plan: &Summary) -> String {
         folded("Assumed", &plan.assumptions),
     ];
     summary::paragraphs(
-        [format!("### Rollout plan: {}\n", verdict(plan)), table, nodes(plan)]
-            .into_iter()
-            .chain(findings)
-            .chain(closing),
+        [
+            format!("### Rollout plan: {}\n", verdict(plan)),
+            table,
+            markdown_table(&summary::service_rows(plan)),
+            nodes(plan),
+        ]
+        .into_iter()
+        .chain(findings)
+        .chain(closing),
     )
 }
 

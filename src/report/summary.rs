@@ -10,7 +10,7 @@ use super::{
     wrap::prose,
 };
 use crate::{
-    analysis::{Figures, Summary, Unserved},
+    analysis::{Figures, ServiceFigures, Summary, Unserved},
     api::human_duration,
     findings::{Certainty, Finding, Severity},
     words::count,
@@ -31,12 +31,33 @@ pub fn text(summary: &Summary) -> String {
     let more =
         more.map(|more| format!("The same happened to {}; --output json lists them.\n", count(more, "more pod")));
     paragraphs(
-        [ending, figures]
+        [ending, figures, table(&service_rows(summary))]
             .into_iter()
             .chain(unserved)
             .chain(more)
             .chain([assumptions(summary), findings(&summary.findings, has_several_namespaces(summary))]),
     )
+}
+
+pub const SERVICE_HEADER: [&str; 4] = ["service", "failed requests", "outage", "causes"];
+
+/// A table of the Services, or nothing if there are none.
+pub fn service_rows(summary: &Summary) -> Vec<Vec<String>> {
+    let header = (!summary.services.is_empty()).then(|| SERVICE_HEADER.map(String::from).to_vec());
+    header.into_iter().chain(summary.services.iter().map(|it| service_row(summary, it))).collect()
+}
+
+pub fn service_row(summary: &Summary, it: &ServiceFigures) -> Vec<String> {
+    let namespace = if has_several_namespaces(summary) { format!("{}/", it.namespace) } else { String::new() };
+    let causes: Vec<String> =
+        it.causes.iter().filter(|it| *it.1 > 0).map(|(loss, failed)| format!("{failed} {loss}")).collect();
+    let outage = match (it.outage.unwrap_or_default(), it.ends_in_outage) {
+        (Duration::ZERO, true) => "ongoing".into(),
+        (length, true) => format!("{}, ongoing", human_duration(length)),
+        (length, false) => human_duration(length),
+    };
+    let causes = if causes.is_empty() { "-".into() } else { causes.join(", ") };
+    vec![format!("{namespace}service/{}", it.name), it.failed_requests.to_string(), outage, causes]
 }
 
 pub fn paragraphs(all: impl IntoIterator<Item = String>) -> String {

@@ -224,7 +224,7 @@ fn is_shown(server: &ApiServer, entry: &Entry, object: &Object) -> bool {
     match entry.kind {
         _ if entry.why.notable => true,
         _ if matches!(entry.actor, Actor::Step(_)) => is_pod && entry.kind.is_deletion(),
-        _ if object.built_in_kind() == Kind::ControllerRevision => false,
+        _ if matches!(object.built_in_kind(), Kind::ControllerRevision | Kind::EndpointSlice) => false,
         WriteKind::Unschedulable => !ever(|it| it.kind == WriteKind::Unschedulable),
         WriteKind::Bound => ever(|it| it.kind == WriteKind::Unschedulable),
         WriteKind::Ready => !object.is_deployer_pod(),

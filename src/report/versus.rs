@@ -45,25 +45,33 @@ impl<'a> Versus<'a> {
         Self { labels, sides, header, row }
     }
 
-    /// A table for each workload, with a mark where the sides differ. Of several, those with no mark get a sentence instead.
+    /// A table for each workload and Service, with a mark where the sides differ. Of several, those with no mark get a sentence instead.
     fn tables(&self) -> (Vec<Rows>, String) {
         let mut workloads: BTreeMap<_, [Option<Vec<String>>; 2]> = BTreeMap::new();
         for (index, side) in self.sides.iter().enumerate() {
             for it in &side.workloads {
-                workloads.entry((&it.namespace, &it.path)).or_default()[index] = Some((self.row)(side, it));
+                workloads.entry((false, &it.namespace, it.path.as_str())).or_default()[index] =
+                    Some((self.row)(side, it));
+            }
+            for it in &side.services {
+                workloads.entry((true, &it.namespace, it.name.as_str())).or_default()[index] =
+                    Some(summary::service_row(side, it));
             }
         }
         let name = |cells: &[Option<Vec<String>>; 2]| {
             cells.iter().flatten().next().map(|row| row[0].clone()).unwrap_or_default()
         };
+        let service_header = summary::SERVICE_HEADER.map(String::from);
         let table = |cells: &[Option<Vec<String>>; 2]| {
+            let is_service = cells.iter().flatten().all(|row| row.len() == service_header.len());
+            let header = if is_service { &service_header[..] } else { &self.header };
             let row = |(index, figure): (usize, &String)| {
                 let [a, b] = cells.each_ref().map(|row| row.as_ref().map_or("-".into(), |row| row[index].clone()));
                 let mark = if a == b { "" } else { "≠" };
                 vec![format!("  {figure}"), a, b, mark.into()]
             };
             let head = vec![name(cells), self.labels[0].clone(), self.labels[1].clone(), String::new()];
-            [head].into_iter().chain(self.header.iter().enumerate().skip(1).map(row)).collect()
+            [head].into_iter().chain(header.iter().enumerate().skip(1).map(row)).collect()
         };
         let (same, shown): (Vec<_>, Vec<_>) = workloads.values().partition(|[a, b]| a == b && workloads.len() > 1);
         let same: Vec<_> = same.into_iter().map(name).collect();

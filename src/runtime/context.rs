@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::ActiveFaults;
+use super::{ActiveFaults, Process, ProcessLog};
 use crate::{
     api::{ApiError, Id, Object, StatusReason, Time},
     apiserver::{
@@ -15,6 +15,7 @@ use crate::{
 pub struct Context<'a> {
     pub(super) store: &'a Store,
     pub(super) server: &'a mut ApiServer,
+    pub(super) processes: &'a mut ProcessLog,
     pub(super) name: &'static str,
     pub(super) actor: Actor,
     pub(super) key: Id,
@@ -90,6 +91,16 @@ impl<'a> Context<'a> {
     /// Whether `a` was given its present goal after `b`.
     pub(crate) fn has_newer_goal(&self, a: Id, b: Id) -> bool {
         self.server.goal(a).entry > self.server.goal(b).entry
+    }
+
+    /// For a kubelet: says what a container's application does.
+    pub(crate) fn report_process(&mut self, pod: Id, process: Process) {
+        self.processes.report(pod, process);
+    }
+
+    /// For a kubelet: says that nothing of a pod runs any more.
+    pub(crate) fn end_processes(&mut self, pod: Id) {
+        self.processes.end(pod, self.now());
     }
 
     /// One of `0..options`, for a tie.

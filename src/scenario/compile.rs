@@ -16,6 +16,7 @@ use super::{
     mistake::Mistake,
     start::Start,
 };
+use crate::environment::Traffic;
 use crate::{
     api::Time,
     clients::Command,
@@ -157,6 +158,12 @@ impl Compiler<'_> {
                 stops_in: image.stops_in.map(|it| it.0),
                 exit_code: image.exit_code,
                 stuck: image.stuck,
+                pulls_in: image.pulls_in.map(|it| it.0),
+                listens_in: image.listens_in.map(|it| it.0),
+                listens_for: image.listens_for.map(|it| it.0),
+                needs_memory: image.needs_memory.map(|it| it.0),
+                exits_after_sigterm: image.exits_after_sigterm.map(|it| it.0),
+                serves_after_sigterm: image.serves_after_sigterm,
             };
             Ok(ImageRule {
                 pattern: pattern("name", Some(&image.name))?,
@@ -179,6 +186,20 @@ impl Compiler<'_> {
             Ok(Load { from: start.time + load.at.get(), kind: kind.name.into(), namespace, name, cpu: load.cpu.0 })
         })?;
         loads.sort_by_key(|load: &Load| -> Time { load.from });
+        let traffic = self.each("traffic", &file.traffic, |given| {
+            let usual = Traffic::default();
+            if given.rate == Some(0) {
+                return Err(("rate", "`rate` must be at least 1".into()));
+            }
+            Ok(Traffic {
+                namespace: given.namespace.as_deref().unwrap_or("default").into(),
+                service: given.service.rsplit('/').next().unwrap_or_default().into(),
+                rate: given.rate.unwrap_or(usual.rate),
+                takes: given.takes.map_or(usual.takes, Written::get),
+                lag: given.lag.map_or(usual.lag, Written::get),
+                register_in: given.register_in.map(Written::get),
+            })
+        })?;
         let cluster = &file.cluster;
         Ok(Environment {
             images,
@@ -191,6 +212,8 @@ impl Compiler<'_> {
             attach_in: cluster.attach_in.unwrap_or_default().0,
             detach_in: cluster.detach_in.unwrap_or_default().0,
             loads,
+            traffic,
+            is_complete: cluster.complete == Some(true),
         })
     }
 }

@@ -79,7 +79,7 @@ pub enum Claim {
     Invariants(InvariantSet),
 }
 
-/// What can be counted of a workload.
+/// What can be counted of a workload or a Service.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[value(rename_all = "snake_case")]
 pub enum Figure {
@@ -93,12 +93,19 @@ pub enum Figure {
     Created,
     Deleted,
     Downtime,
+    /// These two are a Service's.
+    FailedRequests,
+    Outage,
 }
 
 impl Figure {
     /// Whether it is a length of time, which is compared in milliseconds.
     pub fn is_duration(self) -> bool {
-        self == Self::Downtime
+        matches!(self, Self::Downtime | Self::Outage)
+    }
+
+    pub fn is_of_service(self) -> bool {
+        matches!(self, Self::FailedRequests | Self::Outage)
     }
 }
 
@@ -183,6 +190,7 @@ impl Expectation {
         let is_set = |it: &Reference| matches!(it.kind.kind, Kind::ReplicaSet | Kind::ReplicationController);
         match self.claim {
             Claim::Count { figure: Figure::Created | Figure::Deleted, .. } => self.object.as_ref().is_some_and(is_set),
+            Claim::Count { figure, .. } => figure.is_of_service(),
             ref claim => matches!(claim, Claim::Event { .. } | Claim::Output { .. }),
         }
     }
@@ -204,6 +212,10 @@ fn misfit(
         }
         (Claim::Output { .. }, _) => Ok(()),
         _ if object.is_none() => Err(("", "this expectation needs an `object`, such as \"deployment/web\"")),
+        (Claim::Count { figure, .. }, _) if figure.is_of_service() => match object.map(|it| it.kind.kind) {
+            Some(Kind::Service) => Ok(()),
+            _ => Err(("object", "only a Service has `failed_requests` and an `outage`")),
+        },
         (Claim::Count { .. } | Claim::Outcome { .. }, _) if object.is_some_and(|it| !it.kind.kind.is_workload()) => {
             Err(("object", "only a workload has counts and an outcome"))
         }

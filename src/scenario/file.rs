@@ -73,6 +73,8 @@ tables! {
         #[serde(skip_serializing_if = "is_zero")]
         pub load: Vec<Load>,
         #[serde(skip_serializing_if = "is_zero")]
+        pub traffic: Vec<Traffic>,
+        #[serde(skip_serializing_if = "is_zero")]
         pub step: Vec<Step>,
         #[serde(skip_serializing_if = "is_zero")]
         pub fault: Vec<Fault>,
@@ -99,6 +101,8 @@ tables! {
         /// As under `rollsim serve`: every namespace is an object, and a pod that names another scheduler waits for it.
         #[serde(default, skip_serializing_if = "is_zero")]
         pub served: bool,
+        /// Assumes nothing: an object that is not given does not exist, and no readiness gate is set by itself.
+        pub complete: Option<bool>,
     }
 
     /// What exists at the start.
@@ -143,6 +147,18 @@ tables! {
         pub stops_in: Option<Written<Wait>>,
         /// A state that it never gets out of.
         pub stuck: Option<Stuck>,
+        /// How long its image takes to pull. A pod pulls each image once, in turn. Where given, it replaces `starts_in`.
+        pub pulls_in: Option<Written<Wait>>,
+        /// From the container's start until it answers probes and requests, or "never". By default 0s.
+        pub listens_in: Option<Written<Wait>>,
+        /// How long it answers. It then hangs until it is restarted.
+        pub listens_for: Option<Written<Wait>>,
+        /// Under a lower memory limit it is OOMKilled, when it would have begun to listen.
+        pub needs_memory: Option<Written<Quantity>>,
+        /// From SIGTERM until it exits, or "never". By default 1s.
+        pub exits_after_sigterm: Option<Written<Wait>>,
+        /// Whether it goes on answering after SIGTERM. By default false.
+        pub serves_after_sigterm: Option<bool>,
     }
 
     /// A workload with one container, named as it is, and the label `app`.
@@ -182,6 +198,20 @@ tables! {
         pub object: String,
         pub namespace: Option<String>,
         pub cpu: Written<Quantity>,
+    }
+
+    /// The requests that a Service gets.
+    pub struct Traffic {
+        pub service: String,
+        pub namespace: Option<String>,
+        /// Requests a second. By default 100.
+        pub rate: Option<u32>,
+        /// How long one request runs. By default 0s.
+        pub takes: Option<Written<Length>>,
+        /// From an endpoint's change until proxies follow it. By default 2s.
+        pub lag: Option<Written<Length>>,
+        /// How long a load balancer needs, in place of `lag`, to route to a new pod. It then sets the pod's readiness gates.
+        pub register_in: Option<Written<Length>>,
     }
 
     pub struct Step {

@@ -36,7 +36,7 @@ const SHORT: [&str; 8] = [
     "terminationGracePeriodSeconds",
 ];
 
-const TOP_KEYS: [&str; 15] = [
+const TOP_KEYS: [&str; 16] = [
     "name",
     "until",
     "seed",
@@ -49,6 +49,7 @@ const TOP_KEYS: [&str; 15] = [
     "deployment_config",
     "place",
     "load",
+    "traffic",
     "step",
     "fault",
     "expect",
@@ -218,13 +219,19 @@ impl Setting {
                 _ => {
                     let mut entries = json[top].as_array().cloned().unwrap_or_default();
                     let is_meant = |(place, it): &(usize, &mut Value)| {
-                        entry.is_empty() || it["name"] == entry || entry.parse() == Ok(place + 1)
+                        entry.is_empty()
+                            || it["name"] == entry
+                            || it["service"] == entry
+                            || entry.parse() == Ok(place + 1)
                     };
                     let changed =
                         entries.iter_mut().enumerate().filter(is_meant).map(|(_, it)| it[key] = value.clone()).count();
                     match changed {
                         0 if top == "image" => {
                             entries.push(json!({"name": if entry.is_empty() { "*" } else { entry }, key: value}))
+                        }
+                        0 if top == "traffic" && !entry.is_empty() => {
+                            entries.push(json!({"service": entry, key: value}))
                         }
                         0 => return Err(format!("the scenario has no such [[{top}]]")),
                         _ => {}

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::failure::Failure;
 use crate::{
-    api::{Containers, Id, Kind, Object, Pod, Unfit},
+    api::{Id, Kind, Object, Pod, Unfit},
     apiserver::Store,
 };
 
@@ -23,13 +23,13 @@ struct Verdict {
 impl Verdicts {
     /// Why a pod may not be bound, although it `fits` as far as we know the cluster.
     pub fn refusal(&mut self, object: &Object, pod: &Pod, fits: bool, store: &Store) -> Option<Failure> {
-        let given = pod.status.given.as_ref().and(Some(&pod.status.containers));
+        let given = pod.status.given.as_ref().and(pod.status.unschedulable.as_ref());
         if self.0.is_empty() && given.is_none() {
             return None;
         }
         let set = store.controller_of(object).map_or(object, |it| it);
         let workload = store.controller_of(set).map_or(set.id, |it| it.id);
-        if let Some(Containers::Unschedulable(error)) = given {
+        if let Some(error) = given {
             self.0.entry(set.id).or_insert_with(|| {
                 let is_larger = |other: &Pod| {
                     pod.spec.requests.0.iter().any(|(name, it)| it.milli > other.spec.requests.of(name).milli)

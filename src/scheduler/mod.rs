@@ -16,7 +16,7 @@ use std::sync::Arc;
 use self::{dumped::Verdicts, node_cache::NodeCache, search::Pick, unschedulable::UnschedulablePods};
 use super::environment::Environment;
 use crate::{
-    api::{ApiError, Body, Containers, Id, Kind, Object, Pod, unless_gone},
+    api::{ApiError, Body, Id, Kind, Object, Pod, unless_gone},
     apiserver::{Named, why},
     runtime::{Change, Context, Controller, Queue},
 };
@@ -126,7 +126,7 @@ impl Scheduler {
         let written = cx.patch(object.id, why!("it fits on {}", pick.node).chosen(pick.choice, pick.tie), |it| {
             it.edit_pod(|pod| {
                 pod.node = pick.name;
-                (pod.status.containers, pod.status.given) = (Containers::Unreported, None);
+                (pod.status.unschedulable, pod.status.given) = (None, None);
             });
         });
         // If the reply was lost, the pod is still bound and uses room on its node.
@@ -152,17 +152,16 @@ impl Scheduler {
     ) -> Result<(), ApiError> {
         let next = self.unschedulable.add(object, &pod.spec);
         let why = why!("no node can take it: {}", &failure.reasons);
-        let verdict = Containers::Unschedulable(failure.error.clone());
+        let verdict = Some(failure.error.clone());
         cx.waits(why.clone());
         cx.warn(object.id, "FailedScheduling", why!("{}", &failure.error.message));
-        if pod.status.containers != verdict {
+        if pod.status.unschedulable != verdict {
             // The pods that are identical to this one need the same new message.
             if let Some(next) = next {
                 cx.wake_after(next, Default::default());
             }
-            let now = cx.now().stored();
             unless_gone(cx.patch(object.id, why, |it| {
-                it.edit_pod(|pod| pod.status.enter(verdict, now));
+                it.edit_pod(|pod| (pod.status.unschedulable, pod.status.given) = (verdict, None));
             }))?;
         }
         Ok(())

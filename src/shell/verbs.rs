@@ -20,12 +20,13 @@ use crate::{
 
 pub const PROGRAMS: [&str; 3] = ["kubectl", "oc", "helm"];
 
-const VERBS: [(&str, &str); 10] = [
+const VERBS: [(&str, &str); 11] = [
     ("wait DURATION", "Move the clock, as in `wait 30s`"),
     ("run", "Move the clock until nothing more happens"),
     ("step [N]", "Advance to the next controller decision, or by N decisions"),
     ("step COMMAND", "Run a command, and stop before anything reacts to it"),
     ("why OBJECT", "Explain what happened to an object, as in `why pod/web@newest`"),
+    ("curl SERVICE", "Send one request, and see which pod answers or how it fails"),
     ("summary", "Show the figures and findings so far"),
     ("undo", "Take back the last line that changed the cluster or moved the clock"),
     ("save FILE", "Write a scenario that replays this session"),
@@ -56,12 +57,13 @@ pub struct Shell<F> {
     echoes: bool,
     shown: Cursor,
     notes_shown: usize,
+    requests_sent: usize,
 }
 
 impl<F: Frontend> Shell<F> {
     pub fn new(session: Session, frontend: F, echoes: bool) -> Self {
         let (past, unfinished) = Default::default();
-        Self { session, past, unfinished, frontend, echoes, shown: Cursor::default(), notes_shown: 0 }
+        Self { session, past, unfinished, frontend, echoes, shown: Cursor::default(), notes_shown: 0, requests_sent: 0 }
     }
 
     pub fn simulation(&self) -> &Simulation {
@@ -161,6 +163,11 @@ impl<F: Frontend> Shell<F> {
             ("why", _) if !rest.is_empty() => {
                 let id = why::find(self.simulation(), &rest.split_whitespace().collect::<Vec<_>>().join("/"))?;
                 self.frontend.print(&report::why::text(&why::explain(self.simulation(), id)))
+            }
+            ("curl", _) if !rest.is_empty() && !rest.contains(' ') => {
+                let answer = super::curl::request(self.simulation(), rest, self.requests_sent)?;
+                self.requests_sent += 1;
+                self.frontend.print(&(Tone::Plain.paint(answer) + "\n"))
             }
             ("summary", "") => {
                 let summary = Summary::of(self.simulation());

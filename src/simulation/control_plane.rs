@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     api::Kind,
     controllers::{
-        autoscaler, daemon_set, deployer, deployment, deployment_config, disruption, garbage_collector, job, namespace,
-        node_lifecycle, replicas, resource_quota, stateful_set, volumes,
+        autoscaler, daemon_set, deployer, deployment, deployment_config, disruption, endpoint_slice, garbage_collector,
+        job, load_balancer, namespace, node_lifecycle, replicas, resource_quota, stateful_set, volumes,
     },
     environment::Environment,
     kubelet,
@@ -42,4 +42,6 @@ pub fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
     cluster.add(node_lifecycle::NodeLifecycle::default(), usual);
     cluster.add(kubelet::Kubelet::new(environment), QueueOptions { timers: Timers::First, ..usual });
     cluster.add(namespace::Namespaces::default(), usual);
+    cluster.add(endpoint_slice::EndpointSlices::default(), skip_while_idle);
+    cluster.add(load_balancer::LoadBalancer(environment.clone()), usual);
 }

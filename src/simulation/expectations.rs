@@ -49,6 +49,14 @@ impl Expectation {
                 verdict(printed.contains(text), &|| format!("it printed {:?}", printed.trim_end()))
             }
             (_, None) => Verdict::Early("there is no such object"),
+            (Claim::Count { figure, .. }, Some(object))
+                if figure.is_of_service()
+                    && simulation
+                        .traffic_of(object.namespace(), object.name())
+                        .is_none_or(|it| it.losses.first_success.is_none()) =>
+            {
+                Verdict::Early("it has never answered a request")
+            }
             (&Claim::Count { figure, allowed, number }, Some(object)) => {
                 let seen = measure(figure, simulation, &object);
                 let holds = allowed.contains(&seen.cmp(&number));
@@ -108,7 +116,10 @@ impl Expectation {
 
 fn measure(figure: Figure, run: &Simulation, object: &Object) -> i64 {
     let metrics = run.metrics.get(object.id);
+    let traffic = || run.traffic_of(object.namespace(), object.name());
     match figure {
+        Figure::FailedRequests => traffic().map_or(0, |it| it.failed_requests() as i64),
+        Figure::Outage => traffic().map_or(0, |it| it.outage().as_millis() as i64),
         Figure::Replicas => run.counts_of(object).wanted,
         Figure::Pods => run.counts_of(object).pods,
         Figure::Ready => run.counts_of(object).ready,

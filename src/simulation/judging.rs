@@ -32,6 +32,8 @@ impl Simulation {
     }
 
     pub(super) fn judge_at_end(&mut self) {
+        // Requests go on failing after the last write.
+        self.judge_standing();
         let compiled = self.compiled.clone();
         for (index, early) in std::mem::take(&mut self.standing_expectations) {
             self.failures

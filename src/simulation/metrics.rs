@@ -55,7 +55,7 @@ impl OverSurge {
     }
 }
 
-/// A time in which pods were wanted and none was available.
+/// A time in which pods were wanted and none was ready. A ready pod gets requests, even within `minReadySeconds`.
 #[derive(Clone, Copy, Debug)]
 pub struct Outage {
     pub from: Time,
@@ -122,14 +122,14 @@ impl WorkloadMetrics {
 
     /// Availability is judged once an instant has settled: a dip that takes no time is none.
     fn settle(&mut self, server: &ApiServer) {
-        let (Counts { wanted, available, .. }, now) = (self.now, server.now());
+        let (Counts { wanted, ready, available, .. }, now) = (self.now, server.now());
         if self.established.is_none() {
             return;
         }
         if wanted > 0 {
             self.min_available = self.min_available.min(available);
         }
-        match (self.outages.last_mut().filter(|outage| outage.to.is_none()), wanted > 0 && available == 0) {
+        match (self.outages.last_mut().filter(|outage| outage.to.is_none()), wanted > 0 && ready == 0) {
             (None, true) => self.outages.push(Outage { from: now, to: None, cause: self.last_loss }),
             (Some(outage), false) => outage.to = Some(now),
             _ => {}

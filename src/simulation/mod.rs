@@ -2,6 +2,7 @@
 
 mod builder;
 mod control_plane;
+mod endpoints;
 mod expectations;
 pub mod extensions;
 mod failure;
@@ -19,10 +20,12 @@ mod serving;
 mod setup;
 mod steps;
 mod strike;
+mod traffic;
 #[cfg(test)]
 mod upstream_tables;
 
 pub use builder::{Builder, Rollout, Workload};
+pub use endpoints::Listing;
 pub use failure::Failure;
 pub use limits::{INTERRUPT, is_interrupted, take_interrupt};
 pub use metrics::{Outage, OverSurge, WorkloadMetrics};
@@ -30,9 +33,11 @@ pub use scenario::Scenario;
 #[cfg(feature = "serve")]
 pub use serving::RequestSteps;
 pub use steps::Run;
+pub use traffic::ServiceTraffic;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use endpoints::Endpoints;
 use extensions::Extensions;
 use faults::FaultEdge;
 use invariants::{Moment, Monitor};
@@ -40,7 +45,7 @@ use limits::Limits;
 use metrics::Metrics;
 
 use crate::{
-    api::{Id, Object, Time},
+    api::{Id, Kind, Object, Time},
     clients::{Command, Tools},
     manifest::Error,
     runtime::Cluster,
@@ -57,6 +62,7 @@ pub struct Simulation {
     pub(crate) cluster: Cluster,
     pub(crate) tools: Tools,
     pub(crate) metrics: Metrics,
+    endpoints: Endpoints,
     /// The scenario's, and any added since.
     pub(crate) steps: Arc<Vec<Step>>,
     /// In the order in which they started.
@@ -187,6 +193,7 @@ impl Simulation {
     pub(crate) fn forget(&mut self) {
         self.cluster.forget();
         self.metrics.forget();
+        self.endpoints.forget();
         if self.waiting.is_empty() {
             self.runs.clear();
             self.ended.clear();
@@ -307,6 +314,12 @@ impl Simulation {
         self.last_change = server.now();
         fresh.iter().for_each(|entry| self.metrics.read(server, entry));
         self.metrics.measure(server);
+        if !self.endpoints.services.is_empty() || server.store().count(Kind::Service) > 0 {
+            let objects = fresh.iter().filter_map(|entry| server.known(entry.object));
+            for object in objects.filter(|it| matches!(it.built_in_kind(), Kind::Service | Kind::EndpointSlice)) {
+                self.endpoints.read(server, object, server.now());
+            }
+        }
         let changed: Vec<Id> = fresh.iter().filter(|_| !self.waiting.is_empty()).map(|entry| entry.object).collect();
         self.judge_standing();
         self.monitor(Moment::Written(before));

@@ -37,7 +37,7 @@ impl Simulation {
         Some(self.outcome_of(self.named_workload(workload)?.id))
     }
 
-    /// For how long a workload has wanted pods and had none available, since it was first fully available.
+    /// For how long a workload has wanted pods and had none ready, since it was first fully available.
     pub fn downtime(&self, workload: &str) -> Option<Duration> {
         Some(self.metrics.get(self.named_workload(workload)?.id)?.downtime(self.end_time()))
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::serving::Absent;
 use super::{
     Action, Scenario, Simulation, control_plane,
+    endpoints::Endpoints,
     invariants::{Moment, Monitor},
     limits::Limits,
     metrics::Metrics,
@@ -12,12 +13,13 @@ use super::{
     strike,
 };
 use crate::{
-    api::Version,
+    api::{Kind, Version},
     clients::Tools,
+    environment::Wait,
     manifest::Error,
     runtime::{Cluster, QueueOptions},
     scenario::{
-        error_in,
+        CompiledScenario, error_in,
         file::{Order, When, Written},
     },
 };
@@ -47,6 +49,11 @@ impl Scenario {
                 cluster.add(Absent(name), QueueOptions::default());
             }
         }
+        cluster.presence_mut().is_complete = compiled.environment.is_complete;
+        for step in &compiled.steps {
+            step.command.announce_objects(cluster.presence_mut(), compiled.inputs.planned.is_none());
+        }
+        note_healthy_starts(compiled, &mut tools);
         cluster.shuffled = compiled.file.cluster.order == Some(Order::Shuffled);
         for (name, latency) in &compiled.file.latency {
             let controllers = strike::controllers(&cluster, name)
@@ -103,6 +110,7 @@ impl Simulation {
             standing_expectations,
             last_change: start,
             metrics: Metrics::default(),
+            endpoints: Endpoints::default(),
             runs: Vec::new(),
             ended: Vec::new(),
             failures: Vec::new(),
@@ -121,6 +129,9 @@ impl Simulation {
             .filter(|it| it.built_in_kind().is_workload())
             .for_each(|it| _ = simulation.metrics.touch(server, it.id));
         simulation.metrics.measure(server);
+        for object in server.store().all(Kind::Service).chain(server.store().all(Kind::EndpointSlice)) {
+            simulation.endpoints.read(server, object, start - WARM_UP);
+        }
         simulation.judge_standing();
         simulation.monitor = Monitor::of(&simulation);
         simulation.monitor(Moment::Start);
@@ -131,5 +142,21 @@ impl Simulation {
             simulation.act(action);
         }
         simulation
+    }
+}
+
+/// Says so if an `[[image]]` entry would have broken a workload that is running at the start.
+fn note_healthy_starts(compiled: &CompiledScenario, tools: &mut Tools) {
+    for (object, _) in
+        compiled.start.running.iter().filter(|(it, _)| it.job().is_none() && compiled.inputs.planned.is_none())
+    {
+        let containers = object.pod_spec().into_iter().flat_map(|spec| spec.all_containers());
+        let mut rules = containers.map(|it| compiled.environment.behaviour(&it.image, object.pod_labels()));
+        if rules.any(|it| it.stuck.is_some() || [it.ready_in, it.listens_in].contains(&Some(Wait::Never))) {
+            let path = object.short_path();
+            tools.note(format!(
+                "{path} is healthy at the start: its [[image]] entry breaks only pods that are created later"
+            ));
+        }
     }
 }

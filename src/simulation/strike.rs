@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    api::{Condition, Containers, Id, Kind, Object, Truth},
+    api::{Condition, Id, Kind, Object, Truth},
     apiserver::{Actor, Deletion, Propagation, Span, Subresource, why},
     runtime::{ActiveFaults, Cluster},
     scenario::{
@@ -13,11 +13,14 @@ use crate::{
     words::not_among,
 };
 
-/// The controllers that a name stands for. `-controller` may be left out, and `*` is all that read a cache.
+/// The controllers that a name stands for. `-controller` may be left out, and `*` is all that create, place or delete objects from a cache.
 pub fn controllers(cluster: &Cluster, name: &str) -> Result<Vec<&'static str>, String> {
     let all = || cluster.controllers().map(|(name, _)| name);
     let is_meant = |own: &&str| match name {
-        "*" => !matches!(*own, "kubelet" | "deployer" | "namespace-controller"),
+        "*" => !matches!(
+            *own,
+            "kubelet" | "deployer" | "endpointslice-controller" | "load-balancer" | "namespace-controller"
+        ),
         "scheduler" => *own == "default-scheduler",
         _ => *own == name || own.strip_suffix("-controller") == Some(name) && all().all(|other| other != name),
     };
@@ -85,7 +88,7 @@ pub fn set_health(cluster: &mut Cluster, kind: FaultKind, victim: Id, healthy: b
                 "a fault makes its readiness probe fail"
             });
             client.edit_subresource(Subresource::Status, victim, |it| {
-                it.edit_pod(|pod| pod.status.set_ready(healthy && pod.status.containers == Containers::Running, now))
+                it.edit_pod(|pod| pod.set_probes_passing(healthy, now))
             })
         }
         _ => {

@@ -130,8 +130,8 @@ impl Draft {
                 .entry((holder.meta.uid, version(object)))
                 .or_insert_with(|| self.controlled(holder, Kind::Pod).any(serves));
             // An image or a Secret that has gone stops every new pod, while those that have it run on.
-            let lacks =
-                failure == ObservedFailure::Image || pod.waiting_for().is_some_and(|it| it.ends_with("ConfigError"));
+            let lacks = failure == ObservedFailure::Image
+                || waiting_reason(pod) == Some(&WaitingReason::CreateContainerConfigError);
             if has_sibling && !lacks {
                 continue;
             }
@@ -144,22 +144,21 @@ impl Draft {
                 .unwrap_or_default();
             let is_own =
                 |image: &Text| holder.pod_spec().is_some_and(|it| it.all_containers().any(|own| own.image == *image));
-            let suspects = pod.suspects().map(|it| &it.image);
-            let suspects: Vec<&Text> = suspects
+            let images: Vec<&Text> = suspects(pod)
+                .map(|it| &it.image)
                 .filter(|&it| failure == ObservedFailure::Image || !working.contains(&(top(object), it)))
                 .collect();
             let mut exact = holder.template().map(|it| it.metadata.labels.clone()).unwrap_or_default();
             version(object).into_iter().for_each(|hash| exact.set(REVISION_HASH, hash));
             // A container that admission adds is in no template, and every new pod gets it.
-            let is_injected = pod
-                .suspects()
+            let is_injected = suspects(pod)
                 .all(|it| holder.pod_spec().is_some_and(|own| own.all_containers().all(|own| own.name != it.name)));
             let by_image =
-                !suspects.is_empty() && suspects.iter().all(|it| is_own(it)) && failure != ObservedFailure::Creating;
+                !images.is_empty() && images.iter().all(|it| is_own(it)) && failure != ObservedFailure::Creating;
             let scopes = match () {
                 () if is_injected && !family.is_empty() => vec![("*".into(), family)],
                 () if by_image && !family.is_empty() => {
-                    suspects.iter().map(|it| (Pattern::escape(it), family.clone())).collect()
+                    images.iter().map(|it| (Pattern::escape(it), family.clone())).collect()
                 }
                 () => vec![("*".into(), exact)],
             };
@@ -256,32 +255,44 @@ fn volumes<'a>(object: &'a Object, pod: &'a Pod) -> impl Iterator<Item = (Text, 
 
 /// The scheduler or the kubelet has said what is wrong, and ours will keep to that.
 fn shows_itself(pod: &Pod) -> bool {
-    matches!(pod.status.containers, Containers::Unschedulable(_))
-        || pod.waiting_for().is_some_and(|it| !it.ends_with("ContainerCreating"))
+    pod.status.unschedulable.is_some() || waiting_reason(pod).is_some()
 }
 
 fn failure_of(pod: &Pod, warnings: &[Warning], is_late: bool, is_assumed: bool) -> Option<ObservedFailure> {
     let warned =
         |reasons: &[&str], times: i64| warnings.iter().any(|it| reasons.contains(&it.reason) && it.count >= times);
-    match (&pod.status.containers, pod.waiting_for().unwrap_or_default().trim_start_matches("Init:")) {
+    let unready = || pod.unready_containers().map(|it| it.1);
+    let has_failed = unready().any(|it| it.terminated().is_some_and(|it| it.exit_code != 0));
+    let started = unready()
+        .filter_map(|it| if let ContainerState::Running { since } = it.state { Some(since) } else { None })
+        .max();
+    match waiting_reason(pod) {
         _ if is_assumed => is_late.then_some(ObservedFailure::Unready),
-        (Containers::Unschedulable(_), _) => None,
-        (_, "ImagePullBackOff" | "ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull") => {
-            Some(ObservedFailure::Image)
-        }
-        (_, "CrashLoopBackOff" | "RunContainerError" | "Error") => Some(ObservedFailure::Crash),
-        (Containers::Exited(_), _) => (pod.status.restarts > 0 || is_late).then_some(ObservedFailure::Crash),
-        (Containers::Running, _) if pod.status.restarts > 2 && warned(&["BackOff"], 1) => Some(ObservedFailure::Crash),
-        // A probe or two fail in many a healthy start.
-        (Containers::Running, _) => {
-            let was_ready = pod.status.ready_since > pod.status.since;
-            (is_late || warned(&["Unhealthy"], if was_ready { 1 } else { 20 })).then_some(ObservedFailure::Unready)
-        }
-        _ if !pod.is_scheduled() => None,
-        (_, "" | "ContainerCreating") => {
+        _ if pod.status.unschedulable.is_some() || !pod.is_scheduled() && pod.status.started.is_none() => None,
+        Some(reason) if reason.is_about_image() => Some(ObservedFailure::Image),
+        Some(reason) if reason.is_crash() => Some(ObservedFailure::Crash),
+        Some(_) => Some(ObservedFailure::Creating),
+        None if has_failed => (pod.most_restarts() > 0 || is_late).then_some(ObservedFailure::Crash),
+        None if pod.status.phase != Phase::Running => {
             let fails = warned(&["FailedAttachVolume"], 1) || warned(&["FailedMount", "FailedCreatePodSandBox"], 3);
             (is_late || fails).then_some(ObservedFailure::Creating)
         }
-        _ => Some(ObservedFailure::Creating),
+        None if pod.most_restarts() > 2 && warned(&["BackOff"], 1) => Some(ObservedFailure::Crash),
+        // A probe or two fail in many a healthy start.
+        None => {
+            let was_ready = Some(pod.status.ready_since) > started;
+            (is_late || warned(&["Unhealthy"], if was_ready { 1 } else { 20 })).then_some(ObservedFailure::Unready)
+        }
     }
+}
+
+/// Why a container of the pod waits, unless it is simply on its way.
+fn waiting_reason(pod: &Pod) -> Option<&WaitingReason> {
+    pod.status.containers.iter().filter_map(|it| Some(&it.waiting()?.reason)).find(|it| it.is_failure())
+}
+
+/// The containers that the dump shows to be unwell, or all if it does not say.
+fn suspects(pod: &Pod) -> impl Iterator<Item = &Container> {
+    let says = pod.unready_containers().next().is_some();
+    pod.unready_containers().map(|it| it.0).chain(pod.spec.all_containers().filter(move |_| !says))
 }

@@ -256,7 +256,7 @@ fn decode_dumped(manifest: &Manifest, now: Time) -> Result<Object, Error> {
         object.meta.created = now.stored();
     }
     object.edit_pod(|pod| {
-        if let Containers::Unschedulable(error) = &mut pod.status.containers {
+        if let Some(error) = &mut pod.status.unschedulable {
             *error = messages::fit_error(&error.message).into();
         }
     });

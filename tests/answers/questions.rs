@@ -20,8 +20,10 @@ fn every_built_in_scenario_meets_its_expectations() {
 
 #[test]
 fn each_situation_has_its_findings_and_a_fix_that_works() {
-    let situations: [(&str, &[&str]); 14] = [
-        ("single-replica", &["downtime"]),
+    let situations: [(&str, &[&str]); 16] = [
+        ("single-replica", &["downtime", "lost-requests"]),
+        ("lost-requests", &["lost-requests"]),
+        ("slow-starter", &["stuck:crash"]),
         ("manual-rc-scale", &["reverted"]),
         ("zombie-replicaset", &["recreated", "reverted", "stuck:volume"]),
         ("trailing-replicasets-orphaned", &["left-behind:orphaned"]),

@@ -40,7 +40,7 @@ fn what_has_gone_stops_a_replacement_although_other_pods_run() {
         let answer = with_pod(unready("Pending", json!([waiting("web", reason, message)])), "");
         assert!(
             says(&answer.finding("stuck")["message"], "2 of 3 available")
-                && answer.finding("stuck").to_string().contains(message)
+                && answer.finding("stuck")["why"].as_array().unwrap().iter().any(|it| says(it, message))
         );
         assert_eq!(answer.tried("stuck", "delete pod")["works"], false, "{reason}");
     }

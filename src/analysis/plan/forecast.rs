@@ -23,6 +23,8 @@ pub struct Forecast {
     pub extra_memory_bytes: i64,
     /// Where it comes to rest if the new version never gets ready. `None` if there is no new version.
     pub if_never_ready: Option<Rest>,
+    /// Without one, a version that starts and cannot serve gets ready all the same.
+    pub has_readiness_probe: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

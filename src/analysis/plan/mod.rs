@@ -12,7 +12,7 @@ use inputs::Sides;
 
 use super::{Figures, Summary, advice};
 use crate::{
-    api::{Containers, Kind, human_duration},
+    api::{Kind, human_duration},
     clients::How,
     environment::Placement,
     findings::{Certainty, Code, Finding, Reason, RuleContext, Scope, rules},
@@ -45,8 +45,8 @@ pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
     let (scenario, assumptions) = scenario_of(request)?;
     let spread = scenario.run()?;
     let cx = RuleContext::of(&spread);
-    let mut summary = Summary { assumptions, ..of_one_placement(&cx) };
-    summary.assumptions.extend(spread.compiled.start.dump.assumptions.iter().cloned());
+    let mut summary = of_one_placement(&cx);
+    summary.assumptions.splice(..0, assumptions);
     summary.findings.retain(|it| concerns_the_rollout(it.code));
     advice::try_all(&cx, &mut summary.findings);
     if placement_matters(&spread) && scenario.compiled.file.cluster.placement.is_none() {
@@ -92,6 +92,9 @@ fn of_one_placement(cx: &RuleContext) -> Summary {
             extra_cpu_millicores: extra("cpu"),
             extra_memory_bytes: extra("memory") / 1000,
             if_never_ready: None,
+            has_readiness_probe: cx.server().known(figures.id).and_then(|it| it.pod_spec()).is_some_and(|it| {
+                it.containers.iter().any(|it| it.readiness_probe.is_some() || it.startup_probe.is_some())
+            }),
         });
     }
     Summary { ending: Vec::new(), ..summary }
@@ -116,6 +119,11 @@ fn take_the_worse(summary: &mut Summary, packed: &RuleContext) {
         let packed = by_name.remove(&(figures.namespace.clone(), figures.path.clone()));
         if let Some(worse) = packed.filter(|it| badness(it) > badness(figures)) {
             *figures = worse;
+        }
+    }
+    for (own, packed) in summary.services.iter_mut().zip(other.services).filter(|(a, b)| a.name == b.name) {
+        if packed.failed_requests > own.failed_requests {
+            *own = packed;
         }
     }
     let key = |it: &Finding| (it.code, it.namespace.clone(), it.object.clone());
@@ -159,15 +167,11 @@ fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Si
     }
     summary.assumptions.push(match scenario.compiled.file.image.is_empty() {
         true => format!(
-            "a pod starts in 2s, passes its probes, and stops in 1s plus its preStop sleep; a Job's pod runs for {}",
+            "a pod starts in 2s, answers at once, and stops in 1s plus its preStop sleep; a Job's pod runs for {}",
             human_duration(TASKS_RUN_FOR)
         ),
-        false => {
-            "pods take the times given, and otherwise start in 2s, are ready when their probes allow, and stop in 1s"
-                .into()
-        }
+        false => "pods take the times given, and otherwise start in 2s, answer at once, and stop in 1s".into(),
     });
-    summary.assumptions.push("pods are counted, not requests to them: a ready pod is taken to serve".into());
 }
 
 /// The fewest nodes on which every pod finds a place, if some number does.
@@ -182,7 +186,7 @@ fn nodes_needed(scenario: &Scenario, spread: &Simulation) -> Option<usize> {
         Scenario::compile(scenario.compiled.file.clone(), None, folder).ok()?.run().ok()
     };
     let fits = |run: &Simulation| {
-        let waits = |it: &crate::api::Pod| matches!(it.status.containers, Containers::Unschedulable(_));
+        let waits = |it: &crate::api::Pod| it.status.unschedulable.is_some();
         !run.cluster.store().all(Kind::Pod).any(|it| it.pod().is_some_and(waits))
             && run.workloads().all(|(it, _)| run.standing(it.id) != Some(Outcome::Failed))
     };

@@ -1,11 +1,12 @@
-//! A pod, with one state for all of its containers, and that state as Kubernetes' JSON.
-
-use std::{sync::Arc, time::Duration};
+//! A pod and its status.
+use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::api::{FitError, Object, PodSpec, Text, Time, Truth};
+use crate::api::{
+    Conditions, Container, ContainerState, ContainerStatus, FitError, List, Object, PodSpec, Terminated, Text, Time,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
@@ -28,39 +29,26 @@ pub enum Phase {
 
 const LINGERING: Duration = Duration::from_secs(120);
 
-/// Begins a waiting reason that is an init container's, as in kubectl's STATUS column.
-pub(in crate::api) const INIT: &str = "Init:";
-
-/// What a pod's containers are doing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Containers {
-    /// No kubelet has seen the pod.
-    #[default]
-    Unreported,
-    /// The scheduler found no node, and says why.
-    Unschedulable(Arc<FitError>),
-    /// This many init containers have finished.
-    Initializing(u32),
-    /// With a reason such as `ContainerCreating` or `CrashLoopBackOff`.
-    Waiting(Text),
-    Running,
-    Exited(i32),
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PodStatus {
     pub phase: Phase,
+    /// The `Ready` condition: its containers are ready, and its readiness gates are set.
     pub ready: bool,
     /// When `ready` last changed.
     pub ready_since: Time,
-    pub containers: Containers,
-    /// When `containers` last changed.
-    pub since: Time,
+    /// Since when all of its containers have been ready, if they are.
+    pub containers_ready_since: Option<Time>,
     /// When the kubelet first saw the pod.
     pub started: Option<Time>,
-    pub restarts: u32,
-    /// The place of the init container that a waiting reason is about.
-    pub stuck_init: u32,
+    /// In the order of the spec, init containers first. It is empty until a kubelet has seen the pod.
+    pub containers: List<ContainerStatus>,
+    pub ip: Option<Ipv4Addr>,
+    /// The scheduler found no node, and says why.
+    pub unschedulable: Option<Arc<FitError>>,
+    /// Why the pod as a whole has failed, such as `Evicted`.
+    pub reason: Option<Arc<str>>,
+    /// The conditions that others than the kubelet set: those of readiness gates.
+    pub conditions: Conditions,
     /// Its volumes are attached to its node.
     pub attached: bool,
     /// The status as a dump gave it, until it changes.
@@ -85,75 +73,99 @@ impl Pod {
         self.status.ready && (min_ready.is_zero() || self.status.ready_since + min_ready <= now)
     }
 
-    /// The reason for which its containers wait, if they do.
-    pub fn waiting_for(&self) -> Option<&str> {
-        if let Containers::Waiting(reason) = &self.status.containers { Some(reason) } else { None }
+    /// Each container with its status, init containers first.
+    pub fn containers(&self) -> impl Iterator<Item = (&Container, &ContainerStatus)> {
+        self.spec.all_containers().zip(self.status.containers.iter())
     }
 
-    pub(in crate::api) fn status_json(&self, created: Time) -> Value {
-        let status = &self.status;
-        if let Some(given) = &status.given {
-            return Value::clone(given);
+    pub fn init_statuses(&self) -> &[ContainerStatus] {
+        &self.status.containers[..self.spec.init_containers.len().min(self.status.containers.len())]
+    }
+
+    pub fn main_statuses(&self) -> &[ContainerStatus] {
+        &self.status.containers[self.init_statuses().len()..]
+    }
+
+    /// The place of the init container that the others wait for.
+    pub fn pending_init_container(&self) -> Option<usize> {
+        if self.main_statuses().iter().any(|it| it.waiting().is_none() || it.last_state.is_some()) {
+            return None;
         }
-        let condition = |name: &str, holds: bool, since: Time| json!({"type": name, "status": Truth::from(holds), "lastTransitionTime": since});
-        let Some(started) = status.started else {
-            let mut scheduled = condition("PodScheduled", self.is_scheduled(), created);
-            if let Containers::Unschedulable(error) = &status.containers {
-                (scheduled["reason"], scheduled["message"]) = ("Unschedulable".into(), error.message.as_str().into());
-            } else if !self.is_scheduled() {
-                return json!({"phase": status.phase});
-            }
-            return json!({"phase": status.phase, "conditions": [scheduled]});
+        let is_done = |(spec, status): (&Container, &ContainerStatus)| {
+            if spec.is_sidecar() { status.started } else { status.has_completed() }
         };
-        let waiting = |reason: &str| json!({"waiting": {"reason": reason}});
-        let running = json!({"running": {"startedAt": status.since}});
-        let exited = |code: i32| {
-            let reason = if code == 0 { "Completed" } else { "Error" };
-            json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": status.since}})
+        self.containers().take(self.init_statuses().len()).position(|it| !is_done(it))
+    }
+
+    /// The containers that keep it from being ready, apart from those that only wait for their turn.
+    pub fn unready_containers(&self) -> impl Iterator<Item = (&Container, &ContainerStatus)> {
+        let (pending, inits) = (self.pending_init_container(), self.init_statuses().len());
+        let counts =
+            move |place: usize, spec: &Container| pending.map_or(place >= inits || spec.is_sidecar(), |it| it == place);
+        self.containers()
+            .enumerate()
+            .filter(move |(place, (spec, status))| counts(*place, spec) && !status.ready)
+            .map(|it| it.1)
+    }
+
+    /// The first readiness gate whose condition is not true.
+    pub fn unmet_gate(&self) -> Option<&Text> {
+        self.spec.readiness_gates.iter().map(|it| &it.condition_type).find(|it| !self.status.conditions.is_true(it))
+    }
+
+    /// The restarts of the container that has had most.
+    pub fn most_restarts(&self) -> u32 {
+        self.status.containers.iter().map(|it| it.restart_count).max().unwrap_or(0)
+    }
+
+    /// Gives it the status of a pod whose containers all run.
+    pub fn set_running(&mut self, since: Time, ready: bool) {
+        let inits = self.spec.init_containers.len();
+        let status = |(place, it): (usize, &Container)| match place < inits && !it.is_sidecar() {
+            true => ContainerStatus::new(
+                &it.name,
+                ContainerState::Terminated(Arc::new(Terminated::new(0, Some(since), since))),
+                true,
+            ),
+            false => ContainerStatus::new(&it.name, ContainerState::Running { since }, ready),
         };
-        let (initialized, state) = match &status.containers {
-            Containers::Initializing(done) => (*done as usize, waiting("PodInitializing")),
-            Containers::Waiting(reason) if reason.starts_with(INIT) => {
-                (status.stuck_init as usize, waiting("PodInitializing"))
-            }
-            Containers::Waiting(reason) => (usize::MAX, waiting(reason)),
-            Containers::Exited(code) => (usize::MAX, exited(*code)),
-            _ => (usize::MAX, running.clone()),
+        self.status.containers = self.spec.all_containers().enumerate().map(status).collect();
+        self.status.containers_ready_since = ready.then_some(since);
+        (self.status.phase, self.status.attached) = (Phase::Running, true);
+        self.status.started.get_or_insert(since);
+    }
+
+    /// Makes the readiness probes of its running containers pass or fail.
+    pub fn set_probes_passing(&mut self, passing: bool, now: Time) {
+        let set = |it: &ContainerStatus| ContainerStatus {
+            ready: if it.is_running() { passing } else { it.ready },
+            ..it.clone()
         };
-        let entry = |container: &crate::api::Container, ready: bool, restarts: u32, state: Value| json!({"name": container.name, "image": container.image, "ready": ready, "restartCount": restarts, "state": state});
-        let init = self.spec.init_containers.iter().enumerate().map(|(index, container)| match index {
-            _ if index > initialized => entry(container, false, 0, waiting("PodInitializing")),
-            _ if index == initialized => {
-                let state = match self.waiting_for().and_then(|reason| reason.strip_prefix(INIT)) {
-                    Some("Error") => exited(1),
-                    reason => reason.map_or(running.clone(), waiting),
-                };
-                entry(container, false, 0, state)
-            }
-            _ if container.is_sidecar() => entry(container, status.ready, 0, running.clone()),
-            _ => entry(container, true, 0, exited(0)),
-        });
-        let main = self.spec.containers.iter().map(|it| entry(it, status.ready, status.restarts, state.clone()));
-        json!({
-            "phase": status.phase,
-            "startTime": started,
-            "conditions": [
-                condition("Initialized", initialized == usize::MAX, started),
-                condition("Ready", status.ready, status.ready_since),
-                condition("ContainersReady", status.ready, status.ready_since),
-                condition("PodScheduled", true, started),
-            ],
-            "initContainerStatuses": init.collect::<Value>(),
-            "containerStatuses": main.collect::<Value>(),
-        })
+        self.status.containers = self.status.containers.iter().map(set).collect();
+        self.update_readiness(now);
+    }
+
+    /// Makes `ContainersReady` and `Ready` follow the containers and the readiness gates.
+    pub fn update_readiness(&mut self, now: Time) {
+        let are_ready = self.status.phase == Phase::Running && self.unready_containers().next().is_none();
+        self.status.containers_ready_since = are_ready.then(|| self.status.containers_ready_since.unwrap_or(now));
+        self.status.set_ready(are_ready && self.unmet_gate().is_none(), now);
+    }
+
+    /// Ends it for good. The containers that had not yet exited do so with this code.
+    pub fn finish(&mut self, code: i32, now: Time) {
+        let end = |it: &ContainerStatus| {
+            let since = if let ContainerState::Running { since } = it.state { Some(since) } else { None };
+            let ending = it.terminated().cloned().unwrap_or_else(|| Arc::new(Terminated::new(code, since, now)));
+            ContainerStatus { state: ContainerState::Terminated(ending), ready: false, started: false, ..it.clone() }
+        };
+        self.status.containers = self.status.containers.iter().map(end).collect();
+        (self.status.phase, self.status.given) = (if code == 0 { Phase::Succeeded } else { Phase::Failed }, None);
+        self.update_readiness(now);
     }
 }
 
 impl PodStatus {
-    pub fn enter(&mut self, containers: Containers, now: Time) {
-        (self.containers, self.since, self.given) = (containers, now, None);
-    }
-
     pub fn set_ready(&mut self, ready: bool, now: Time) {
         if self.ready != ready {
             (self.ready, self.ready_since, self.given) = (ready, now.stored(), None);
@@ -170,26 +182,9 @@ impl Object {
 
     /// What kubectl's STATUS column shows for a pod.
     pub(crate) fn pod_status_column(&self) -> String {
-        let Some(pod) = self.pod() else { return String::new() };
-        let given = pod.status.given.as_ref().and_then(|it| it["reason"].as_str()).filter(|_| pod.is_finished());
-        match &pod.status.containers {
-            _ if self.meta.is_deleting() && !pod.is_finished() => "Terminating".into(),
-            _ if let Some(reason) = given => reason.into(),
-            Containers::Initializing(done) => format!("Init:{done}/{}", pod.spec.init_containers.len()),
-            Containers::Waiting(reason) => reason.to_string(),
-            Containers::Exited(0) => "Completed".into(),
-            Containers::Exited(_) => "Error".into(),
-            _ if !pod.is_scheduled() && !pod.spec.scheduling_gates.is_empty() => "SchedulingGated".into(),
-            _ => format!("{:?}", pod.status.phase),
+        match self.pod() {
+            Some(pod) if self.meta.is_deleting() && !pod.is_finished() => "Terminating".into(),
+            pod => pod.map(Pod::status_column).unwrap_or_default(),
         }
-    }
-}
-
-impl Pod {
-    /// Ends a pod for good, with an exit code.
-    pub fn finish(&mut self, code: i32, now: Time) {
-        self.status.set_ready(false, now);
-        self.status.enter(Containers::Exited(code), now);
-        self.status.phase = if code == 0 { Phase::Succeeded } else { Phase::Failed };
     }
 }

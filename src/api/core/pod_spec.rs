@@ -5,7 +5,10 @@ use std::{ops::Deref, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::Value;
 
-use crate::api::{Effect, Labels, Requirement, Resources, Rest, Selector, Taint, Text, annotation::ANY_LABELS, fnv};
+use crate::api::{
+    Container, Effect, Labels, List, ObjectReference, Port, Requirement, Resources, Rest, Selector, Taint, Text,
+    annotation::ANY_LABELS, fnv,
+};
 
 /// Immutable, and shared by a template and all of its pods.
 #[derive(Debug, Default)]
@@ -16,6 +19,8 @@ pub struct PodSpec {
     /// What the scheduler and quotas count: init containers, sidecars and overhead taken into account.
     pub requests: Resources,
     pub limits: Resources,
+    /// The objects that it cannot start without.
+    pub references: List<ObjectReference>,
 }
 
 /// Defines structs that are only read from JSON, with every field optional.
@@ -24,8 +29,9 @@ macro_rules! read_only {
         #[derive(Clone, Debug, Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         $item
-    )*};
+)*};
 }
+pub(super) use read_only;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum RestartPolicy {
@@ -52,46 +58,17 @@ read_only! {
         pub host_network: bool,
         pub overhead: Resources,
         pub scheduling_gates: Vec<Value>,
-    }
+pub readiness_gates: Vec<ReadinessGate>,
+}
 
-    pub struct Container {
-        pub name: Text,
-        pub image: Text,
-        pub ports: Vec<Port>,
-        pub env: Vec<Variable>,
-        pub resources: Needs,
-        /// `Always` makes an init container a sidecar.
-        pub restart_policy: Option<RestartPolicy>,
-        pub readiness_probe: Option<Probe>,
-        pub liveness_probe: Option<Probe>,
-        pub startup_probe: Option<Probe>,
-        pub lifecycle: Value,
-    }
+pub struct ReadinessGate {
+pub condition_type: Text,
+}
 
-    pub struct Variable {
-        pub name: Text,
-        pub value: Text,
-    }
 
-    pub struct Needs {
-        pub requests: Resources,
-        pub limits: Resources,
-    }
 
-    pub struct Port {
-        pub container_port: i64,
-        pub host_port: i64,
-        pub protocol: Text,
-        #[serde(rename = "hostIP")]
-        pub host_ip: Text,
-    }
 
-    pub struct Probe {
-        pub initial_delay_seconds: i64,
-        pub period_seconds: i64,
-        pub success_threshold: i64,
-        pub failure_threshold: i64,
-    }
+
 
     pub struct Affinity {
         pub node_affinity: Required<Option<NodeSelector>>,
@@ -158,7 +135,8 @@ impl PodSpec {
         let requests = fields.total(Container::requests);
         let limits = fields.total(|container| container.resources.limits.clone());
         let digest = fnv(&serde_json::to_vec(&json).unwrap_or_default());
-        Ok(Self { json, digest, fields, requests, limits })
+        let references = ObjectReference::all_in(&json).into();
+        Ok(Self { json, digest, fields, requests, limits, references })
     }
 
     pub fn json(&self) -> &Value {
@@ -183,7 +161,8 @@ impl PodSpec {
             }
         }
         let digest = fnv(&serde_json::to_vec(&json).unwrap_or_default());
-        Arc::new(Self { json, digest, fields, requests: self.requests.clone(), limits: self.limits.clone() })
+        let (requests, limits, references) = (self.requests.clone(), self.limits.clone(), self.references.clone());
+        Arc::new(Self { json, digest, fields, requests, limits, references })
     }
 }
 
@@ -212,6 +191,20 @@ impl PodFields {
         running.raise_to(&peak);
         running.add(&self.overhead, 1);
         running
+    }
+
+    pub fn qos_class(&self) -> &'static str {
+        let amounts = || {
+            self.all_containers()
+                .flat_map(|it| ["cpu", "memory"].map(|name| (it.requests().of(name), it.resources.limits.of(name))))
+        };
+        if amounts().all(|(request, _)| request.milli == 0) {
+            "BestEffort"
+        } else if amounts().all(|(request, limit)| request == limit && limit.milli > 0) {
+            "Guaranteed"
+        } else {
+            "Burstable"
+        }
     }
 
     /// The ports that it takes on its node. On the host's network that is all of them.
@@ -300,38 +293,6 @@ impl NodeSelector {
                     .all(|rule| rule.accepts(labels.get(&rule.key)) || labels.has(ANY_LABELS))
                 && term.match_fields.iter().all(|rule| rule.accepts(Some(name)))
         })
-    }
-}
-
-impl Probe {
-    /// How long after its container's start it may fail before that counts.
-    pub fn allowance(&self) -> std::time::Duration {
-        crate::api::seconds(
-            self.initial_delay_seconds.saturating_add(self.period_seconds.saturating_mul(self.failure_threshold)),
-        )
-    }
-}
-
-impl Container {
-    pub fn is_sidecar(&self) -> bool {
-        self.restart_policy == Some(RestartPolicy::Always)
-    }
-
-    /// Its requests. A resource with only a limit requests that much.
-    pub fn requests(&self) -> Resources {
-        let mut requests = self.resources.limits.clone();
-        requests.0.extend(self.resources.requests.0.clone());
-        requests
-    }
-
-    /// How many seconds its preStop hook sleeps: the `sleep` action, or a `sleep N` in its command.
-    pub fn pre_stop_seconds(&self) -> i64 {
-        let Some(hook) = self.lifecycle.get("preStop") else { return 0 };
-        let command = hook["exec"]["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let words: Vec<&str> = command.flat_map(|part| part.split([' ', ';', '&', '\n'])).collect();
-        let sleeps = words.windows(2).filter(|pair| pair[0].ends_with("sleep"));
-        let slept = sleeps.filter_map(|pair| pair[1].trim_end_matches('s').parse::<u32>().ok()).map(i64::from).sum();
-        hook["sleep"]["seconds"].as_i64().unwrap_or(slept)
     }
 }
 

@@ -1,6 +1,8 @@
 //! What the server makes of an object that comes from outside, before it stores it.
 
+pub mod presence;
 pub mod quota;
+pub mod service;
 
 use std::sync::Arc;
 
@@ -47,6 +49,7 @@ impl ApiServer {
         if object.built_in_kind() == Kind::Pod {
             object.meta.set_finalizer(JOB_TRACKING, false);
         }
+        self.allocator.allocate(&mut object, None);
         let (name, uid) = (object.meta.name.clone(), object.meta.uid.to_string());
         match &mut object.body {
             // A Job selects on its own uid, so that it never adopts the pods of an earlier namesake.
@@ -185,7 +188,7 @@ impl Object {
         }
         copy!(pod edit_pod, replica_set edit_replica_set, deployment edit_deployment, deployment_config edit_deployment_config, job edit_job);
         copy!(stateful_set edit_stateful_set, daemon_set edit_daemon_set, quota edit_quota, budget edit_budget);
-        copy!(autoscaler edit_autoscaler);
+        copy!(service edit_service, autoscaler edit_autoscaler);
         if from.is_some() {
             copy!(node edit_node, image_stream edit_image_stream, claim edit_claim, volume edit_volume);
         }

@@ -5,15 +5,13 @@ use std::{fmt::Display, io::Write};
 use serde_json::Value;
 use tabwriter::TabWriter;
 
-use crate::apiserver::custom::PrinterColumn;
-use crate::clients::jsonpath::Path;
 use crate::{
     api::{
-        AccessMode, Body, ConfigSpec, Containers, HorizontalPodAutoscaler, Job, Object, Pod, ResourceQuota, Resources,
-        Time, catalog, human_age,
+        AccessMode, Body, ConfigSpec, HorizontalPodAutoscaler, Job, Object, Pod, ResourceQuota, Resources, ServicePort,
+        ServiceSpec, Text, Time, catalog, human_age,
     },
-    apiserver::ApiServer,
-    clients::jsonpath::plain,
+    apiserver::{ApiServer, custom::PrinterColumn},
+    clients::jsonpath::{Path, plain},
 };
 
 /// Pairs of a title and a cell.
@@ -130,6 +128,13 @@ fn usual(object: &Object, server: &ApiServer) -> Row {
         Body::ImageStream(it) => {
             row!("IMAGE REPOSITORY" => "", "TAGS" => joined(it.status.tags.iter().map(|it| &it.tag)), "UPDATED" => "")
         }
+        Body::Service(it) => service(&it.spec, age),
+        Body::EndpointSlice(it) => row! {
+            "ADDRESSTYPE" => &it.address_type,
+            "PORTS" => first_few(it.ports.iter().filter_map(|it| Some(it.port?.to_string())).collect(), "<unset>"),
+            "ENDPOINTS" => first_few(it.endpoints.iter().flat_map(|it| &it.addresses).map(Text::to_string).collect(), "<unset>"),
+            "AGE" => age,
+        },
         Body::Other(_) => stored(object, age, now),
     }
 }
@@ -145,15 +150,7 @@ fn stored(object: &Object, age: String, now: Time) -> Row {
         },
         "Namespace" => row!("STATUS" => text_or(&object.untyped("status")["phase"], "Active"), "AGE" => age),
         "CustomResourceDefinition" => row!("CREATED AT" => object.meta.created),
-        "Service" => {
-            let spec = object.untyped("spec");
-            let ports = spec["ports"].as_array().into_iter().flatten();
-            let ports = joined(ports.map(|it| format!("{}/{}", it["port"], text_or(&it["protocol"], "TCP"))));
-            row! {
-                "TYPE" => text_or(&spec["type"], "ClusterIP"), "CLUSTER-IP" => text_or(&spec["clusterIP"], "<none>"),
-                "EXTERNAL-IP" => "<none>", "PORT(S)" => or_none(ports), "AGE" => age,
-            }
-        }
+
         "Event" => {
             let about = object.untyped("involvedObject");
             let last = plain(object.untyped("lastTimestamp")).parse().unwrap_or(object.meta.created);
@@ -172,8 +169,10 @@ fn stored(object: &Object, age: String, now: Time) -> Row {
 fn extra(object: &Object) -> Row {
     match (&object.body, object.template()) {
         (Body::Pod(pod), _) => row! {
-            "IP" => "<none>", "NODE" => or_none(&pod.node), "NOMINATED NODE" => "<none>", "READINESS GATES" => "<none>",
+            "IP" => or(pod.status.ip, "<none>"), "NODE" => or_none(&pod.node), "NOMINATED NODE" => "<none>",
+            "READINESS GATES" => readiness_gates(pod),
         },
+        (Body::Service(it), _) => row!("SELECTOR" => or_none(it.spec.selector.to_string())),
         (Body::DeploymentConfig(_), _) | (_, None) => Row::new(),
         (body, Some(template)) => {
             let names = joined(template.spec.containers.iter().map(|container| &container.name));
@@ -187,14 +186,44 @@ fn extra(object: &Object) -> Row {
 }
 
 fn ready_containers(pod: &Pod) -> String {
-    let total = pod.spec.containers.len() + pod.spec.init_containers.iter().filter(|it| it.is_sidecar()).count();
-    format!("{}/{total}", if pod.status.ready { total } else { 0 })
+    let (ready, total) = pod.ready_column();
+    format!("{ready}/{total}")
 }
 
 fn restarts(pod: &Pod, now: Time) -> String {
-    match pod.status.restarts {
-        count if count == 0 || pod.status.containers == Containers::Unreported => count.to_string(),
-        count => format!("{count} ({} ago)", human_age(now - pod.status.since)),
+    match pod.restarts_column() {
+        (count @ 1.., Some(last)) => format!("{count} ({} ago)", human_age(now - last)),
+        (count, _) => count.to_string(),
+    }
+}
+
+fn readiness_gates(pod: &Pod) -> String {
+    let gates = &pod.spec.readiness_gates;
+    let set = gates.iter().filter(|it| pod.status.conditions.is_true(&it.condition_type)).count();
+    if gates.is_empty() { "<none>".into() } else { format!("{set}/{}", gates.len()) }
+}
+
+fn service(spec: &ServiceSpec, age: String) -> Row {
+    let port = |it: &ServicePort| match it.node_port {
+        0 => format!("{}/{}", it.port, it.protocol()),
+        node_port => format!("{}:{node_port}/{}", it.port, it.protocol()),
+    };
+    let external = match spec.kind.as_str() {
+        "LoadBalancer" => "<pending>",
+        _ => spec.rest.get("externalName").and_then(Value::as_str).unwrap_or("<none>"),
+    };
+    row! {
+        "TYPE" => if spec.kind.is_empty() { "ClusterIP" } else { &spec.kind }, "CLUSTER-IP" => or_none(&spec.cluster_ip),
+        "EXTERNAL-IP" => external, "PORT(S)" => or_none(joined(spec.ports.iter().map(port))), "AGE" => age,
+    }
+}
+
+/// The first three, and how many more there are.
+pub fn first_few(all: Vec<String>, none: &str) -> String {
+    match all.len() {
+        0 => none.into(),
+        ..=3 => all.join(","),
+        count => format!("{} + {} more...", all[..3].join(","), count - 3),
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{set::amount, targets::Targets};
 use crate::{
-    api::{ApiError, Kind, Labels, Quantity, Selector, catalog},
+    api::{ApiError, Kind, Labels, Quantity, ReferenceKind, Selector, catalog},
     clients::{
         action::Action,
         call::{Call, Failure, Outcome, failure, group_kind, verbatim},
@@ -127,6 +127,10 @@ impl<const SECRET: bool> Action for Data<SECRET> {
 
     fn writes_secret(&self) -> bool {
         SECRET
+    }
+
+    fn creates(&self) -> Option<(ReferenceKind, &str)> {
+        Some((if SECRET { ReferenceKind::Secret } else { ReferenceKind::ConfigMap }, &self.name))
     }
 
     fn run(&self, call: &mut Call) -> Outcome {
@@ -313,5 +317,20 @@ impl Action for Autoscale {
             let name = self.name.as_deref().unwrap_or(object.name());
             submit(call, "HorizontalPodAutoscaler", name, json!({"spec": spec}), "autoscaled").map_err(Failure::from)
         })
+    }
+}
+
+#[derive(Args)]
+pub struct ServiceAccount {
+    name: String,
+}
+
+impl Action for ServiceAccount {
+    fn creates(&self) -> Option<(ReferenceKind, &str)> {
+        Some((ReferenceKind::ServiceAccount, &self.name))
+    }
+
+    fn run(&self, call: &mut Call) -> Outcome {
+        create(call, "ServiceAccount", &self.name, json!({}))
     }
 }

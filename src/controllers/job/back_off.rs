@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::counting::PodCounts;
-use crate::api::{Containers, Object, Time};
+use crate::api::{Object, Time};
 
 /// Upstream: `backoffRecord`.
 #[derive(Clone, Copy, Default)]
@@ -37,9 +37,11 @@ impl BackOff {
 
 /// When a pod exited. If it has not, when it turned unready, was deleted or was created (upstream: `getFinishedTime`).
 fn finish_time(object: &Arc<Object>) -> Time {
-    let reported = object.pod().map(|pod| &pod.status).and_then(|status| match status.containers {
-        Containers::Exited(_) => Some(status.since),
-        _ => status.started.filter(|_| !status.ready).map(|started| started.max(status.ready_since).max(status.since)),
+    let reported = object.pod().and_then(|pod| {
+        let exits: Option<Vec<Time>> = pod.main_statuses().iter().map(|it| it.terminated()?.finished_at).collect();
+        let unready =
+            pod.status.started.filter(|_| !pod.status.ready).map(|started| started.max(pod.status.ready_since));
+        exits.and_then(|exits| exits.into_iter().max()).or(unready)
     });
     reported.or(object.meta.deletion_requested()).unwrap_or(object.meta.created).stored()
 }

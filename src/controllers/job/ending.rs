@@ -36,7 +36,12 @@ pub fn early_interim_condition(
 
 /// Under `OnFailure` the kubelet restarts a container in place, and the restarts count (upstream: `pastBackoffLimitOnFailure`).
 fn has_restarted_too_often(job: &Job, counts: &PodCounts) -> bool {
-    let restarts = counts.active.iter().filter_map(|it| it.pod()).map(|pod| i64::from(pod.status.restarts));
+    let restarts = counts
+        .active
+        .iter()
+        .filter_map(|it| it.pod())
+        .flat_map(|pod| pod.status.containers.iter())
+        .map(|it| i64::from(it.restart_count));
     job.spec.template.spec.restart_policy == RestartPolicy::OnFailure
         && restarts.sum::<i64>() >= job.spec.backoff_limit.max(1)
 }

@@ -100,7 +100,7 @@ fn delete_extra_pods(
         object.pod().map(|pod| {
             let status = &pod.status;
             let ready = status.ready.then_some(Reverse(status.ready_since));
-            (pod.is_scheduled(), status.phase, ready, Reverse(status.restarts), Reverse(object.meta.created))
+            (pod.is_scheduled(), status.phase, ready, Reverse(pod.most_restarts()), Reverse(object.meta.created))
         })
     });
     for pod in counts.active.iter().take(count as usize).map(|it| it.id).collect::<Vec<_>>() {

@@ -132,7 +132,10 @@ impl World {
                 match edit {
                     Edit::Bind(number) => object.edit_pod(|pod| pod.node = node(number)),
                     Edit::Report { phase, ready, restarts } => object.edit_pod(|pod| {
-                        (pod.status.phase, pod.status.restarts) = (phase, restarts);
+                        let running =
+                            ContainerStatus::new(&"web".into(), ContainerState::Running { since: now }, ready);
+                        (pod.status.phase, pod.status.containers) =
+                            (phase, vec![ContainerStatus { restart_count: restarts, ..running }].into());
                         pod.status.set_ready(ready, now);
                     }),
                     Edit::Cost(cost) => object.meta.annotations.set(DELETION_COST, cost.to_string()),

@@ -40,7 +40,7 @@ impl Rank {
             ready: pod.status.ready,
             cost: object.meta.annotations.number(DELETION_COST).unwrap_or(0),
             colocated: Reverse(colocated),
-            restarts: Reverse(if pod.status.ready { 0 } else { pod.status.restarts }),
+            restarts: Reverse(if pod.status.ready { 0 } else { pod.most_restarts() }),
             age,
             uid: object.meta.uid,
             pod: object.id,

@@ -1,4 +1,4 @@
-//! `downtime`: a workload that wanted pods and had none available.
+//! `downtime`: a workload that wanted pods and had none ready.
 //!
 //! Under the Recreate strategy that is intended, so it is only a warning.
 
@@ -23,12 +23,12 @@ fn of(cx: &RuleContext, workload: &Object, metrics: &WorkloadMetrics) -> Option<
         metrics.outages.iter().rev().max_by_key(length).filter(|it| !length(it).is_zero() || it.to.is_none())?;
     let total = human_duration(metrics.downtime(end));
     let how_long = match (metrics.outages.last()?.to, metrics.outages.len()) {
-        (None, _) if cx.future().metrics.get(workload.id)?.now.available == 0 => "from then on".into(),
+        (None, _) if cx.future().metrics.get(workload.id)?.now.ready == 0 => "from then on".into(),
         (None, _) => format!("for {total} so far"),
         (_, 1) => format!("for {total}"),
         (_, times) => format!("for {total} in all, over {times} outages"),
     };
-    let message = format!("{} {} no available pod {how_long}", workload.short_path(), cx.tense("had", "would have"));
+    let message = format!("{} {} no ready pod {how_long}", workload.short_path(), cx.tense("had", "would have"));
     let mut finding = RULE.finding(workload, message);
     let Some(cause) = longest.cause.and_then(|id| server.journal().get(id)) else { return Some(finding) };
     let chain = story::chain(server, cause);
@@ -92,16 +92,14 @@ fn short_readiness(cx: &RuleContext, cause: &Entry) -> Option<u64> {
     Some((cause.time - ready.time).as_secs()).filter(|&lasted| by_itself && lasted <= 300)
 }
 
-/// In a dump, a stuck workload that has no available pod is down, unless it has never been up.
+/// In a dump, a stuck workload that has no ready pod is down, unless it has never been up.
 pub fn of_stuck(cx: &RuleContext, stuck: &Finding) -> Option<Finding> {
     let workload = cx.store().get(stuck.subject)?;
     let (counts, status) = (cx.now.counts_of(workload), &workload.deployment()?.status);
     let completed = status.conditions.reason("Progressing") == "NewReplicaSetAvailable";
-    let down = counts.wanted > 0
-        && counts.available == 0
-        && (completed || workload.meta.annotations.number(REVISION) > Some(1));
-    let mut finding =
-        down.then(|| RULE.finding(workload, format!("{} has no available pod", workload.short_path())))?;
+    let down =
+        counts.wanted > 0 && counts.ready == 0 && (completed || workload.meta.annotations.number(REVISION) > Some(1));
+    let mut finding = down.then(|| RULE.finding(workload, format!("{} has no ready pod", workload.short_path())))?;
     finding.severity = if workload.is_recreated() { Severity::Warning } else { Severity::Error };
     finding.certainty = if completed { Certainty::Proven } else { Certainty::Likely };
     Some(finding)

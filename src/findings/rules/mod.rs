@@ -1,9 +1,11 @@
 //! The rules, one for each code. A new one needs its file, its [`Code`](super::Code), and a place in this list.
 
+pub mod assumed_object;
 mod deadline;
 pub mod downtime;
 mod failed;
 mod left_behind;
+pub mod lost_requests;
 mod node_down;
 mod not_simulated;
 mod over_surge;
@@ -20,10 +22,12 @@ pub mod stuck;
 use super::{Finding, Rule, RuleContext, Scope};
 
 const RULES: &[Rule] = &[
+    assumed_object::RULE,
     deadline::RULE,
     downtime::RULE,
     failed::RULE,
     left_behind::RULE,
+    lost_requests::RULE,
     node_down::RULE,
     not_simulated::RULE,
     over_surge::RULE,
@@ -33,7 +37,8 @@ const RULES: &[Rule] = &[
     recreated::RULE,
     refused::RULE,
     replicas_reset::RULE,
-    restarting::RULE,
+    restarting::IN_DUMP,
+    restarting::IN_RUN,
     reverted::RULE,
     stuck::RULE,
 ];

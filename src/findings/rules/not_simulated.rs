@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    api::{Body, ConfigStrategyType, Containers, Kind, Object, PodSpec, catalog, human_duration},
+    api::{Body, ConfigStrategyType, Kind, Object, PodSpec, ProbeKind, catalog, human_duration},
     environment::Wait,
     findings::{Code, Finding, Rule, RuleContext, Scope, Severity, context::pod_field},
     words::list,
@@ -23,15 +23,14 @@ fn check(cx: &RuleContext) -> Vec<Finding> {
             .and_then(|id| cx.server().known(id))
             .is_some_and(|owner| owner.built_in_kind() != Kind::Other)
     };
-    let is_short = cx
-        .store()
-        .all(Kind::Pod)
-        .any(|it| it.pod().is_some_and(|pod| matches!(pod.status.containers, Containers::Unschedulable(_))));
+    let is_short = cx.store().all(Kind::Pod).any(|it| it.pod().is_some_and(|pod| pod.status.unschedulable.is_some()));
+    let environment = &cx.now.compiled.environment;
+    let assumes_gates = !environment.is_complete && environment.traffic.iter().all(|it| it.register_in.is_none());
     for object in cx.server().ever().filter(|it| !made_by_us(it)) {
         let of_pods = object
             .pod_spec()
             .into_iter()
-            .flat_map(|spec| in_pod(spec, is_short))
+            .flat_map(|spec| in_pod(spec, is_short, assumes_gates))
             .map(|(field, gap)| (pod_field(object, &field), gap));
         for (field, gap) in in_object(cx, object).into_iter().chain(of_pods) {
             gaps.entry(gap).or_insert((field, Vec::new())).1.push(object);
@@ -72,6 +71,12 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
                 it == "*" || catalog::by_spelling(it).is_some_and(|it| it.kind == Kind::Pod || it.kind.is_workload())
             });
             gap(on_pods, "webhooks", "admission webhooks are not simulated, and these may change or refuse pods");
+            let is_direct = object.annotation("alb.ingress.kubernetes.io/target-type") == Some("ip");
+            gap(
+                is_direct && cx.now.compiled.environment.traffic.iter().all(|it| it.register_in.is_none()),
+                "metadata.annotations",
+                "its load balancer needs time to register each new pod, and without a readiness gate the rollout does not wait; `register_in` in [[traffic]] simulates that",
+            );
             gap(kind == "CronJob", "spec.schedule", "a CronJob is not simulated, so it starts no Job here");
             gap(
                 kind == "LimitRange",
@@ -135,21 +140,31 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
         ),
         _ => {}
     }
-    let labels = object.pod_labels();
+    let is_in_service =
+        || cx.store().all(Kind::Service).filter_map(|it| it.service()).any(|it| it.spec.selects(object.pod_labels()));
     for (index, container) in object.pod_spec().iter().flat_map(|it| &it.containers).enumerate() {
-        let probes = [("startupProbe", &container.startup_probe), ("livenessProbe", &container.liveness_probe)];
-        let Some((name, probe)) = probes.into_iter().find_map(|(name, it)| Some((name, it.as_ref()?))) else {
-            continue;
-        };
-        let ready_in = cx.now.compiled.environment.behaviour(&container.image, labels).ready_in;
+        let rule = cx.now.compiled.environment.behaviour(&container.image, object.pod_labels());
+        let (Some(Wait::For(ready_in)), None) = (rule.ready_in, rule.listens_in) else { continue };
+        let field = |name: &str| pod_field(object, &format!("containers[{index}].{name}Probe"));
         gap(
-            matches!(ready_in, Some(Wait::For(span)) if span.most > probe.allowance()),
-            &pod_field(object, &format!("containers[{index}].{name}")),
-            &format!(
-                "its {name} is taken to pass, but allows only {}: if it fails until the pod is ready, the pod is restarted for ever",
-                human_duration(probe.allowance())
-            ),
+            container.readiness_probe.is_none() && !ready_in.most.is_zero() && is_in_service(),
+            &field("readiness"),
+            "ready_in keeps its pods unready, but with no readiness probe a real pod is ready, and gets requests, as soon as it runs; use listens_in to see that",
         );
+        let first =
+            [ProbeKind::Startup, ProbeKind::Liveness].into_iter().find_map(|kind| Some((kind, container.probe(kind)?)));
+        if let Some((kind, probe)) =
+            first.filter(|(_, probe)| ready_in.most > probe.allowance() && !container.liveness_repeats_readiness())
+        {
+            let (name, allowed) = (kind.name(), human_duration(probe.allowance()));
+            gap(
+                true,
+                &field(name),
+                &format!(
+                    "its {name} probe allows only {allowed}, and is assumed to pass before ready_in is over; use listens_in to test that"
+                ),
+            );
+        }
     }
     if let Some(owner) = object
         .meta
@@ -166,12 +181,16 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
 }
 
 /// `is_short`: some pod fits on no node.
-fn in_pod(spec: &PodSpec, is_short: bool) -> Vec<Gap> {
+fn in_pod(spec: &PodSpec, is_short: bool, assumes_gates: bool) -> Vec<Gap> {
     let mut gaps: Vec<Gap> = Vec::new();
     let mut gap = |holds: bool, field: &str, gap: &str| gaps.extend(holds.then(|| (field.into(), gap.into())));
     let has =
         |field: &str| spec.json().get(field).is_some_and(|it| it.as_array().is_none_or(|items| !items.is_empty()));
-    gap(has("readinessGates"), "readinessGates", "readiness gates are taken to pass at once");
+    gap(
+        has("readinessGates") && assumes_gates,
+        "readinessGates",
+        "readiness gates are assumed to be set at once; `register_in` in [[traffic]] delays that",
+    );
     gap(has("resourceClaims"), "resourceClaims", "devices that pods claim are taken to be free");
     gap(has("priorityClassName") && is_short, "priorityClassName", "preemption is not simulated, and might make room");
     let scheduler = spec.json()["schedulerName"].as_str().is_some_and(|it| it != "default-scheduler");

@@ -1,28 +1,76 @@
-//! `restarting`: a pod that is ready at this moment, and keeps failing.
+//! `restarting`: a pod that keeps being restarted, although its workload is not stuck.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
-    api::{Kind, human_duration},
-    findings::{Code, Finding, Rule, RuleContext, Scope, Severity, story},
+    api::{Kind, Object, Pod, human_duration},
+    findings::{Code, Finding, Rule, RuleContext, Scope, Severity, container::ContainerFault, story},
     words::count,
-    workloads::workload_of,
+    workloads::{Outcome, workload_of},
 };
 
-pub const RULE: Rule = Rule { code: Code::Restarting, severity: Severity::Warning, scope: Scope::Dump, check };
+pub const IN_DUMP: Rule =
+    Rule { code: Code::Restarting, severity: Severity::Warning, scope: Scope::Dump, check: in_dump };
+pub const IN_RUN: Rule = Rule { scope: Scope::Run, check: in_run, ..IN_DUMP };
 
-fn check(cx: &RuleContext) -> Vec<Finding> {
+/// Pods that are ready at the moment of the dump, and have failed lately.
+fn in_dump(cx: &RuleContext) -> Vec<Finding> {
     const LATELY: Duration = Duration::from_secs(900);
-    let mut by_workload = BTreeMap::new();
-    for object in cx.store().all(Kind::Pod).filter(|it| it.is_active_pod()) {
-        let Some(pod) = object.pod().filter(|it| it.status.ready && it.status.restarts > 2) else { continue };
-        let Some((time, how)) = pod.last_failure().filter(|it| cx.now.start() - it.0 < LATELY) else { continue };
-        let (restarts, ago) = (count(pod.status.restarts, "restart"), human_duration(cx.now.start() - time));
-        let message = format!("{} is ready now, after {restarts}: {how}, {ago} ago", object.short_path());
-        let mut finding = RULE.finding(object, message);
+    first_of_each_workload(cx, |object, pod| {
+        let status = pod
+            .status
+            .containers
+            .iter()
+            .filter(|it| it.restart_count > 2)
+            .max_by_key(|it| it.last_exit().map(|it| it.finished_at))?;
+        let ago =
+            Some(cx.now.start() - status.last_exit()?.finished_at?).filter(|&it| pod.status.ready && it < LATELY)?;
+        let message =
+            format!("{} is ready now, but has had {}", object.short_path(), count(status.restart_count, "restart"));
+        let mut finding = IN_DUMP.finding(object, message);
+        finding.why.push(format!("{}, {} ago", status.describe_last_exit()?, human_duration(ago)));
         finding.why.push("the forecast assumes that it stays up".into());
         finding.check.push(story::command("logs", object, &["--previous"]));
-        by_workload.entry(workload_of(cx.server(), object.id).map_or(object.id, |it| it.id)).or_insert(finding);
+        Some(finding)
+    })
+}
+
+fn in_run(cx: &RuleContext) -> Vec<Finding> {
+    first_of_each_workload(cx, |object, pod| {
+        let (place, status) = pod.status.containers.iter().enumerate().find(|(_, it)| it.restart_count > 1)?;
+        let subject = workload_of(cx.server(), object.id).unwrap_or(object);
+        let is_stuck =
+            if subject.pod().is_some() { !pod.status.ready } else { cx.outcome(subject.id) == Outcome::Stuck };
+        if cx.is_dumped(object) || is_stuck {
+            return None;
+        }
+        let fault = ContainerFault::of_last_exit(cx.now, object.id, place, status);
+        let (what, detail) = fault.describe(pod)?;
+        let mut finding = IN_RUN.finding(subject, format!("{} {what}", object.short_path()));
+        finding.why.extend(detail);
+        finding.why.push(format!(
+            "it {} {} by the end of the run",
+            cx.tense("has had", "would have"),
+            count(status.restart_count, "restart")
+        ));
+        if let Some(field) = fault.field(subject, pod) {
+            finding.blame(cx, subject.id, &field);
+        }
+        finding.fixes.extend(fault.fix(cx, subject, pod));
+        Some(finding)
+    })
+}
+
+fn first_of_each_workload(cx: &RuleContext, check: impl Fn(&Object, &Pod) -> Option<Finding>) -> Vec<Finding> {
+    let mut findings = BTreeMap::new();
+    for object in cx.store().all(Kind::Pod).filter(|it| it.is_active_pod()) {
+        let Some(pod) = object.pod().filter(|it| it.most_restarts() > 0) else { continue };
+        let workload = workload_of(cx.server(), object.id).map_or(object.id, |it| it.id);
+        if !findings.contains_key(&workload)
+            && let Some(finding) = check(object, pod)
+        {
+            findings.insert(workload, finding);
+        }
     }
-    by_workload.into_values().collect()
+    findings.into_values().collect()
 }

@@ -6,6 +6,7 @@ mod commands;
 mod counts;
 mod lanes;
 mod look;
+mod requests;
 
 use std::ops::Range;
 
@@ -17,6 +18,7 @@ use look::{HEADING, SMALL, TEXT, TITLE};
 use plotters::style::text_anchor::HPos;
 
 use super::replay::{Chart, Replay, Stage};
+use crate::simulation::ServiceTraffic;
 use crate::{manifest::Error, words::count};
 
 #[derive(Clone, Copy)]
@@ -55,6 +57,9 @@ pub fn draw(title: &str, runs: &[(&str, &Replay)], format: Format) -> Result<Vec
             column.line("This run has no pods.", TEXT);
         } else if own.len() > shown.len() {
             column.line(&format!("Not drawn: {}.", count(own.len() - shown.len(), "other workload")), SMALL);
+        }
+        for traffic in replay.simulation.traffic().take(MOST_CHARTS) {
+            column.requests(&traffic);
         }
         bottom = bottom.max(commands::list(column.canvas, replay, column.columns, column.y));
     }
@@ -109,6 +114,14 @@ impl Column<'_> {
         counts.annotate(self.canvas);
         self.legends(chart);
         self.y += 8;
+    }
+
+    fn requests(&mut self, traffic: &ServiceTraffic) {
+        self.line(&traffic.service.short_path(), HEADING);
+        self.line(&requests::figures(traffic), TEXT);
+        self.y += 4;
+        let rows = self.take(60, 42);
+        requests::draw(self.canvas, traffic, &self.axis, rows);
     }
 
     fn legends(&mut self, chart: &Chart) {

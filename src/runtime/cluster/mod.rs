@@ -5,7 +5,7 @@ mod inspect;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use super::{
-    ActiveFaults, Change, Context, Controller, Queue, QueueOptions, Timers,
+    ActiveFaults, Change, Context, Controller, ProcessLog, Queue, QueueOptions, Timers,
     context::{Outcome, Requeue},
     informer::Informer,
     timer_queue::TimerQueue,
@@ -13,12 +13,13 @@ use super::{
 };
 use crate::{
     api::{Id, Kind, Object, StatusReason, Time, Version},
-    apiserver::{Actor, ApiServer, Client, EntryId, Purpose, Store, Why, Write, why},
+    apiserver::{Actor, ApiServer, Client, EntryId, Presence, Purpose, Store, Why, Write, why},
 };
 
 #[derive(Clone)]
 pub struct Cluster {
     server: ApiServer,
+    processes: ProcessLog,
     workers: Vec<Worker>,
     informers: Vec<Informer>,
     timer_queue: TimerQueue<Timer>,
@@ -76,6 +77,7 @@ impl Cluster {
     pub fn new(seed: u64, start: Time) -> Self {
         Self {
             server: ApiServer::new(seed, start),
+            processes: ProcessLog::default(),
             workers: Vec::new(),
             informers: vec![Informer::default()],
             timer_queue: TimerQueue::new(),
@@ -105,6 +107,15 @@ impl Cluster {
     /// Serves the API versions of this release of Kubernetes, and no retired ones.
     pub fn serve_version(&mut self, version: Version) {
         self.server.registry.version = Some(version);
+    }
+
+    pub fn processes(&self) -> &ProcessLog {
+        &self.processes
+    }
+
+    /// What decides whether an object that a pod needs, and that is not stored, is missing.
+    pub fn presence_mut(&mut self) -> &mut Presence {
+        &mut self.server.presence
     }
 
     pub fn store(&self) -> &Store {
@@ -160,6 +171,7 @@ impl Cluster {
     /// Drops the journal, the events and the pods that have gone.
     pub fn forget(&mut self) {
         self.server.forget();
+        self.processes.keep_only(|pod| self.server.store.get(pod).is_some());
     }
 
     pub fn forget_all_but(&mut self, writes: usize) {
@@ -395,6 +407,7 @@ impl Cluster {
             may_crash: worker.may_restart(self.server.now),
             store: &self.informers[worker.informer].store,
             server: &mut self.server,
+            processes: &mut self.processes,
             name: worker.name,
             actor: Actor::Controller(sync.worker),
             key: sync.key,

@@ -88,15 +88,15 @@ impl Draft {
             pod.meta.set_finalizer(JOB_TRACKING, owner.built_in_kind() == Kind::Job);
             if index < missing.ready {
                 let since = if index < missing.available { now - min_ready } else { now };
-                let running = PodStatus {
-                    phase: Phase::Running,
-                    ready: true,
-                    containers: Containers::Running,
-                    attached: true,
-                    ..Default::default()
-                };
                 pod.edit_pod(|pod| {
-                    pod.status = PodStatus { ready_since: since, since, started: Some(since), ..running }
+                    pod.set_running(since, true);
+                    (pod.status.ready, pod.status.ready_since) = (true, since);
+                    for gate in &pod.spec.readiness_gates {
+                        pod.status.conditions.set(Condition {
+                            name: gate.condition_type.clone(),
+                            ..Condition::new("", true, "", Text::default(), since)
+                        });
+                    }
                 });
             }
             adjust(index as usize, &mut pod);

@@ -3,6 +3,7 @@
 mod cluster;
 mod page;
 mod pods;
+mod services;
 mod workloads;
 
 use clap::{ArgAction, Args};
@@ -71,6 +72,7 @@ impl Describe {
             Body::DeploymentConfig(it) => page.config(object, it, server),
             Body::StatefulSet(it) => page.stateful_set(object, it, server.store()),
             Body::DaemonSet(it) => page.daemon_set(object, it, server.store()),
+            Body::Service(it) => page.service(object, &it.spec, server.store()),
             Body::Job(it) => page.job(object, it),
             Body::Node(it) => page.node(object, it, server),
             Body::PodDisruptionBudget(it) => page.budget(it),

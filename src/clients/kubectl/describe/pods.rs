@@ -42,16 +42,32 @@ impl Page {
             }
             None => put!(self, "Status:\t{:?}", pod.status.phase),
         }
-        put!(self, "IP:\t{}\nIPs:\t<none>", plain(&status["podIP"]));
+        if let Some(reason) = &pod.status.reason {
+            put!(self, "Reason:\t{reason}");
+        }
+        match pod.status.ip {
+            Some(ip) => put!(self, "IP:\t{ip}\nIPs:\n  IP:\t{ip}"),
+            None => put!(self, "IP:\t\nIPs:\t<none>"),
+        }
         self.controlled_by(object);
         self.containers(&pod.spec, status, ("", "  "));
+        if !pod.spec.readiness_gates.is_empty() {
+            put!(self, "Readiness Gates:\n  Type\tStatus");
+            for name in pod.spec.readiness_gates.iter().map(|it| &it.condition_type) {
+                put!(
+                    self,
+                    "  {name} \t{} ",
+                    pod.status.conditions.get(name).map_or("<none>".into(), |it| it.status.to_string())
+                );
+            }
+        }
         if status["conditions"].is_array() {
             put!(self, "Conditions:\n  Type\tStatus");
             items(&status["conditions"])
                 .for_each(|it| put!(self, "  {} \t{} ", plain(&it["type"]), plain(&it["status"])));
         }
         self.volumes(&pod.spec, ("", "  "));
-        put!(self, "QoS Class:\t{}", quality_of_service(&pod.spec));
+        put!(self, "QoS Class:\t{}", pod.spec.qos_class());
         self.placement(&pod.spec, "");
     }
 
@@ -117,9 +133,12 @@ impl Page {
     fn state(&mut self, status: &Value) {
         const DETAILS: [(&str, &str); 4] =
             [("Reason", "reason"), ("Exit Code", "exitCode"), ("Started", "startedAt"), ("Finished", "finishedAt")];
-        for (title, field) in [("Running", "running"), ("Waiting", "waiting"), ("Terminated", "terminated")] {
-            let Some(state) = status["state"].get(field) else { continue };
-            put!(self, "    State:\t{title}");
+        let kinds = [("Running", "running"), ("Waiting", "waiting"), ("Terminated", "terminated")];
+        for ((heading, key), (title, field)) in
+            [("State", "state"), ("Last State", "lastState")].into_iter().flat_map(|it| kinds.map(|kind| (it, kind)))
+        {
+            let Some(state) = status[key].get(field) else { continue };
+            put!(self, "    {heading}:\t{title}");
             for (title, text) in DETAILS.iter().filter_map(|(title, field)| Some((title, plain(state.get(field)?)))) {
                 put!(self, "      {title}:\t{}", text.parse().map_or(text.clone(), |time| Date::of(time).rfc1123()));
             }
@@ -185,19 +204,4 @@ fn toleration(it: &Toleration) -> String {
         it.toleration_seconds.map(|seconds| format!(" for {seconds}s")),
     ];
     format!("{}{}", it.key, parts.into_iter().flatten().collect::<String>()).trim_start().into()
-}
-
-fn quality_of_service(spec: &PodSpec) -> &'static str {
-    const COUNTED: [&str; 2] = ["cpu", "memory"];
-    let is_fixed = |name| {
-        spec.all_containers()
-            .all(|it| it.resources.limits.of(name).milli > 0 && it.requests().of(name) == it.resources.limits.of(name))
-    };
-    if COUNTED.into_iter().all(is_fixed) {
-        "Guaranteed"
-    } else if COUNTED.into_iter().any(|name| spec.requests.of(name).milli > 0) {
-        "Burstable"
-    } else {
-        "BestEffort"
-    }
 }

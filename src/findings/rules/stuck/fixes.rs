@@ -1,15 +1,19 @@
 //! What to try on a stuck workload.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::{
-    api::{Body, Denial, DenialCause, Kind, Object, QuotaExceeded, Resources},
+    api::{Body, Denial, DenialCause, Kind, Object, ObjectReference, QuotaExceeded, ReferenceKind, Resources, Text},
     findings::{
         Fix, Reason, RuleContext,
         blocker::{Blocked, Blocker},
+        context::pod_field,
         story,
         surge::with_shared_volumes,
     },
+    scenario::Setting,
     workloads::revisions,
 };
 
@@ -20,6 +24,18 @@ pub fn of(cx: &RuleContext, subject: &Object, blocked: &Blocked, is_deadlock: bo
         cx.store().get(blocked.object.id).filter(|it| it.pod().is_some() && !it.is_assumed() && it.id != subject.id);
     let deletion = pod.filter(|_| !cx.is_plan()).map(|pod| story::command("delete", pod, &[]));
     let mut fixes: Vec<Fix> = deletion.iter().map(|line| Fix::run([line.clone()])).collect();
+    match (&blocked.blocker, blocked.object.pod()) {
+        (Blocker::Container(fault), Some(pod)) => fixes.extend(fault.fix(cx, live, pod)),
+        (Blocker::Missing(reference), _) => fixes.push(supply(cx, subject, reference)),
+        (Blocker::ReadinessGate, _) if !cx.is_dumped(subject) => {
+            let settings = Setting::all(live, &[(&pod_field(live, "readinessGates"), "null")]);
+            fixes.push(
+                Fix::set("no readiness gate".into(), settings)
+                    .but("the rollout no longer waits for what the gate stands for"),
+            );
+        }
+        _ => {}
+    }
     if is_deadlock {
         let one_down = subject.bounds().map_or(1, |it| it.max_unavailable() + 1).to_string();
         fixes.push(Fix::change(cx, live, &[("maxSurge", "0"), ("maxUnavailable", &one_down)]));
@@ -68,4 +84,32 @@ fn raise_quota(cx: &RuleContext, subject: &Object, exceeded: &QuotaExceeded) -> 
     let raised = exceeded.requested.0.iter().map(|(name, amount)| (name.clone(), hard.of(name).plus(*amount, 1)));
     let patch = json!({"spec": {"hard": Resources(raised.collect())}}).to_string();
     Some(Fix::run([story::command("patch", quota, &["--type=merge", "-p", &patch])]))
+}
+
+/// Creates a missing object with the keys that the pods read, or adds a missing key.
+fn supply(cx: &RuleContext, subject: &Object, missing: &ObjectReference) -> Fix {
+    let (namespace, name) = (subject.namespace(), missing.name.as_str());
+    let references = subject.pod_spec().into_iter().flat_map(|it| it.references.iter());
+    let keys: BTreeSet<&Text> =
+        references.filter(|it| it.path() == missing.path()).filter_map(|it| it.key.as_ref()).collect();
+    let literals: Vec<String> = keys.iter().map(|key| format!("--from-literal={key}=VALUE")).collect();
+    let literals: Vec<&str> = literals.iter().map(String::as_str).collect();
+    let line =
+        match (cx.store().find(missing.kind.group_kind(), namespace, name).and(missing.key.as_deref()), missing.kind) {
+            (Some(key), kind) => {
+                let field = if kind == ReferenceKind::Secret { "stringData" } else { "data" };
+                story::line(
+                    "patch",
+                    &missing.path(),
+                    namespace,
+                    &["--type=merge", "-p", &json!({field: {key: "VALUE"}}).to_string()],
+                )
+            }
+            (None, ReferenceKind::Secret) => story::line("create secret generic", name, namespace, &literals),
+            (None, ReferenceKind::ConfigMap) => story::line("create configmap", name, namespace, &literals),
+            (None, ReferenceKind::ServiceAccount) => {
+                return Fix::run([story::line("create serviceaccount", name, namespace, &[])]);
+            }
+        };
+    Fix::run([line]).but("you must give it the real values")
 }

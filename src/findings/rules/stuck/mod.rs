@@ -82,7 +82,7 @@ fn stuck_until_it_failed(cx: &RuleContext, workload: &Object) -> Option<Finding>
     let mut finding = RULE.finding(workload, message);
     (finding.reason, finding.short_message) = (Some(blocked.blocker.reason()), blocked.text());
     finding.why.extend(blocked.detail.clone().into_iter().chain(why));
-    if let Some(field) = blocked.field(cx, workload) {
+    if let Some(field) = blocked.field(workload) {
         finding.blame(cx, workload.id, &field);
     }
     if !matches!(blocked.blocker.reason(), Reason::Image | Reason::Crash | Reason::NodeSelector) {
@@ -156,7 +156,7 @@ fn explain(cx: &RuleContext, store: &Store, subject: &Object, blocked: &Blocked,
         finding.why.push("an old pod is not deleted until a new one is ready".into());
     }
     let surge_field = subject.strategy_fields().filter(|_| is_deadlock).map(|it| it.limit_field("maxSurge"));
-    if let Some(field) = blocked.field(cx, subject).or(surge_field) {
+    if let Some(field) = blocked.field(subject).or(surge_field) {
         finding.blame(cx, subject.id, &field);
     }
     if blocked.blocker.reason() == Reason::Capacity && cx.is_dumped(subject) {

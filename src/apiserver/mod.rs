@@ -29,7 +29,7 @@ mod tests;
 pub mod validation;
 mod why;
 
-pub use admission::presence::{Existence, Presence, keys_of};
+pub use admission::presence::{Existence, Presence};
 pub use chooser::{Chooser, Purpose, Span};
 pub use client::Client;
 pub use decode::{decode, edit_pod_spec};

@@ -2,6 +2,7 @@
 #![cfg(feature = "cli")]
 
 mod answer;
+mod containers;
 mod diagnose;
 mod explanations;
 mod formats;
@@ -14,5 +15,6 @@ mod questions;
 mod random_dumps;
 mod scenarios;
 mod timeline;
+mod traffic;
 mod troubles;
 mod why;

@@ -96,3 +96,11 @@ fn curl_says_who_answers_or_why_nobody_does() {
     assert!(answers.len() == 4 && answers.iter().zip(wanted).all(|(line, part)| line.contains(part)), "{said}");
     assert!(rollsim("shell single-replica", "curl wordpres\n").stderr.contains("did you mean `wordpress`"));
 }
+
+#[test]
+fn one_fix_serves_workloads_that_need_different_grace_periods() {
+    let hasty = web("Deployment", json!({}), json!({"terminationGracePeriodSeconds": 1}), json!({}));
+    let first = list(&[web("Deployment", json!({}), json!({}), json!({})), service("web", json!(80))]);
+    let second = list(&[hasty, service("web", json!(80))]).replace("web", "api");
+    assert_eq!(ask("plan -", &format!("{first}\n---\n{second}")).tried("lost-requests", "preStop")["works"], true);
+}

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{ranking::Rankings, victims};
+use crate::api::{ContainerState, ContainerStatus};
 use crate::{
     api::{
         Body, Id, Kind, List, Meta, Object, OwnerRef, Phase, Pod, Text, Time, Uid, annotation::DELETION_COST, fnv, text,

@@ -20,14 +20,14 @@ use crate::{
 pub struct Explanation {
     pub why: Vec<String>,
     /// The workload and its field that are to blame.
-    blame: Option<(Id, String)>,
-    /// Each with its label. The last is the most thorough.
-    pub fixes: Vec<(String, Vec<Setting>)>,
+    pub blame: Option<(Id, String)>,
+    /// With its label.
+    pub fix: Option<(String, Vec<Setting>)>,
 }
 
 impl Explanation {
     fn new(why: String) -> Self {
-        Self { why: vec![why], blame: None, fixes: Vec::new() }
+        Self { why: vec![why], blame: None, fix: None }
     }
 
     pub fn add_to(self, cx: &RuleContext, finding: &mut Finding) {
@@ -35,7 +35,7 @@ impl Explanation {
         if let Some((workload, field)) = self.blame.filter(|_| finding.field.is_none()) {
             finding.blame(cx, workload, &field);
         }
-        finding.fixes.extend(self.fixes.into_iter().map(|(label, settings)| Fix::set(label, settings)));
+        finding.fixes.extend(self.fix.map(|(label, settings)| Fix::set(label, settings)));
     }
 }
 
@@ -100,7 +100,7 @@ impl<'a> Loser<'a> {
             label += &format!(" with a grace period of {}s", sleep + 10);
             settings.extend(self.grace_setting(sleep + 10));
         }
-        explanation.fixes.push((label, settings));
+        explanation.fix = Some((label, settings));
     }
 }
 
@@ -127,9 +127,8 @@ fn no_endpoint(cx: &RuleContext, traffic: &ServiceTraffic) -> Explanation {
         .push("with no readiness gate, the rollout does not wait for that before it deletes an old pod".into());
     let field = pod_field(loser.workload, "readinessGates");
     let gate = json!([{"conditionType": "example.com/registered"}]).to_string();
-    explanation
-        .fixes
-        .push(("the load balancer's readiness gate".into(), Setting::all(loser.workload, &[(&field, &gate)])));
+    explanation.fix =
+        Some(("the load balancer's readiness gate".into(), Setting::all(loser.workload, &[(&field, &gate)])));
     Explanation { blame: Some((loser.workload.id, field)), ..explanation }
 }
 
@@ -151,10 +150,8 @@ pub fn not_listening(cx: &RuleContext, traffic: &ServiceTraffic, listing: &Listi
     ));
     let port = spec.and_then(|it| it.ports.first()?.target_in(&loser.pod.spec)).map(|it| it.1);
     let probe = json!({"tcpSocket": {"port": port}, "periodSeconds": 2});
-    explanation.fixes.extend(
-        container_setting(loser.workload, loser.place, "readinessProbe", &probe)
-            .map(|it| ("a readiness probe".into(), it)),
-    );
+    explanation.fix = container_setting(loser.workload, loser.place, "readinessProbe", &probe)
+        .map(|it| ("a readiness probe".into(), it));
     Explanation { blame: loser.blame("readinessProbe"), ..explanation }
 }
 
@@ -198,7 +195,7 @@ fn cut(cx: &RuleContext, traffic: &Traffic, loser: &Loser) -> Explanation {
         "a request takes {takes}, and {pod} was killed when its grace period of {grace}s ran out"
     ));
     let longer = loser.container.pre_stop_seconds() + (traffic.lag + traffic.takes).as_secs() as i64 + 5;
-    explanation.fixes.push((format!("a grace period of {longer}s"), loser.grace_setting(longer)));
+    explanation.fix = Some((format!("a grace period of {longer}s"), loser.grace_setting(longer)));
     Explanation {
         blame: Some((loser.workload.id, pod_field(loser.workload, "terminationGracePeriodSeconds"))),
         ..explanation

@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use crate::findings::Certainty;
 use crate::{
     api::{Id, Time, human_duration},
     findings::{Code, Finding, Fix, Rule, RuleContext, Scope, Severity, Tried},
@@ -83,18 +84,19 @@ fn lost(cx: &RuleContext, group: &[ServiceTraffic]) -> Finding {
     let (from, until) = (time(spells().map(|it| it.start).min()), time(spells().map(|it| it.end).max()));
     let message = format!("about {failed} to {names} {} between {from} and {until}", cx.tense("failed", "would fail"));
     let mut finding = about(&group.iter().collect::<Vec<_>>(), message);
+    // The count rests on the model's inputs.
+    finding.certainty = Certainty::Likely;
     let mut fixes: Vec<(String, Vec<Setting>)> = Vec::new();
     for loss in Loss::ALL.into_iter().filter(|&loss| first.failed(loss) > 0) {
         let mut explanations = group.iter().filter_map(|it| causes::explain(cx, it, loss));
         let Some(mut explanation) = explanations.next() else { continue };
-        for (label, settings) in explanations.flat_map(|it| it.fixes) {
-            if let Some(same) = explanation.fixes.iter_mut().find(|it| it.0 == label) {
-                same.1.extend(settings);
-            }
+        explanation.fix = merged(explanation.fix.into_iter().chain(explanations.filter_map(|it| it.fix)).collect());
+        if first.failed(loss) < first.failed(Loss::NoEndpoint) {
+            explanation.blame = None;
         }
         let lost: u64 = group.iter().map(|it| it.failed(loss)).sum();
         explanation.why[0] = format!("{lost} {loss}: {}", explanation.why[0]);
-        fixes.extend(explanation.fixes.last().cloned());
+        fixes.extend(explanation.fix.clone());
         explanation.add_to(cx, &mut finding);
     }
     if fixes.len() > 1 {
@@ -102,6 +104,16 @@ fn lost(cx: &RuleContext, group: &[ServiceTraffic]) -> Finding {
         finding.fixes.push(Fix::set(list(labels), settings.concat()));
     }
     finding
+}
+
+/// One fix that makes the changes of all.
+fn merged(fixes: Vec<(String, Vec<Setting>)>) -> Option<(String, Vec<Setting>)> {
+    let (labels, settings): (BTreeSet<String>, Vec<Vec<Setting>>) = fixes.into_iter().unzip();
+    let first = labels.first()?;
+    Some((
+        if labels.len() == 1 { first.clone() } else { format!("{first}, fitted to each workload") },
+        settings.concat(),
+    ))
 }
 
 /// Says what a fix has made of the requests. `findings` are those of the run with the fix.

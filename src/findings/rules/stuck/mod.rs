@@ -132,9 +132,7 @@ fn stuck(cx: &RuleContext, future: &Simulation, subject: &Object) -> Finding {
     }
     let conditions = store.get(subject.id).and_then(|it| it.deployment()).map(|it| &it.status.conditions);
     if conditions.is_some_and(|it| it.reason("Progressing") == "ProgressDeadlineExceeded") {
-        finding.why.push(
-            "the progress deadline has passed, but that only sets a condition: Kubernetes does not roll back".into(),
-        );
+        finding.why.push("a missed progress deadline only sets a condition, and Kubernetes does not roll back".into());
     }
     finding
 }

@@ -262,6 +262,10 @@ impl ApiServer {
                 format!("{deleting}{} {:?} already exists", self.registry.resource_name(&object), object.name());
             return Err(ApiError::new(StatusReason::AlreadyExists, message));
         }
+        // A controller makes labels from its object's name, which may be too long for one.
+        if object.meta.labels.iter().any(|(_, value)| value.len() > 63) && cause.author.is_some() {
+            super::validation::validate(&object, None)?;
+        }
         let standing = object.meta.controller_id().and_then(|set| self.standing_denials.get(&set)).cloned();
         if let Some(error) = standing
             .or_else(|| self.admit_service_account(&object).err())

@@ -26,6 +26,7 @@ macro_rules! words {
 words! {
     Code {
         NotSimulated,
+        ServerWarning,
         OverSurge,
         OwnerUnseen,
         Progressing,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{compile::Compiler, error_in, nodes, short_form};
 use crate::{
     api::{annotation::LAST_APPLIED, *},
-    apiserver::{fields, validation},
+    apiserver::{decode_and_check, fields, validation},
     manifest::{Error, Manifest, Source, process_templates},
     snapshot::Dump,
     workloads::check_size,
@@ -196,7 +196,7 @@ fn read(manifest: &Manifest) -> Result<(Object, Option<ApiError>), Error> {
     if let Some(field) = unknown.iter().find(misleads) {
         return Err(manifest.origin.error(&field.path, no_such_field(manifest, field)));
     }
-    let decoded = validation::decode_and_check(Value::clone(&manifest.json));
+    let decoded = decode_and_check(Value::clone(&manifest.json));
     let (mut object, refusal) = decoded.map_err(|error| refused(manifest, &error))?;
     let is_hollow = object.name().is_empty() && object.meta.generate_name.is_empty()
         || object.pod_spec().is_some_and(|spec| spec.containers.is_empty());

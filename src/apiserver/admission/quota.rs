@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::ApiServer;
 use crate::{
-    api::{ApiError, Denial, DenialCause, Id, Kind, Object, Quantity, QuotaExceeded, Resources, Text, text},
+    api::{ApiError, ClaimSpec, Denial, DenialCause, Id, Kind, Object, Quantity, QuotaExceeded, Resources, Text, text},
     apiserver::Store,
 };
 
@@ -82,7 +82,7 @@ impl Quotas {
             return;
         }
         let finished = |object: &Object| object.pod().is_some_and(|pod| pod.is_finished());
-        if self.0.is_empty() || old.map(finished) == new.map(finished) {
+        if self.0.is_empty() || old.map(finished) == new.map(finished) && object.claim().is_none() {
             return;
         }
         for (&id, used) in &mut self.0 {
@@ -115,6 +115,7 @@ fn charge(hard: &Resources, object: &Object) -> Resources {
     let pod = object.pod().filter(|pod| !pod.is_finished());
     let amount = |name: &str| match (name.split_once('.'), pod) {
         _ if name.starts_with("count/") => (name["count/".len()..] == object.resource()).then(|| Quantity::count(1)),
+        _ if let Some(claim) = object.claim() => claim_charge(name, &claim.spec),
         (_, None) => (object.built_in_kind() != Kind::Pod && name == object.resource()).then(|| Quantity::count(1)),
         (None, Some(_)) if name == "pods" => Some(Quantity::count(1)),
         (Some(("limits", resource)), Some(pod)) => pod.spec.limits.0.get(resource).copied(),
@@ -122,6 +123,19 @@ fn charge(hard: &Resources, object: &Object) -> Resources {
         (_, Some(pod)) => pod.spec.requests.0.get(name).copied(),
     };
     Resources(hard.0.keys().filter_map(|name| Some((name.clone(), amount(name)?))).collect())
+}
+
+/// A name such as `fast.storageclass.storage.k8s.io/requests.storage` counts only the claims of one class.
+fn claim_charge(name: &str, claim: &ClaimSpec) -> Option<Quantity> {
+    let resource = match name.split_once(".storageclass.storage.k8s.io/") {
+        Some((class, resource)) if claim.rest.get("storageClassName")? == class => resource,
+        _ => name,
+    };
+    match resource {
+        "persistentvolumeclaims" => Some(Quantity::count(1)),
+        "requests.storage" => claim.rest.get("resources")?["requests"]["storage"].as_str()?.parse().ok(),
+        _ => None,
+    }
 }
 
 /// CPU and memory that are under quota must be declared by every container.

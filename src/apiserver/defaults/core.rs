@@ -4,6 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::{Fields, Fill, pod, template_labels};
+use crate::api::HIDDEN;
 
 pub fn replication_controller(root: &mut Fields) -> Option<()> {
     let spec = root.part("spec")?;
@@ -109,10 +110,16 @@ pub fn endpoints(root: &mut Fields) -> Option<()> {
 /// `stringData` is only a way to write `data`.
 pub fn secret(root: &mut Fields) -> Option<()> {
     root.fill("type", "Opaque");
-    let Value::Object(plain) = root.remove("stringData")? else { return None };
-    for (key, value) in plain {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_string);
-        root.part("data")?.insert(key, BASE64_STANDARD.encode(text).into());
+    if let Some(Value::Object(plain)) = root.remove("stringData") {
+        for (key, value) in plain {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_string);
+            root.part("data")?.insert(key, BASE64_STANDARD.encode(text).into());
+        }
+    }
+    // With no space after its colon, `{password:x}` is one key. It is refused, and no message may quote it.
+    let data = root.existing("data")?;
+    for (key, value) in std::mem::take(data) {
+        data.insert(if key.contains([':', '=', ' ']) { HIDDEN.into() } else { key }, value);
     }
     Some(())
 }

@@ -41,6 +41,9 @@ pub fn apply(json: &mut Value) {
         (Some("rbac.authorization.k8s.io/v1"), Some("RoleBinding" | "ClusterRoleBinding")) => others::role_binding,
         (Some("storage.k8s.io/v1"), Some("StorageClass")) => others::storage_class,
         (Some("scheduling.k8s.io/v1"), Some("PriorityClass")) => others::priority_class,
+        (Some("admissionregistration.k8s.io/v1"), Some(kind)) if kind.ends_with("WebhookConfiguration") => {
+            others::webhooks
+        }
         _ => return,
     };
     json.as_object_mut().and_then(fill);

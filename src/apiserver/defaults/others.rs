@@ -1,4 +1,4 @@
-//! The kinds of the networking, RBAC, storage and scheduling groups that often come with a workload.
+//! Kinds of the other groups that often come with a workload.
 
 use serde_json::json;
 
@@ -36,5 +36,26 @@ pub fn storage_class(root: &mut Fields) -> Option<()> {
 
 pub fn priority_class(root: &mut Fields) -> Option<()> {
     root.fill_absent("preemptionPolicy", "PreemptLowerPriority");
+    Some(())
+}
+
+pub fn webhooks(root: &mut Fields) -> Option<()> {
+    let mutates = root.text("kind") == "MutatingWebhookConfiguration";
+    for webhook in root.items("webhooks") {
+        webhook.fill_absent("failurePolicy", "Fail");
+        webhook.fill_absent("matchPolicy", "Equivalent");
+        webhook.fill_absent("timeoutSeconds", 10);
+        webhook.part("namespaceSelector");
+        webhook.part("objectSelector");
+        if mutates {
+            webhook.fill_absent("reinvocationPolicy", "Never");
+        }
+        for rule in webhook.items("rules") {
+            rule.fill_absent("scope", "*");
+        }
+        if let Some(service) = webhook.existing("clientConfig").and_then(|it| it.existing("service")) {
+            service.fill_absent("port", 443);
+        }
+    }
     Some(())
 }

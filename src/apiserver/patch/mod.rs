@@ -22,8 +22,14 @@ const DELETE_FROM: &str = "$deleteFromPrimitiveList/";
 
 /// The patch that makes `live` say what `file` says, and drops what only the `previous` file said.
 pub fn for_apply(previous: &Value, file: &Value, live: &Value) -> Patch {
-    let Some(of) = type_of(file) else { return Patch::Merge(three_way(previous, file, live, None)) };
     let (mut previous, mut file) = (previous.clone(), file.clone());
+    // kubectl always sends annotations, so a file without any leaves those of others alone.
+    if let Some(Value::Object(metadata)) =
+        file.get_mut("metadata").filter(|_| live["metadata"]["annotations"].is_object())
+    {
+        metadata.entry("annotations").or_insert(Value::Object(Default::default()));
+    }
+    let Some(of) = type_of(&file) else { return Patch::Merge(three_way(&previous, &file, live, None)) };
     // Its older versions have other fields than the stored one.
     if file["kind"] == "HorizontalPodAutoscaler" {
         versions::convert(&mut previous);

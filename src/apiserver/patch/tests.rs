@@ -65,6 +65,14 @@ fn an_unchanged_file_makes_an_empty_patch() {
 }
 
 #[test]
+fn a_file_without_annotations_leaves_those_of_others() {
+    let with = |metadata: Value| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
+    let live = with(json!({"annotations": {"theirs": "x"}}));
+    let patch = for_apply(&with(json!({"annotations": {}})), &with(json!({})), &live);
+    assert_eq!(patch.applied_to(live.clone()), Ok(live));
+}
+
+#[test]
 fn a_custom_resources_lists_are_replaced() {
     let patch = three_way(&json!({"old": 1}), &env("Bb"), &env("Aa"), None);
     assert_eq!(patch, json!({"old": null, "env": [{"name": "B", "value": "b"}]}));

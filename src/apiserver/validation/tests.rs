@@ -105,3 +105,8 @@ fn assert_score(objects: &str, edits: &str, score: (usize, usize, usize)) {
 fn edits_of_common_objects_go_as_on_the_real_server() {
     assert_score("objects.json", "edits.jsonl", (1524, 0, 2));
 }
+
+#[test]
+fn edits_of_rarer_fields_and_kinds_go_as_on_the_real_server() {
+    assert_score("more-objects.json", "more-edits.jsonl", (1201, 3, 28));
+}

@@ -135,7 +135,7 @@ impl<const SECRET: bool> Action for Data<SECRET> {
 
     fn run(&self, call: &mut Call) -> Outcome {
         if SECRET {
-            create(call, "Secret", &self.name, json!({"type": "Opaque", "data": self.data}))
+            create(call, "Secret", &self.name, json!({"type": "Opaque", "stringData": self.data}))
         } else {
             create(call, "ConfigMap", &self.name, json!({"data": self.data}))
         }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use crate::{
-    api::{AutoscalerSpec, Kind, Object, Phase, Pod, Time},
+    api::{AutoscalerSpec, Kind, Object, Phase, Pod, Quantity, Time},
     apiserver::Store,
 };
 
@@ -27,6 +27,12 @@ struct Group {
     requested: i64,
 }
 
+impl Group {
+    fn and(self, other: Self) -> Self {
+        Self { pods: self.pods + other.pods, requested: self.requested.saturating_add(other.requested) }
+    }
+}
+
 /// Shares `load` among the target's ready pods, old and surge ones too. The error is the real controller's.
 pub fn read(
     store: &Store,
@@ -41,42 +47,65 @@ pub fn read(
     let by_share = goal.average_utilization.is_some();
     let target =
         goal.average_utilization.or(goal.average_value.map(|it| it.milli)).filter(|&it| it > 0).ok_or(NO_METRICS)?;
-    let (mut counted, mut unready, mut serving) = (Group::default(), Group::default(), false);
-    for (object, pod) in pods_of(store, workload) {
-        if by_share && let Some(container) = pod.spec.containers.iter().find(|it| !it.requests().0.contains_key("cpu"))
-        {
-            return Err(format!("missing request for cpu in container {} of Pod {}", container.name, object.name()));
-        }
-        let group = if is_warming_up(pod, now) { &mut unready } else { &mut counted };
-        group.pods += 1;
-        group.requested = group.requested.saturating_add(pod.spec.requests.of("cpu").milli);
+    let [mut counted, mut unready, mut finished] = [Group::default(); 3];
+    let mut serving = false;
+    for (object, pod) in selected_pods(store, workload) {
+        let requested = if by_share { cpu_request(object, pod)? } else { 0 };
+        let group = match pod.status.phase {
+            _ if object.meta.is_deleting() => continue,
+            Phase::Failed => continue,
+            Phase::Succeeded => &mut finished,
+            _ if is_warming_up(pod, now) => &mut unready,
+            _ => &mut counted,
+        };
+        *group = group.and(Group { pods: 1, requested });
         serving |= pod.status.ready;
     }
     if counted.pods == 0 {
         return Err("did not receive metrics for targeted pods (pods might be unready)".into());
     }
     let load = if serving { load } else { 0 };
-    let value_over =
-        |group: Group| if by_share { load.saturating_mul(100) / group.requested.max(1) } else { load / group.pods };
-    let ratio_over = |group: Group| value_over(group) as f64 / target as f64;
-    let scaled = |group: Group| (ratio_over(group) * group.pods as f64).ceil().min(f64::from(i32::MAX)) as i64;
-    let all =
-        Group { pods: counted.pods + unready.pods, requested: counted.requested.saturating_add(unready.requested) };
-    let recommended = match ratio_over(counted) {
-        // On the way up, unready pods count as idle, so that it does not overshoot while they start.
-        ratio if ratio > 1.0 && unready.pods > 0 && ratio_over(all) <= 1.1 => current,
-        ratio if ratio > 1.0 && unready.pods > 0 => scaled(all).max(current),
-        0.9..=1.1 => current,
-        _ => scaled(counted),
+    let value_of = |load: i64, group: Group| {
+        if by_share { load.saturating_mul(100) / group.requested.max(1) } else { load / group.pods }
     };
-    let value = value_over(counted);
+    let value = value_of(load, counted);
+    // So that it does not overshoot, pods without metrics count as idle on the way up, and as busy on the way down.
+    let (load, all) = if value > target {
+        (load, counted.and(unready).and(finished))
+    } else if by_share {
+        (load.saturating_add(finished.requested.saturating_mul(target.max(100)) / 100), counted.and(finished))
+    } else {
+        (load.saturating_add(finished.pods.saturating_mul(target)), counted.and(finished))
+    };
+    let ratio = value_of(load, all) as f64 / target as f64;
+    let scaled = (ratio * all.pods as f64).ceil().min(f64::from(i32::MAX)) as i64;
+    let recommended = match ratio {
+        0.9..=1.1 => current,
+        _ if all.pods == counted.pods => scaled,
+        _ if value > target && ratio > 1.0 => scaled.max(current),
+        _ if value < target && ratio < 1.0 => scaled.min(current),
+        _ => current,
+    };
     Ok(Reading { pods: counted.pods, value, target, utilization: by_share.then_some(value), recommended })
 }
 
-fn pods_of<'a>(store: &'a Store, workload: &'a Object) -> impl Iterator<Item = (&'a Object, &'a Pod)> {
-    let sets = store.dependents(workload.id).filter(|it| it.replica_set().is_some()).map(|it| it.id);
-    let pods = sets.chain([workload.id]).flat_map(|owner| store.controlled(owner, Kind::Pod));
-    pods.filter(|it| it.is_active_pod()).filter_map(|it| Some((&**it, it.pod()?)))
+/// Every pod that the target's selector takes in, whoever owns it.
+fn selected_pods<'a>(store: &'a Store, workload: &'a Object) -> impl Iterator<Item = (&'a Object, &'a Pod)> {
+    store.all(Kind::Pod).filter(|it| workload.selects(it)).filter_map(|it| Some((&**it, it.pod()?)))
+}
+
+/// In thousandths: the pod's own request, or else those of its containers and sidecars (upstream: `calculateRequests`).
+fn cpu_request(object: &Object, pod: &Pod) -> Result<i64, String> {
+    let own = &pod.spec.json()["resources"]["requests"]["cpu"];
+    if let Some(amount) = own.as_str().and_then(|text| text.parse::<Quantity>().ok()) {
+        return Ok(amount.milli);
+    }
+    let mut total: i64 = 0;
+    for container in pod.spec.containers.iter().chain(pod.spec.init_containers.iter().filter(|it| it.is_sidecar())) {
+        let missing = || format!("missing request for cpu in container {} of Pod {}", container.name, object.name());
+        total = total.saturating_add(container.requests().0.get("cpu").ok_or_else(missing)?.milli);
+    }
+    Ok(total)
 }
 
 /// A pod that turns unready after its first five minutes still counts (upstream: `groupPods`).

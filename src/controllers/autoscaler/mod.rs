@@ -12,8 +12,11 @@ use self::{
     metrics::Reading,
 };
 use crate::{
-    api::{ApiError, AutoscalerStatus, Condition, HorizontalPodAutoscaler, Id, Object, Text, text},
-    apiserver::{Why, why},
+    api::{
+        ApiError, AutoscalerStatus, Condition, HorizontalPodAutoscaler, Id, Kind, Object, ScaleTarget, Text, catalog,
+        text,
+    },
+    apiserver::{ApiServer, Why, why},
     environment::{Environment, Load},
     runtime::{Change, Context, Controller, Queue},
 };
@@ -70,11 +73,15 @@ impl Controller for Autoscalers {
         let target = cx.server().store().find(reference.group_kind(), &object.meta.namespace, &reference.name).cloned();
         let mut tick = Tick { cx, id: key, autoscaler, status: autoscaler.status.clone(), unsettled: false };
         match target.as_ref().and_then(|target| Some((target, target.replicas()?))) {
+            Some((target, _)) if !is_in_served_group(reference, target, tick.cx.server()) => {
+                let group = catalog::group_of(&reference.api_version);
+                tick.miss_target(&format!("no matches for kind {:?} in group {group:?}", reference.kind));
+            }
             Some((target, current)) => {
                 let memory = self.memories.entry(key).or_insert_with(|| Memory::starting_at(current, tick.cx.now()));
                 tick.evaluate(target, current, memory, &self.environment.loads);
             }
-            None => tick.miss_target(),
+            None => tick.miss_target(&format!("{} {:?} not found", reference.kind, reference.name)),
         }
         let Tick { status, mut unsettled, .. } = tick;
         if status != autoscaler.status {
@@ -92,6 +99,17 @@ impl Controller for Autoscalers {
         }
         Ok(())
     }
+}
+
+/// A target is looked up by its group and kind, whatever the version.
+fn is_in_served_group(reference: &ScaleTarget, target: &Object, server: &ApiServer) -> bool {
+    catalog::group_of(&reference.api_version) == target.group_kind().group
+        || reference.api_version.is_empty()
+        || server.registry().require_served(&reference.api_version, &reference.kind).is_ok()
+}
+
+fn selects_pods_of(workload: &Object, other: &Object) -> bool {
+    workload.namespace() == other.namespace() && workload.selector().is_some_and(|it| it.matches(other.pod_labels()))
 }
 
 impl Autoscalers {
@@ -136,6 +154,9 @@ impl Tick<'_, '_> {
         };
         self.unsettled |= own().any(|load| load.from > now);
         let load = own().rfind(|load| load.from <= now).map(|load| load.cpu.milli);
+        if load.is_some() && self.is_ambiguous(target) {
+            return None;
+        }
         let reading = metrics::read(self.cx.store(), target, spec, load, current, now);
         let reading = reading.inspect_err(|cause| self.miss_metrics(cause)).ok()?;
         let decision = memory.decide(spec, current, reading.recommended, now);
@@ -196,11 +217,29 @@ impl Tick<'_, '_> {
         self.note("ScalingLimited", decision.replicas != decision.stabilized, reason, message.into());
     }
 
-    fn miss_target(&mut self) {
-        let target = &self.autoscaler.spec.scale_target_ref;
-        let error = format!("{} {:?} not found", target.kind, target.name);
-        self.cx.waits(why!("it has nothing to scale: {}", error.as_str()));
-        self.cx.warn(self.id, "FailedGetScale", why!("{}", error.as_str()));
+    /// Stops if another autoscaler selects one of the target's pods too (upstream: `validateAndParseSelector`).
+    fn is_ambiguous(&mut self, target: &Object) -> bool {
+        let store = self.cx.store();
+        let shares_pods = |other: &&Arc<Object>| {
+            let reference = other.autoscaler().map(|it| &it.spec.scale_target_ref);
+            let theirs = reference.and_then(|it| store.find(it.group_kind(), other.namespace(), &it.name));
+            other.id == self.id || theirs.is_some_and(|theirs| selects_pods_of(theirs, target))
+        };
+        let all = store.all(Kind::HorizontalPodAutoscaler).filter(shares_pods);
+        let names: Vec<String> = all.map(|it| format!("{}/{}", it.namespace(), it.name())).collect();
+        if let (Some(selector), 2..) = (target.selector(), names.len()) {
+            let names = names.join(" ");
+            let message = text!("pods by selector {selector} are controlled by multiple HPAs: [{names}]");
+            self.cx.waits(why!("it only enforces minReplicas and maxReplicas: {}", &message));
+            self.cx.warn(self.id, "AmbiguousSelector", why!("{}", &message));
+            self.note("ScalingActive", false, "AmbiguousSelector", message);
+        }
+        names.len() > 1
+    }
+
+    fn miss_target(&mut self, error: &str) {
+        self.cx.waits(why!("it has nothing to scale: {}", error));
+        self.cx.warn(self.id, "FailedGetScale", why!("{}", error));
         let message = text!("the HPA controller was unable to get the target's current scale: {error}");
         self.note("AbleToScale", false, "FailedGetScale", message);
     }

@@ -17,6 +17,7 @@ mod refused;
 mod replicas_reset;
 mod restarting;
 mod reverted;
+mod server_warning;
 pub mod stuck;
 
 use super::{Finding, Rule, RuleContext, Scope};
@@ -40,6 +41,7 @@ const RULES: &[Rule] = &[
     restarting::IN_DUMP,
     restarting::IN_RUN,
     reverted::RULE,
+    server_warning::RULE,
     stuck::RULE,
 ];
 

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -62,6 +63,17 @@ impl Object {
     /// Whether its deletion has been asked for.
     pub fn is_deleting(&self) -> bool {
         self.meta.is_deleting()
+    }
+
+    /// Whether it has this finalizer.
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.meta.has_finalizer(name)
+    }
+
+    /// One value of a Secret, decoded. Its JSON and all output hide these.
+    pub fn secret_value(&self, key: &str) -> Option<Vec<u8>> {
+        let given = |field| self.untyped(field)[key].as_str().filter(|_| self.kind() == "Secret");
+        given("stringData").map(Vec::from).or_else(|| BASE64_STANDARD.decode(given("data")?).ok())
     }
 
     /// For a pod that is ready: since when, in whole seconds, on the simulated clock.

@@ -1,5 +1,8 @@
 //! The public face of a [`Store`].
 
+use crate::api::ApiError;
+use crate::api::Selector;
+use crate::api::StatusReason;
 use crate::{
     api::{Id, Kind, Object},
     apiserver::Store,
@@ -29,6 +32,24 @@ impl<'a> Objects<'a> {
             Some(Kind::named(kind)).filter(|it| *it != Kind::Other).into_iter().flat_map(|it| self.0.all(it));
         let custom = self.0.all(Kind::Other).filter(move |object| object.kind() == kind);
         built_in.chain(custom).map(|object| &**object)
+    }
+
+    /// The objects of one kind in a namespace that a label selector picks, such as `app=web,tier in (front,back)`.
+    ///
+    /// An empty namespace stands for all of them.
+    ///
+    /// # Errors
+    /// If the selector cannot be read.
+    pub fn select(
+        self,
+        kind: &'a str,
+        namespace: &'a str,
+        selector: &str,
+    ) -> Result<impl Iterator<Item = &'a Object> + use<'a>, ApiError> {
+        let selector: Selector =
+            selector.parse().map_err(|error: String| ApiError::new(StatusReason::BadRequest, error))?;
+        let is_there = move |object: &Object| namespace.is_empty() || object.namespace() == namespace;
+        Ok(self.list(kind).filter(move |object| is_there(object) && selector.matches(&object.meta.labels)))
     }
 
     /// The objects of one kind whose controller is `owner`.

@@ -10,6 +10,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Context, Objects, context::Requeue};
+use crate::api::GroupKind;
+use crate::api::catalog;
 use crate::{
     api::{ApiError, Id, Object, StatusReason, Text},
     apiserver::{Deletion, FieldValidation, Patch, Payload, Request, Subresource, Verb, WriteResult, conflict, why},
@@ -52,6 +54,36 @@ impl<'a> Context<'a> {
     ///
     /// Without a namespace it goes into that of the object being reconciled.
     pub fn create(&mut self, manifest: impl Serialize, why: impl Display) -> Result<Arc<Object>, ApiError> {
+        let json = self.placed(manifest)?;
+        self.request(Verb::Create(Payload::Json(json)).into(), why)
+    }
+
+    /// Server-side apply, with the controller's name as the field manager. It creates the object if that is absent.
+    ///
+    /// The manifest has all the fields that the controller cares about. One that it had before and now leaves out is
+    /// removed. It is refused as a [conflict](ApiError::is_conflict) if it would change a field of another manager.
+    pub fn apply(&mut self, manifest: impl Serialize, why: impl Display) -> Result<Arc<Object>, ApiError> {
+        self.apply_as(manifest, false, why)
+    }
+
+    /// The same, but it takes fields over from other managers. This is the usual way for what a controller owns.
+    pub fn force_apply(&mut self, manifest: impl Serialize, why: impl Display) -> Result<Arc<Object>, ApiError> {
+        self.apply_as(manifest, true, why)
+    }
+
+    fn apply_as(&mut self, manifest: impl Serialize, force: bool, why: impl Display) -> WriteResult {
+        let config = self.placed(manifest)?;
+        let word = |pointer| config.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let kind = GroupKind { group: catalog::group_of(word("/apiVersion")), kind: word("/kind") };
+        if word("/metadata/name").is_empty() {
+            return Err(ApiError::new(StatusReason::BadRequest, "a manifest needs a name to be applied"));
+        }
+        let live = self.server.store().find(kind, word("/metadata/namespace"), word("/metadata/name")).map(|it| it.id);
+        self.request(Verb::Apply { live, config, force }.into(), why)
+    }
+
+    /// A manifest in the namespace of the object being reconciled, unless it names one .
+    fn placed(&self, manifest: impl Serialize) -> Result<Value, ApiError> {
         let mut json = to_json(manifest)?;
         if json.is_object()
             && let metadata @ (Value::Object(_) | Value::Null) = &mut json["metadata"]
@@ -60,7 +92,7 @@ impl<'a> Context<'a> {
             let own = self.server.known(self.key).map(|it| it.namespace()).filter(|it| !it.is_empty());
             metadata["namespace"] = own.unwrap_or("default").into();
         }
-        self.request(Verb::Create(Payload::Json(json)).into(), why)
+        Ok(json)
     }
 
     /// Changes the metadata or spec of what was `read` by a JSON merge patch (RFC 7386).
@@ -85,6 +117,66 @@ impl<'a> Context<'a> {
         json["status"] = to_json(status)?;
         let update = Verb::Update(read.id, Payload::Json(json));
         self.request_about(read, update.through(Subresource::Status), why)
+    }
+
+    /// Changes whatever version the server has by a JSON merge patch (RFC 7386), so it does not conflict.
+    pub fn merge_patch(&mut self, id: Id, patch: impl Serialize, why: impl Display) -> Result<Arc<Object>, ApiError> {
+        self.request(Verb::Patch(id, Patch::Merge(to_json(patch)?)).into(), why)
+    }
+
+    /// The same with a strategic merge patch, which merges lists such as `containers` by name. A custom kind refuses it.
+    pub fn strategic_patch(
+        &mut self,
+        id: Id,
+        patch: impl Serialize,
+        why: impl Display,
+    ) -> Result<Arc<Object>, ApiError> {
+        self.request(Verb::Patch(id, Patch::Strategic(to_json(patch)?)).into(), why)
+    }
+
+    /// The same with a JSON patch (RFC 6902): a list of operations.
+    pub fn json_patch(
+        &mut self,
+        id: Id,
+        operations: impl Serialize,
+        why: impl Display,
+    ) -> Result<Arc<Object>, ApiError> {
+        let operations = serde_json::from_value(to_json(operations)?).map_err(|error| {
+            ApiError::new(StatusReason::BadRequest, format!("the body is not a JSON patch: {error}"))
+        })?;
+        self.request(Verb::Patch(id, Patch::Json(operations)).into(), why)
+    }
+
+    /// Merges these fields into the status of whatever version the server has.
+    pub fn patch_status(&mut self, id: Id, status: impl Serialize, why: impl Display) -> Result<Arc<Object>, ApiError> {
+        let patch = Patch::Merge(json!({"status": to_json(status)?}));
+        self.request(Verb::Patch(id, patch).through(Subresource::Status), why)
+    }
+
+    /// Adds a finalizer to what was `read`, or is refused as a conflict. A deleted object stays until it has none.
+    pub fn add_finalizer(&mut self, read: &Object, name: &str, why: impl Display) -> Result<Arc<Object>, ApiError> {
+        self.set_finalizer(read, name, true, why)
+    }
+
+    /// Removes a finalizer from what was `read`, or is refused as a conflict.
+    pub fn remove_finalizer(&mut self, read: &Object, name: &str, why: impl Display) -> Result<Arc<Object>, ApiError> {
+        self.set_finalizer(read, name, false, why)
+    }
+
+    fn set_finalizer(&mut self, read: &Object, name: &str, present: bool, why: impl Display) -> WriteResult {
+        let mut meta = read.meta.clone();
+        meta.set_finalizer(name, present);
+        self.update(read, json!({"metadata": {"finalizers": meta.finalizers}}), why)
+    }
+
+    /// Records a `Normal` Event about an object, which `kubectl get events` and `describe` show.
+    pub fn record_event(&mut self, about: Id, reason: &'static str, message: impl Display) {
+        self.event(about, reason, why!("{}", message.to_string()));
+    }
+
+    /// Records a `Warning` Event about an object.
+    pub fn record_warning(&mut self, about: Id, reason: &'static str, message: impl Display) {
+        self.warn(about, reason, why!("{}", message.to_string()));
     }
 
     /// Sets `spec.replicas` of what was `read`, or is refused as a conflict.

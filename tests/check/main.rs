@@ -2,6 +2,7 @@
 #![cfg(all(feature = "cli", feature = "proptest"))]
 
 mod command;
+mod everyday;
 mod false_alarms;
 mod library;
 mod planted;

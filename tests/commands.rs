@@ -53,7 +53,7 @@ fn what_is_not_understood_stops_the_run_before_it_starts() {
         ("kubectl get deploymnet", "did you mean `deployment`"),
         ("kubectl delete pod web@nwe", "did you mean `new`"),
         ("kubectl get pods | grep web", "shell syntax"),
-        ("kubectl apply --server-side -f app.yaml", "--server-side` is not simulated"),
+        ("kubectl apply --prune -f app.yaml", "--prune` is not simulated"),
         ("kubectl rollout latest dc/app", "a command of oc"),
         ("helm install app app.yaml --set a=1", "helm template"),
     ] {
@@ -102,7 +102,7 @@ fn a_deleted_namespace_takes_its_contents() {
     let steps = [
         (1, "kubectl -n shop create deployment api --image=api:1"),
         (5, "kubectl delete namespace shop"),
-        (9, "kubectl get deploy,rs,pods -n shop -o name"),
+        (15, "kubectl get deploy,rs,pods -n shop -o name"),
     ];
     assert_eq!(last_output("namespace", &steps), "");
 }

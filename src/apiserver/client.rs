@@ -81,7 +81,7 @@ impl Client<'_> {
     }
 
     pub fn declare_namespace(&mut self, implied: Object) -> Arc<Object> {
-        self.server.declare_namespace(implied)
+        self.server.declare_namespace(implied, self.cause())
     }
 
     /// Makes this client's last write answerable for what happens to an object next, although it changed no spec.

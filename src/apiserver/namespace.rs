@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{Actor, ApiServer, Cause, why};
+use super::{ApiServer, Cause};
 use crate::api::{ApiError, Body, FieldError, GroupKind, Id, Meta, Object, StatusReason, Text, Untyped};
 
 pub const NAMESPACE: GroupKind = GroupKind { group: "", kind: "Namespace" };
@@ -78,9 +78,9 @@ impl ApiServer {
     }
 
     /// Stores one of the [implied namespaces](Self::implied_namespaces), so that it can be changed or deleted.
-    pub fn declare_namespace(&mut self, mut namespace: Object) -> Arc<Object> {
+    pub fn declare_namespace(&mut self, mut namespace: Object, cause: Cause) -> Arc<Object> {
         namespace.meta.uid = self.draw_uid();
-        self.insert(namespace, Cause::outside(Actor::Start, why!("it is taken to have been there all along")))
+        self.insert(namespace, cause)
     }
 
     pub(super) fn require_open_namespace(&self, object: &Object) -> Result<(), ApiError> {

@@ -46,7 +46,7 @@ impl Controller for Absent {
 pub(super) fn declare_namespaces(cluster: &mut Cluster) {
     cluster.with_client(Actor::Start, |client| {
         for namespace in client.server.implied_namespaces() {
-            client.server.declare_namespace(namespace);
+            client.declare_namespace(namespace);
         }
     });
 }

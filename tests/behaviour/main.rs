@@ -1,6 +1,7 @@
 //! What no recording covers. The expected values are worked out from the upstream source.
 #![cfg(feature = "cli")]
 
+mod api_server;
 mod deployment_config;
 mod kubelet;
 mod latency;

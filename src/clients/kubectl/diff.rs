@@ -5,8 +5,10 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use super::{apply, server_side, targets::Inputs};
+use crate::api::annotation::LAST_APPLIED;
+use crate::clients::submit::mark;
 use crate::{
-    api::{Object, hide_secret},
+    api::{ApiError, Object, hide_secret},
     clients::{
         action::Action,
         call::{Call, Failure, Outcome},
@@ -47,7 +49,7 @@ impl Diff {
         let live = call.live(manifest);
         let merged = match &live {
             _ if self.server_side => server_side::send(call, manifest, self.force_conflicts),
-            Some(live) => call.overwrite(live, apply::merged(call, live, &call.placed(manifest)).1?),
+            Some(live) => call.overwrite(live, merged_client_side(call, live, manifest)?),
             None => call.create(call.placed(manifest)),
         }?;
         let server = call.client.server();
@@ -72,6 +74,15 @@ impl Diff {
             TextDiff::from_lines(&before, &after).unified_diff().header(&from, &to)
         ))
     }
+}
+
+/// As `apply` merges, but the last-applied annotation stays as it is, so that it is no difference.
+fn merged_client_side(call: &Call, live: &Object, manifest: &Manifest) -> Result<Value, ApiError> {
+    let mut file = call.placed(manifest);
+    if let Some(annotation) = live.annotation(LAST_APPLIED) {
+        mark(&mut file, "annotations", LAST_APPLIED, annotation);
+    }
+    apply::merged(call, live, &file).1
 }
 
 /// Hides a Secret's values, and still shows which of them change.

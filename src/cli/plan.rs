@@ -40,9 +40,9 @@ pub struct Plan {
     /// How many nodes there are [default: the Node objects in the input, or else as many as needed]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_NODES as i64))]
     nodes: Option<u32>,
-    /// The command that applies the manifests
-    #[arg(long, value_enum, default_value = "apply")]
-    on: How,
+    /// The command that applies the manifests [default: argocd if they have its annotations, or else apply]
+    #[arg(long, value_enum)]
+    on: Option<How>,
     /// How long a scheduled pod takes to start running [default: 2s]
     #[arg(long, value_name = "TIME")]
     starts_in: Option<String>,
@@ -104,12 +104,13 @@ impl Plan {
         let timings = [("starts_in", &self.starts_in), ("listens_in", &self.ready_in), ("stops_in", &self.stops_in)];
         let timings =
             timings.into_iter().filter_map(|(key, time)| Some(Setting::new(format!("image.*.{key}"), time.as_ref()?)));
+        let manifests = inputs::read(&self.files, &self.param, streams)?;
         Ok(plan::Request {
-            manifests: inputs::read(&self.files, &self.param, streams)?,
+            how: self.on.unwrap_or_else(|| How::usual_for(&manifests)),
+            manifests,
             from: (!self.from.is_empty()).then(|| inputs::read(&self.from, &self.param, streams)).transpose()?,
             namespace: self.namespace.clone(),
             nodes: self.nodes.map(|nodes| nodes as usize),
-            how: self.on,
             settings: timings.chain(self.set.iter().cloned()).collect(),
         })
     }

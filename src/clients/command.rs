@@ -7,6 +7,7 @@ use clap::Args;
 use super::{
     Task, Tools,
     action::Action,
+    argocd,
     curl::{Curl, Done},
     helm,
     kubectl::{
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     api::{Text, annotation},
-    apiserver::{Client, Presence},
+    apiserver::{self, Client, Presence},
     manifest::{Error, Files, Manifest},
     words::nearest,
 };
@@ -112,6 +113,26 @@ pub enum How {
     Replace,
     /// `helm upgrade`, hooks included
     Helm,
+    /// `kubectl apply --server-side`
+    ServerSide,
+    /// A sync by Argo CD, with hooks, waves and pruning
+    Argocd,
+}
+
+impl How {
+    /// Argo CD if a manifest says how that should sync it, and otherwise `kubectl apply`.
+    pub fn usual_for(manifests: &[Manifest]) -> Self {
+        if manifests.iter().any(argocd::is_annotated) { Self::Argocd } else { Self::Apply }
+    }
+
+    /// Whether a manifest is a hook, which runs during a release and not between two.
+    pub fn is_hook(self, manifest: &Manifest) -> bool {
+        match self {
+            Self::Helm => manifest.annotation(annotation::HELM_HOOK).is_some(),
+            Self::Argocd => argocd::is_left_out_of_steady_state(manifest),
+            _ => false,
+        }
+    }
 }
 
 /// A command line that has been understood, with its files read.
@@ -154,10 +175,15 @@ impl Command {
         let (program, verb, manager, action): (_, _, _, Arc<dyn Action>) = match how {
             How::Apply => ("kubectl", "apply", CLIENT_SIDE_APPLY, Arc::new(apply::Apply::of(manifests))),
             How::Replace => ("kubectl", "replace", "kubectl-replace", Arc::new(apply::Replace::of(manifests))),
+            How::ServerSide => {
+                ("kubectl", "apply", apiserver::KUBECTL, Arc::new(apply::Apply::server_side(manifests, false)))
+            }
+            How::Argocd => ("argocd", "app sync", "argocd-controller", Arc::new(argocd::Sync(manifests))),
             How::Helm => ("helm", "upgrade", "helm", Arc::new(helm::Upgrade::of(manifests))),
         };
+        let flag = if how == How::ServerSide { " --server-side" } else { "" };
         Self {
-            line: format!("{program} {verb}").into(),
+            line: format!("{program} {verb}{flag}").into(),
             program,
             verb,
             namespace: None,

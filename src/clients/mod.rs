@@ -4,6 +4,7 @@
 //! ended or waits, as a state machine, for the cluster to move. Each verb is a struct of flags that is an `Action`.
 
 mod action;
+mod argocd;
 mod call;
 mod command;
 mod curl;

@@ -57,8 +57,8 @@ pub struct Task {
     pub refusals: Vec<(Manifest, ApiError)>,
     /// The objects that its arguments named or selected.
     pub targets: Vec<Id>,
-    /// What rollsim can add about the conflicts of a server-side apply, by the object.
-    pub explanations: Vec<(Id, String)>,
+    /// What rollsim can add about the conflicts of a server-side apply, by the identity of the manifest.
+    pub explanations: Vec<((Text, Text, Text), String)>,
     writing: Writing,
     /// As given with `-n`.
     pub(super) namespace: Option<Text>,

@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use super::{Scenario, extensions::most_effort, limits::Limits};
+use crate::apiserver::Client;
+use crate::apiserver::KUBECTL;
+use crate::apiserver::Verb;
+use crate::apiserver::WriteResult;
 use crate::{
     api::{Kind, Object},
     apiserver::{Actor, custom},
     clients::{CLIENT_SIDE_APPLY, How, Tools},
-    manifest::Error,
+    manifest::{Error, Manifest},
     runtime::Cluster,
     scenario::error_in,
 };
@@ -33,14 +37,13 @@ pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -
             start.time,
         );
     }
+    let is_server_side = compiled.inputs.planned.as_ref().is_some_and(|it| it.how == How::ServerSide);
     // These two would not stand still for a day.
     let is_restless = |object: &Object| matches!(object.built_in_kind(), Kind::Job | Kind::HorizontalPodAutoscaler);
     let mut create = |cluster: &mut Cluster, restless: bool| {
         for (object, manifest) in start.running.iter().filter(|(object, _)| is_restless(object) == restless) {
-            let created = cluster.with_client(Actor::Start, |client| {
-                client.field_manager = CLIENT_SIDE_APPLY.into();
-                client.create(object.clone())
-            });
+            let created =
+                cluster.with_client(Actor::Start, |client| create_running(client, object, manifest, is_server_side));
             tools.origins.insert(created.map_err(|error| manifest.origin.error("", error))?.id, manifest.clone());
         }
         Ok::<(), Error>(())
@@ -84,4 +87,19 @@ pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -
     cluster.fill_caches();
     cluster.begin();
     Ok(())
+}
+
+/// Creates an object as `kubectl apply` would have, or with `is_server_side` as `kubectl apply --server-side`.
+fn create_running(client: &mut Client, object: &Object, manifest: &Manifest, is_server_side: bool) -> WriteResult {
+    if is_server_side {
+        let mut config = serde_json::Value::clone(&manifest.json);
+        config["metadata"]["namespace"] = object.namespace().into();
+        client.field_manager = KUBECTL.into();
+        // If the server refuses that, the object must have got there in another way.
+        if let Ok(response) = client.send(Verb::Apply { live: None, config, force: false }.into()) {
+            return Ok(response.object);
+        }
+    }
+    client.field_manager = CLIENT_SIDE_APPLY.into();
+    client.create(object.clone())
 }

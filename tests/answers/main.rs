@@ -9,6 +9,7 @@ mod formats;
 mod input;
 mod messages;
 mod plan;
+mod plan_sync;
 #[path = "../program/mod.rs"]
 mod program;
 mod questions;

@@ -66,7 +66,7 @@ fn an_operator_applies_takes_back_a_field_and_cleans_up() {
     assert_eq!(find("Site").status::<Value>().unwrap(), json!({"deployments": 1}));
     assert!(simulation.timeline().contains(r#"conflict with "kubectl" with subresource "scale""#));
     assert!(simulation.objects().select("Pod", "", "app in web").is_err());
-    simulation.run_to_end();
+    simulation.run_until(seconds(60));
     let left: Vec<_> =
         ["Site", "Secret", "ConfigMap"].iter().flat_map(|it| simulation.objects().list(it)).map(Object::name).collect();
     assert_eq!(left, ["farewell"]);

@@ -42,7 +42,8 @@ impl<'a> Parts<'a> {
     pub fn of(whole: &'a Simulation) -> Option<Self> {
         let (plan, store) = (&whole.compiled, whole.cluster.store());
         let is_plain = plan.start.dump.now.is_none() && store.all(Kind::Node).all(|it| it.is_assumed());
-        let planned = plan.inputs.planned.as_ref().filter(|it| it.how != How::Helm && is_plain)?;
+        let planned =
+            plan.inputs.planned.as_ref().filter(|it| !matches!(it.how, How::Helm | How::Argocd) && is_plain)?;
         let sides = [&plan.inputs.manifests, &planned.manifests].map(|manifests| {
             let mut side: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for (place, it) in manifests.iter().enumerate() {

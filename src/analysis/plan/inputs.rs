@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::apiserver::custom::DEFINITION;
+use crate::clients::How;
 use crate::{
     api::{Kind, annotation::*, catalog},
     apiserver::decode,
@@ -29,7 +31,7 @@ fn paths<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
 
 impl Sides {
     /// Without `from`, the old side is the new one with other images.
-    pub fn of(given: Vec<Manifest>, mut from: Option<Vec<Manifest>>, namespace: Option<&str>, as_helm: bool) -> Self {
+    pub fn of(given: Vec<Manifest>, mut from: Option<Vec<Manifest>>, namespace: Option<&str>, how: How) -> Self {
         let (nodes, new): (Vec<_>, Vec<_>) = given.into_iter().partition(|it| kind(it) == Kind::Node);
         let new: Vec<Manifest> = new.into_iter().filter_map(as_written).collect();
         let mut sides = Self { old: Vec::new(), new, assumptions: Vec::new() };
@@ -39,8 +41,7 @@ impl Sides {
         let triggered = paths(sides.new.iter().zip(triggered).filter(|it| it.1).map(|it| it.0));
         sides.assume(&triggered, "the rollout starts at once, whatever its triggers wait for");
         // What the server would refuse is not running, and the refusal is told when it is applied.
-        let runs =
-            |it: &Manifest| it.is_dumped() || admit(it).is_ok() && !(as_helm && it.annotation(HELM_HOOK).is_some());
+        let runs = |it: &Manifest| it.is_dumped() || admit(it).is_ok() && !how.is_hook(it);
         match from {
             Some(from) => {
                 let any_dumped = from.iter().any(Manifest::is_dumped);
@@ -50,21 +51,37 @@ impl Sides {
                 }
             }
             None => {
-                sides.old =
-                    sides.new.iter().filter(|it| runs(it) && kind(it) != Kind::Job).cloned().map(earlier).collect();
+                // A custom resource is created afresh if its definition is given, so that its schema checks all of it.
+                let definitions =
+                    sides.new.iter().filter(|it| it.group_kind() == DEFINITION).map(|it| &it.json["spec"]);
+                let defined: BTreeSet<_> =
+                    definitions.map(|it| (it["group"].as_str(), it["names"]["kind"].as_str())).collect();
+                let is_afresh = |it: &Manifest| {
+                    kind(it) == Kind::Job || defined.contains(&(Some(it.group_kind().group), Some(it.kind())))
+                };
+                sides.old = sides.new.iter().filter(|it| runs(it) && !is_afresh(it)).cloned().map(earlier).collect();
                 let rolled = paths(sides.new.iter().filter(|it| rolls(kind(it))));
                 sides.assume(
                     &rolled,
                     "already running, and only the image changes; give the real old version with --from",
                 );
-                let jobs =
-                    paths(sides.new.iter().filter(|it| kind(it) == Kind::Job && it.annotation(HELM_HOOK).is_none()));
+                let jobs = paths(
+                    sides
+                        .new
+                        .iter()
+                        .filter(|it| kind(it) == Kind::Job && it.annotation(HELM_HOOK).is_none() && !how.is_hook(it)),
+                );
                 sides.assume(&jobs, "does not exist yet; if it does, the server refuses any change to its template");
                 let unrolled = paths(
                     sides.new.iter().filter(|it| matches!(kind(it), Kind::ReplicaSet | Kind::ReplicationController)),
                 );
                 sides.assume(&unrolled, "no rollout, since a new template replaces no pod of this kind");
             }
+        }
+        if how == How::Argocd {
+            sides
+                .assumptions
+                .push("Argo CD syncs the manifests, with hooks, waves and pruning; --on chooses another way".into());
         }
         let holds_back = |it: &&Manifest| {
             let strategy = &it.json["spec"]["updateStrategy"];

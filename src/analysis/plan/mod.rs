@@ -69,7 +69,7 @@ fn scenario_of(request: Request) -> Result<(Scenario, Vec<String>), Error> {
     let Request { manifests, from, namespace, nodes, how, settings } = request;
     let has_old = from.is_some();
 
-    let Sides { old, new, assumptions } = Sides::of(manifests, from, namespace.as_deref(), how == How::Helm);
+    let Sides { old, new, assumptions } = Sides::of(manifests, from, namespace.as_deref(), how);
     if nodes.is_some() && old.iter().any(|it| it.kind() == "Node") {
         return Err(Error::new("the input holds Node objects, so --nodes cannot be used with it"));
     }

@@ -15,6 +15,11 @@ const ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRa
     ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress \
     APIService";
 
+/// A kind's place in that order, which Argo CD follows too.
+pub fn kind_rank(kind: &str) -> usize {
+    ORDER.split(' ').position(|own| own == kind).unwrap_or(usize::MAX)
+}
+
 #[derive(Default)]
 pub struct Chart {
     name: String,
@@ -107,12 +112,7 @@ impl Chart {
     }
 
     fn sorted(mut self) -> Self {
-        let rank = |manifest: &Manifest| {
-            (
-                ORDER.split(' ').position(|kind| kind == manifest.kind()).unwrap_or(usize::MAX),
-                manifest.kind().to_string(),
-            )
-        };
+        let rank = |manifest: &Manifest| (kind_rank(manifest.kind()), manifest.kind().to_string());
         self.resources.sort_by_cached_key(rank);
         self.hooks.sort_by_cached_key(|hook| (hook.weight(), hook.manifest.name().to_string(), rank(&hook.manifest)));
         self

@@ -8,6 +8,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use clap::Args;
 
+pub(super) use self::chart::kind_rank;
 use self::{
     chart::Chart,
     operation::{Operation, Purpose},

@@ -49,6 +49,10 @@ impl Apply {
         Self { inputs: Inputs::of(manifests), ..Self::default() }
     }
 
+    pub fn server_side(manifests: Vec<Manifest>, force_conflicts: bool) -> Self {
+        Self { server_side: true, force_conflicts, ..Self::of(manifests) }
+    }
+
     /// The combinations of flags that kubectl refuses.
     fn check_flags(&self, call: &Call) -> Outcome {
         let problem = if self.force_conflicts && !self.server_side {

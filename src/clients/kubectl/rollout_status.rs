@@ -90,7 +90,7 @@ impl Waiter for Watch {
 
 type Verdict = Result<(Progress, String), Failure>;
 
-fn judge(object: &Object, expected: i64) -> Verdict {
+pub fn judge(object: &Object, expected: i64) -> Verdict {
     let running = object.deployment_config().map_or_else(|| revision_of(object), |config| config.status.latest_version);
     let (name, generation) = (object.name(), object.meta.generation);
     match &object.body {

@@ -51,7 +51,7 @@ pub fn send(call: &mut Call, manifest: &Manifest, mut force: bool) -> WriteResul
     let written = call.send(verb.into());
     if let (Err(error), Some(live)) = (&written, live) {
         for sentence in explain(call, &live, error.conflicts()) {
-            call.task.explanations.push((live.id, sentence.clone()));
+            call.task.explanations.push((manifest.identity(), sentence.clone()));
             call.tools.note(format!("conflict on {}: {sentence}", live.path()));
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use crate::clients::How;
 use crate::{
     api::{Id, Kind, Object, annotation::LAST_APPLIED},
     apiserver::{Actor, Entry, WriteKind},
@@ -133,7 +134,12 @@ fn shared_with_autoscaler(cx: &RuleContext) -> impl Iterator<Item = Finding> {
             autoscaler.short_path()
         );
         let mut finding = RULE.finding(object, message);
-        finding.why.push(format!("each apply puts the count back to {replicas}, whatever the load has made it"));
+        finding.why.push(match cx.now.compiled.inputs.planned.as_ref().map(|it| it.how) {
+            Some(How::ServerSide) => {
+                format!("once the load has changed the count from {replicas}, each apply is refused as a conflict")
+            }
+            _ => format!("each apply puts the count back to {replicas}, whatever the load has made it"),
+        });
         finding.blame(cx, object.id, "spec.replicas");
         finding.fixes.push(leave_out(object));
         Some(finding)

@@ -1,10 +1,7 @@
 //! The public face of a [`Store`].
 
-use crate::api::ApiError;
-use crate::api::Selector;
-use crate::api::StatusReason;
 use crate::{
-    api::{Id, Kind, Object},
+    api::{ApiError, Id, Kind, Object, Selector, StatusReason},
     apiserver::Store,
 };
 

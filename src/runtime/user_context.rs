@@ -10,10 +10,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Context, Objects, context::Requeue};
-use crate::api::GroupKind;
-use crate::api::catalog;
 use crate::{
-    api::{ApiError, Id, Object, StatusReason, Text},
+    api::{ApiError, GroupKind, Id, Object, StatusReason, Text, catalog},
     apiserver::{Deletion, FieldValidation, Patch, Payload, Request, Subresource, Verb, WriteResult, conflict, why},
 };
 

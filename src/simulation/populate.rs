@@ -3,13 +3,9 @@
 use std::time::Duration;
 
 use super::{Scenario, extensions::most_effort, limits::Limits};
-use crate::apiserver::Client;
-use crate::apiserver::KUBECTL;
-use crate::apiserver::Verb;
-use crate::apiserver::WriteResult;
 use crate::{
     api::{Kind, Object},
-    apiserver::{Actor, custom},
+    apiserver::{Actor, Client, KUBECTL, Verb, WriteResult, custom},
     clients::{CLIENT_SIDE_APPLY, How, Tools},
     manifest::{Error, Manifest},
     runtime::Cluster,

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::apiserver::custom::DEFINITION;
-use crate::clients::How;
 use crate::{
     api::{Kind, annotation::*, catalog},
-    apiserver::decode,
+    apiserver::{custom::DEFINITION, decode},
+    clients::How,
     manifest::Manifest,
     scenario::admit,
     words::list,

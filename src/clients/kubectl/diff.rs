@@ -5,13 +5,12 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use super::{apply, server_side, targets::Inputs};
-use crate::api::annotation::LAST_APPLIED;
-use crate::clients::submit::mark;
 use crate::{
-    api::{ApiError, Object, hide_secret},
+    api::{ApiError, Object, annotation::LAST_APPLIED, hide_secret},
     clients::{
         action::Action,
         call::{Call, Failure, Outcome},
+        submit::mark,
     },
     manifest::{Error, Files, Manifest, yaml},
 };

@@ -10,10 +10,9 @@ use super::{
     columns::{self, Row, or_none},
     targets::Targets,
 };
-use crate::api::hide_secret;
-use crate::apiserver::decode;
 use crate::{
-    api::Object,
+    api::{Object, hide_secret},
+    apiserver::decode,
     clients::{
         action::Action,
         call::{Call, Outcome, reference},

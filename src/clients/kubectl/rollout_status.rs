@@ -5,13 +5,16 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use clap::{ArgAction, Args};
 
 use super::targets::Targets;
-use crate::clients::action::Progress::{Done, Waiting};
-use crate::clients::line::duration;
 use crate::{
     api::{Body, DaemonSet, Deployment, DeploymentConfig, Id, Object, StatefulSet, StrategyType, Time},
     clients::{
-        action::{Action, Progress, Waiter},
+        action::{
+            Action, Progress,
+            Progress::{Done, Waiting},
+            Waiter,
+        },
         call::{Call, Failure, Outcome, failure, group_kind},
+        line::duration,
     },
     manifest::{Error, Files},
     workloads::revision_of,

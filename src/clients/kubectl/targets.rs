@@ -4,11 +4,9 @@ use std::{str::FromStr, sync::Arc};
 
 use clap::Args;
 
-use crate::api::Id;
-use crate::apiserver::NAMESPACE;
 use crate::{
-    api::{ApiError, Kind, Object, Selector, catalog, is_secret},
-    apiserver::ResourceDef,
+    api::{ApiError, Id, Kind, Object, Selector, catalog, is_secret},
+    apiserver::{NAMESPACE, ResourceDef},
     clients::{
         call::{Call, Failure, Outcome, failure},
         jsonpath::{Path, plain},

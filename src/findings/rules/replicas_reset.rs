@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::clients::How;
 use crate::{
     api::{Id, Kind, Object, annotation::LAST_APPLIED},
     apiserver::{Actor, Entry, WriteKind},
+    clients::How,
     findings::{Certainty, Code, Field, Finding, Fix, Rule, RuleContext, Scope, Severity, story},
     manifest::Manifest,
     scenario::Setting,

@@ -121,7 +121,9 @@ impl Object {
             }
         }
         (json["apiVersion"], json["kind"]) = (self.api_version().into(), self.kind().into());
-        strip_nulls(&mut json);
+        // A custom resource's schema may allow nulls.
+        let is_custom = kind == Kind::Other && catalog::by_kind(self.kind()).is_none();
+        strip_nulls(if is_custom { &mut json["metadata"] } else { &mut json });
         json
     }
 }

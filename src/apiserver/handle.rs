@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use super::{
     Actor, ApiServer, Cause, Options, Patch, Payload, Request, Response, Subresource, Verb, WriteResult, conflict,
-    managed_fields::Claim, read::Given, scale::requested_replicas, validation::validate,
+    managed_fields::Claim,
+    read::Given,
+    scale::requested_replicas,
+    validation::{validate, validate_status},
 };
 use crate::api::{ApiError, FieldError, Id, Manager, Object, Operation, StatusReason, Text, Uid, catalog};
 
@@ -62,10 +65,11 @@ impl Handling<'_> {
     }
 
     fn check_manager(&self, verb: &Verb) -> Result<(), ApiError> {
-        let (options, manager) = match verb {
-            Verb::Create(_) => ("CreateOptions", &self.options.field_manager),
-            Verb::Update(..) => ("UpdateOptions", &self.options.field_manager),
-            _ => ("PatchOptions", &self.options.field_manager),
+        let manager = &self.options.field_manager;
+        let options = match verb {
+            Verb::Create(_) => "CreateOptions",
+            Verb::Update(..) => "UpdateOptions",
+            _ => "PatchOptions",
         };
         let error = match verb {
             Verb::Apply { .. } if manager.is_empty() => {
@@ -74,7 +78,7 @@ impl Handling<'_> {
             _ if manager.len() > LONGEST_MANAGER => FieldError::too_long("fieldManager", LONGEST_MANAGER as i64),
             _ => return Ok(()),
         };
-        Err(ApiError::invalid(options, "", vec![error]))
+        Err(ApiError::invalid(options, "", vec![error]).concerning(format!("{options}.meta.k8s.io"), ""))
     }
 
     /// The stored object, if it meets the request's preconditions.
@@ -138,7 +142,8 @@ impl Handling<'_> {
         let needs_version = old.is_definition() || registry.is_custom(old.group_kind());
         if registry.is_strict && needs_version && given.meta.resource_version == 0 {
             let error = FieldError::invalid("metadata.resourceVersion", 0, "must be specified for an update");
-            return Err(ApiError::invalid(old.kind(), old.name(), vec![error]));
+            return Err(ApiError::invalid(old.kind(), old.name(), vec![error])
+                .concerning(registry.resource_name(old), old.name()));
         }
         Ok(())
     }
@@ -218,7 +223,9 @@ impl Handling<'_> {
         let mut object = self.server.prepare_update(old, given, &api_version, part)?;
         self.server.allocator.allocate(&mut object, Some(old));
         let is_status = part == Some(Subresource::Status);
-        if !is_status {
+        if is_status {
+            validate_status(&object)?;
+        } else {
             self.warnings.extend(validate(&object, Some(old))?);
         }
         self.server.validate_custom(&object, Some(old), &api_version)?;
@@ -251,5 +258,5 @@ fn other_uid(object: &Object, uid: Uid) -> ApiError {
 
 fn unfulfilled(resource: &str, object: &Object, problem: &str) -> ApiError {
     let message = format!("Operation cannot be fulfilled on {resource} {:?}: {problem}", object.name());
-    ApiError::new(StatusReason::Conflict, message)
+    ApiError::new(StatusReason::Conflict, message).concerning(resource, object.name())
 }

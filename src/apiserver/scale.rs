@@ -87,7 +87,9 @@ pub(super) fn requested_replicas(object: &Object, scale: &Value) -> Result<i64, 
     };
     if replicas < 0 && object.replicas().is_some() {
         let error = FieldError::invalid("spec.replicas", replicas, "must be greater than or equal to 0");
-        return Err(ApiError::invalid("Scale", object.name(), vec![error]));
+        return Err(
+            ApiError::invalid("Scale", object.name(), vec![error]).concerning("Scale.autoscaling", object.name())
+        );
     }
     Ok(replicas)
 }

@@ -184,6 +184,9 @@ impl Backend {
             if write.removed {
                 removed.push(write.object.clone());
             }
+            if write.object.is_definition() {
+                self.cache.forget_json(write.object.untyped("spec")["group"].as_str().unwrap_or_default());
+            }
             if rest::is_event(write.object.group_kind()) {
                 self.events.push(self.cache.events(), &write.object, write.removed);
             } else {

@@ -171,6 +171,14 @@ impl WatchCache {
         self.0.entry((kind.group.into(), kind.kind.into())).or_default()
     }
 
+    /// Drops the JSON of a group's objects, since a changed definition may give them other defaults.
+    pub fn forget_json(&mut self, group: &str) {
+        let histories = self.0.iter_mut().filter(|((own, _), _)| own == group);
+        for version in histories.flat_map(|(_, history)| history.objects.values_mut()) {
+            *version = Version::new(version.object.clone());
+        }
+    }
+
     /// Has every watch look again, although nothing in its history has changed.
     pub fn wake_all(&self) {
         for history in self.0.values() {

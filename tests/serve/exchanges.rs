@@ -115,4 +115,4 @@ macro_rules! exchanges {
     };
 }
 
-exchanges!(apply basics custom defaults deletion discovery kinds lists paging patches pods refusals watches);
+exchanges!(apply basics custom defaults definitions deletion discovery kinds lists merges namespaces owners paging patches pods refusals schemas watches);

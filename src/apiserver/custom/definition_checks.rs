@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{CustomVersion, Definition, PrinterColumn, ScalePaths};
-use crate::api::{FieldError, Object};
+use crate::{
+    api::{FieldError, Object},
+    apiserver::validation::service_name,
+};
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 
@@ -177,10 +180,6 @@ fn check_json_path(field: &str, given: &str) -> Option<FieldError> {
 }
 
 fn dns_1035_label(field: &str, name: &str) -> Option<FieldError> {
-    let is_plain = name.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-');
-    let is_label = is_plain && name.starts_with(|it: char| it.is_ascii_lowercase()) && !name.ends_with('-');
-    let detail = "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start with an alphabetic \
-                  character, and end with an alphanumeric character (e.g. 'my-name',  or 'abc-123', regex used for \
-                  validation is '[a-z]([-a-z0-9]*[a-z0-9])?')";
-    (!is_label).then(|| FieldError::invalid(field, name, detail))
+    let problems = service_name(name);
+    (!problems.is_empty()).then(|| FieldError::invalid(field, name, problems.join(",")))
 }

@@ -30,7 +30,9 @@ impl Object {
         let storage = versions.filter(|it| it["storage"] == true).map(|it| it["name"].clone()).next();
         stored.extend(storage.filter(|name| !stored.contains(name)));
         status.insert("storedVersions".into(), stored.into());
-        status.entry("acceptedNames").or_insert(json!({"kind": "", "plural": ""}));
+        if status.get("acceptedNames").is_none_or(|names| names.get("plural").is_none()) {
+            status.insert("acceptedNames".into(), json!({"kind": "", "plural": ""}));
+        }
         self.set_untyped("status", status.into());
     }
 

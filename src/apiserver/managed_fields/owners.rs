@@ -27,6 +27,10 @@ impl Owners<'_> {
     /// An update never conflicts. It takes over the fields that it changes, and nobody owns what it removes.
     pub fn update(&mut self, old: &Value, new: &Value, manager: &Manager) {
         let Difference { changed, removed } = self.difference(old, new);
+        // The real server keeps track of a Scale only if its count has an owner already.
+        if manager.subresource == "scale" && self.entries.iter().all(|it| it.fields.intersection(&changed).is_empty()) {
+            return;
+        }
         for entry in &mut self.entries {
             entry.fields.subtract(&removed);
             if !entry.manager.is(manager) {

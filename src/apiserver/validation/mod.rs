@@ -13,12 +13,15 @@ mod networking;
 mod openshift;
 mod others;
 mod schedule;
+mod status;
 mod warnings;
 
 pub use super::decode::decode_and_check;
 use field::{Field, Report, text};
-use formats::{Format, dns_label, path_segment, service_name, subdomain};
+pub(super) use formats::service_name;
+use formats::{Format, dns_label, path_segment, subdomain};
 use serde_json::Value;
+pub use status::validate_status;
 pub use warnings::warnings;
 
 use super::{custom::validate_definition, fields};

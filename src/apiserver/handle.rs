@@ -85,7 +85,7 @@ impl Handling<'_> {
     fn current(&self, id: Id) -> WriteResult {
         let object = self.server.current(id)?;
         if let Some(uid) = self.options.uid.filter(|&uid| uid != object.meta.uid) {
-            return Err(other_uid(object, uid));
+            return Err(other_uid(&catalog::with_group(object.kind(), object.api_version()), object, uid));
         }
         self.require_version(object, self.options.resource_version.unwrap_or(0))?;
         Ok(object.clone())
@@ -137,7 +137,7 @@ impl Handling<'_> {
     fn check_replacement(&self, old: &Object, given: &Object) -> Result<(), ApiError> {
         let registry = &self.server.registry;
         if given.meta.uid.is_set() && given.meta.uid != old.meta.uid {
-            return Err(other_uid(old, given.meta.uid));
+            return Err(other_uid(&registry.resource_name(old), old, given.meta.uid));
         }
         let needs_version = old.is_definition() || registry.is_custom(old.group_kind());
         if registry.is_strict && needs_version && given.meta.resource_version == 0 {
@@ -247,13 +247,13 @@ impl Handling<'_> {
     }
 }
 
-fn other_uid(object: &Object, uid: Uid) -> ApiError {
+fn other_uid(subject: &str, object: &Object, uid: Uid) -> ApiError {
     let problem = format!(
         "the UID in the precondition ({uid}) does not match the UID in record ({}). \
          The object might have been deleted and then recreated",
         object.meta.uid
     );
-    unfulfilled(&catalog::with_group(object.kind(), object.api_version()), object, &problem)
+    unfulfilled(subject, object, &problem)
 }
 
 fn unfulfilled(resource: &str, object: &Object, problem: &str) -> ApiError {

@@ -179,6 +179,12 @@ impl Claim {
 fn require_fit(layout: Layout, config: &Value) -> Result<(), ApiError> {
     let mut misfits = Vec::new();
     merge::check(layout, config, "", &mut misfits);
+    // The real server quotes what it got, and that is not for the output here.
+    if config["kind"] == "Secret" {
+        for misfit in &mut misfits {
+            misfit.problem.truncate(misfit.problem.find(", got ").unwrap_or(usize::MAX));
+        }
+    }
     let lines: Vec<String> = misfits.iter().map(|it| format!("{}: {}", it.path, it.problem)).collect();
     let problems = match &lines[..] {
         [] => return Ok(()),

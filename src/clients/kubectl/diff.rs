@@ -62,6 +62,9 @@ impl Diff {
         }
         if merged.kind() == "Secret" {
             mask(&mut before, &mut after);
+        } else {
+            hide_secret(&mut before);
+            hide_secret(&mut after);
         }
         let text = |json: &Value| if json.is_null() { String::new() } else { yaml::write(json) };
         let version = manifest.api_version().replace('/', ".");

@@ -138,9 +138,7 @@ impl Get {
             }
             _ => server.render(object, api_version),
         };
-        if object.kind() == "Secret" {
-            hide_secret(&mut json);
-        }
+        hide_secret(&mut json);
         json
     }
 

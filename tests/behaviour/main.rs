@@ -8,4 +8,5 @@ mod latency;
 mod neighbours;
 mod run;
 mod settings;
+mod upstream;
 mod watch;

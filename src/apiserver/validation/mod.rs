@@ -16,10 +16,9 @@ mod schedule;
 mod status;
 mod warnings;
 
-pub use super::decode::decode_and_check;
 use field::{Field, Report, text};
-pub(super) use formats::service_name;
-use formats::{Format, dns_label, path_segment, subdomain};
+pub use formats::{service_name, subdomain};
+use formats::{Format, dns_label, path_segment};
 use serde_json::Value;
 pub use status::validate_status;
 pub use warnings::warnings;
@@ -39,8 +38,7 @@ pub fn validate(object: &Object, old: Option<&Object>) -> Result<Vec<String>, Ap
     {
         return Err(ApiError::invalid(object.kind(), object.name(), faults.to_vec()));
     }
-    let words = |it: FieldError| if it.field.is_empty() { it.problem } else { it.to_string() };
-    Ok(warnings(&json, before.as_ref()).into_iter().map(words).collect())
+    Ok(warnings(&json, before.as_ref()).iter().map(ToString::to_string).collect())
 }
 
 /// As [`validate`], for JSON in the form in which it is stored.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 use crate::{
     api::annotation::HELM_HOOK,
     clients::jsonpath::plain,
@@ -80,7 +82,8 @@ impl Chart {
             app_version: field("appVersion"),
             ..Self::default()
         };
-        for (within, source) in &all {
+        let left_out = documents.first().map(|about| disabled(about, path, files)).unwrap_or_default();
+        for (within, source) in all.iter().filter(|(within, _)| !left_out.iter().any(|it| within.starts_with(it))) {
             let (folders, file) = within.rsplit_once('/').unwrap_or(("", within));
             let is_in = |folder: &str| folders.split('/').any(|own| own == folder);
             if is_in("crds") && is_manifest_name(file) {
@@ -127,4 +130,28 @@ impl Chart {
     pub fn hooks(&self, event: &str) -> Vec<Arc<Hook>> {
         self.hooks.iter().filter(|hook| hook.lists(HELM_HOOK, event) == Some(true)).cloned().collect()
     }
+}
+
+/// The folders of the dependencies that the chart's values turn off, by a condition or else by tags.
+fn disabled(about: &Value, path: &str, files: &dyn Files) -> Vec<String> {
+    let values = |folder: &str| {
+        let (_, source) = files.read(&format!("{path}/{folder}values.yaml"), Pick::Chart).ok()?.pop()?;
+        yaml::documents(&source.text).ok()?.pop()
+    };
+    let dependencies = about["dependencies"].as_array().map_or(&[][..], Vec::as_slice);
+    let folder = |dependency: &Value| format!("charts/{}/", plain(&dependency["name"]));
+    let is_enabled = |dependency: &Value| {
+        if dependency["condition"].is_null() && dependency["tags"].is_null() {
+            return true;
+        }
+        let name = plain(dependency.get("alias").unwrap_or(&dependency["name"]));
+        let mut all = json!({name: values(&folder(dependency))});
+        json_patch::merge(&mut all, &values("").unwrap_or(json!({})));
+        let mut conditions = dependency["condition"].as_str().unwrap_or_default().split(',');
+        let condition = conditions.find_map(|it| all.pointer(&format!("/{}", it.trim().replace('.', "/")))?.as_bool());
+        let tags = dependency["tags"].as_array().into_iter().flatten();
+        condition.or(tags.filter_map(|tag| all["tags"][plain(tag)].as_bool()).max()).unwrap_or(true)
+    };
+    let enabled: Vec<String> = dependencies.iter().filter(|it| is_enabled(it)).map(folder).collect();
+    dependencies.iter().map(folder).filter(|it| !enabled.contains(it)).collect()
 }

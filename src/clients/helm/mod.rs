@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     api::{Id, Text, Time},
+    apiserver::validation,
     manifest::{Error, Files, Manifest},
 };
 
@@ -49,6 +50,7 @@ impl State {
 /// One revision of a release.
 #[derive(Clone)]
 pub struct Revision {
+    number: usize,
     chart: Arc<Chart>,
     state: State,
     updated: Time,
@@ -58,7 +60,7 @@ pub struct Revision {
 /// What the real Helm keeps in Secrets.
 #[derive(Clone, Default)]
 pub struct Releases {
-    /// By namespace and name. Revision 1 comes first.
+    /// By namespace and name. The oldest revision comes first.
     histories: BTreeMap<(Text, Text), Vec<Revision>>,
     /// The release that made each hook object.
     pub hooks: BTreeMap<Id, Text>,
@@ -72,9 +74,17 @@ impl Releases {
     /// Records the release that [`Upgrade::of`] upgrades.
     pub fn assume(&mut self, manifests: Vec<Manifest>, updated: Time) {
         let chart = Arc::new(Chart::rendered("release", manifests));
-        let revision = Revision { chart, state: State::Deployed, updated, description: "Install complete".into() };
+        let revision =
+            Revision { number: 1, chart, state: State::Deployed, updated, description: "Install complete".into() };
         self.histories.insert(("default".into(), "release".into()), vec![revision]);
     }
+}
+
+/// How many revisions an upgrade or a rollback leaves.
+const HISTORY_MAX: usize = 10;
+
+fn is_release_name(name: &str) -> bool {
+    name.len() <= 53 && validation::subdomain(name).is_empty()
 }
 
 /// `Error: …`, as Helm starts its errors.
@@ -113,7 +123,8 @@ pub struct Install {
 }
 
 impl Install {
-    fn begin(&self, call: &mut Call, purpose: Purpose, prefix: &'static str) -> Outcome {
+    /// `history_max` is 0 for no limit.
+    fn begin(&self, call: &mut Call, purpose: Purpose, prefix: &'static str, history_max: usize) -> Outcome {
         let mut operation =
             Operation::new(&self.name, purpose, Pace { wait: self.pace.wait || self.atomic, ..self.pace });
         (operation.atomic, operation.waits_for_jobs, operation.prefix) = (self.atomic, self.wait_for_jobs, prefix);
@@ -123,6 +134,7 @@ impl Install {
             resources::lay_ground(call, &self.chart, self.create_namespace);
         }
         operation.deploy(call, self.chart.clone());
+        operation.prune(call, history_max);
         call.wait(operation);
         Ok(())
     }
@@ -139,10 +151,17 @@ impl Action for Install {
     }
 
     fn run(&self, call: &mut Call) -> Outcome {
-        if call.tools.has_release(call.namespace(), &self.name) {
+        if !is_release_name(&self.name) {
+            return Err(error(format!(
+                "INSTALLATION FAILED: release name {:?}: invalid release name, must match regex \
+                 ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$ and the length must not be \
+                 longer than 53",
+                self.name
+            )));
+        } else if call.tools.has_release(call.namespace(), &self.name) {
             return Err(error("INSTALLATION FAILED: cannot re-use a name that is still in use"));
         }
-        self.begin(call, Purpose::Install, "INSTALLATION FAILED: ")
+        self.begin(call, Purpose::Install, "INSTALLATION FAILED: ", 0)
     }
 }
 
@@ -152,6 +171,8 @@ pub struct Upgrade {
     release: Install,
     #[arg(short, long)]
     install: bool,
+    #[arg(long, default_value_t = HISTORY_MAX)]
+    history_max: usize,
 }
 
 impl Upgrade {
@@ -167,7 +188,7 @@ impl Upgrade {
             take_ownership: true,
             chart: Arc::new(Chart::rendered("release", manifests)),
         };
-        Self { release, install: true }
+        Self { release, install: true, history_max: HISTORY_MAX }
     }
 }
 
@@ -183,15 +204,19 @@ impl Action for Upgrade {
     fn run(&self, call: &mut Call) -> Outcome {
         let name = &self.release.name;
         match call.tools.releases.history(call.namespace(), name).last().map(|latest| latest.state) {
+            None if !is_release_name(name) => Err(error(format!(
+                "{}release name is invalid: {name}",
+                if self.install { "" } else { "UPGRADE FAILED: " }
+            ))),
             None if self.install => {
                 call.say(format_args!("Release {name:?} does not exist. Installing it now."));
-                self.release.begin(call, Purpose::Install, "")
+                self.release.begin(call, Purpose::Install, "", 0)
             }
             None => Err(error(format!("UPGRADE FAILED: {name:?} has no deployed releases"))),
             Some(State::Pending(_)) => {
                 Err(error("UPGRADE FAILED: another operation (install/upgrade/rollback) is in progress"))
             }
-            Some(_) => self.release.begin(call, Purpose::Upgrade, "UPGRADE FAILED: "),
+            Some(_) => self.release.begin(call, Purpose::Upgrade, "UPGRADE FAILED: ", self.history_max),
         }
     }
 }
@@ -204,13 +229,16 @@ pub struct Rollback {
     revision: usize,
     #[command(flatten)]
     pace: Pace,
+    #[arg(long, default_value_t = HISTORY_MAX)]
+    history_max: usize,
 }
 
 impl Action for Rollback {
     fn run(&self, call: &mut Call) -> Outcome {
-        let count = history_of(call, &self.name)?.len();
+        let latest = history_of(call, &self.name)?.last().map_or(1, |it| it.number);
         let mut operation = Operation::new(&self.name, Purpose::Rollback, self.pace);
-        operation.roll_back(call, if self.revision == 0 { count - 1 } else { self.revision }).map_err(error)?;
+        operation.roll_back(call, if self.revision == 0 { latest - 1 } else { self.revision }).map_err(error)?;
+        operation.prune(call, self.history_max);
         call.wait(operation);
         Ok(())
     }
@@ -250,9 +278,9 @@ pub struct History {
 
 impl Action for History {
     fn run(&self, call: &mut Call) -> Outcome {
-        let rows = history_of(call, &self.name)?.iter().zip(1..).map(|(it, number): (_, usize)| {
+        let rows = history_of(call, &self.name)?.iter().map(|it| {
             let (updated, state, app) = (Date::of(it.updated).ansic(), it.state.name(), it.chart.app_version.clone());
-            [number.to_string(), updated, state.into(), it.chart.title(), app, it.description.clone()]
+            [it.number.to_string(), updated, state.into(), it.chart.title(), app, it.description.clone()]
         });
         let text = table(["REVISION", "UPDATED", "STATUS", "CHART", "APP VERSION", "DESCRIPTION"], rows);
         call.task.stdout += &text;
@@ -273,7 +301,7 @@ impl Action for List {
     fn run(&self, call: &mut Call) -> Outcome {
         let rows = call.tools.releases.histories.iter().filter_map(|((namespace, name), history)| {
             let it = history.last().filter(|it| self.all || !matches!(it.state, State::Pending(_)))?;
-            let (number, updated) = (history.len().to_string(), Date::of(it.updated).numeric());
+            let (number, updated) = (it.number.to_string(), Date::of(it.updated).numeric());
             let (state, chart, app) = (it.state.name().into(), it.chart.title(), it.chart.app_version.clone());
             (self.all_namespaces || namespace == call.namespace())
                 .then(|| [name.to_string(), namespace.to_string(), number, updated, state, chart, app])

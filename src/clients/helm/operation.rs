@@ -17,6 +17,9 @@ use crate::{
     },
 };
 
+/// Helm takes a failed Job for an error that may pass, and looks 30 more times.
+const RETRIES: Duration = Duration::from_secs(60);
+
 /// How often Helm looks whether resources are ready, or gone. Hooks it watches.
 const POLL: Duration = Duration::from_secs(2);
 
@@ -62,6 +65,10 @@ pub struct Operation {
     succeeded: Vec<Arc<Hook>>,
     /// The failure that `--atomic` is undoing.
     undoing: Option<String>,
+    /// Once an uninstall has begun to delete: what has gone wrong since, none of which stops it.
+    mishaps: Option<Vec<String>>,
+    /// When Helm first looked at the failed Job that it is waiting for.
+    failure_seen: Option<Time>,
     /// When the first step began, when it must be looked at again, and what it waits for.
     since: Time,
     alarm: Option<Time>,
@@ -83,6 +90,8 @@ impl Operation {
             event: "",
             succeeded: Vec::new(),
             undoing: None,
+            mishaps: None,
+            failure_seen: None,
             since: Time::default(),
             alarm: None,
             laggard: None,
@@ -106,13 +115,26 @@ impl Operation {
         let deployed = history.iter().rfind(|it| it.state == State::Deployed && self.purpose == Purpose::Upgrade);
         let previous = deployed.or(history.last()).map(|it| it.chart.clone());
         let state = State::Pending(self.purpose);
-        history.push(Revision { chart: chart.clone(), state, updated, description: description.into() });
-        (self.chart, self.revision) = (chart, history.len());
+        let number = history.last().map_or(1, |latest| latest.number + 1);
+        history.push(Revision { number, chart: chart.clone(), state, updated, description: description.into() });
+        (self.chart, self.revision) = (chart, number);
         self.steps = [Step::Hooks(pre), Step::Write(previous), Step::Hooks(post), Step::Succeed].into();
     }
 
+    /// Forgets the oldest revisions, but never the one that is deployed. 0 keeps all.
+    pub fn prune(&self, call: &mut Call, most: usize) {
+        let history = self.history(call);
+        let deployed = history.iter().rfind(|it| it.state == State::Deployed).map(|it| it.number);
+        let mut excess = if most == 0 { 0 } else { history.len().saturating_sub(most) };
+        history.retain(|it| {
+            let goes = excess > 0 && Some(it.number) != deployed && it.number != self.revision;
+            excess -= usize::from(goes);
+            !goes
+        });
+    }
+
     pub fn roll_back(&mut self, call: &mut Call, revision: usize) -> Result<(), String> {
-        let target = revision.checked_sub(1).and_then(|index| self.history(call).get(index));
+        let target = self.history(call).iter().find(|it| it.number == revision);
         let chart = target.ok_or_else(|| format!("release has no {revision} version"))?.chart.clone();
         self.purpose = Purpose::Rollback;
         self.deploy(call, chart);
@@ -122,8 +144,8 @@ impl Operation {
 
     pub fn uninstall(&mut self, call: &mut Call) {
         self.purpose = Purpose::Uninstall;
-        let history = self.history(call);
-        (self.chart, self.revision) = (history.last().map(|it| it.chart.clone()).unwrap_or_default(), history.len());
+        (self.chart, self.revision) =
+            self.history(call).last().map(|it| (it.chart.clone(), it.number)).unwrap_or_default();
         self.steps = [Step::Hooks("pre-delete"), Step::Remove, Step::Hooks("post-delete"), Step::Succeed].into();
     }
 
@@ -133,7 +155,7 @@ impl Operation {
         for earlier in history.iter_mut().filter(|it| state == State::Deployed && it.state == State::Deployed) {
             earlier.state = State::Superseded;
         }
-        let own = history.get_mut(self.revision.checked_sub(1)?)?;
+        let own = history.iter_mut().find(|it| it.number == self.revision)?;
         own.state = state;
         if let Some(description) = description {
             own.description = description;
@@ -156,10 +178,11 @@ impl Operation {
             }
             Step::Create(hook) => self.create_hook(hook, call)?,
             Step::Write(previous) => {
-                let written = resources::write(call, &self.release, &self.chart, previous.as_deref())?;
+                let written = resources::write(call, &self.release, &self.chart, previous.as_deref(), self.purpose)?;
                 self.first(self.pace.wait.then_some(Step::AwaitReady(written)));
             }
             Step::Remove => {
+                self.mishaps = Some(Vec::new());
                 let doomed = self.chart.resources.iter().rev().filter(|it| !resources::is_kept(it));
                 let deleted = doomed.filter_map(|manifest| resources::delete(call, manifest)).collect();
                 self.first(self.pace.wait.then_some(Step::AwaitGone(deleted)));
@@ -170,12 +193,21 @@ impl Operation {
                 let is_ready = |it: &Object| {
                     store.get(it.id).is_some_and(|it| resources::is_ready(store, it, self.waits_for_jobs))
                 };
-                return self.await_tick(objects.iter().find(|it| !is_ready(it)), call);
+                let laggard = objects.iter().find(|it| !is_ready(it));
+                let progress = self.await_tick(laggard, call);
+                self.watch_for_failure(laggard.and_then(|it| store.get(it.id)), call.now())?;
+                return progress;
             }
             Step::AwaitGone(objects) => {
                 return self.await_tick(objects.iter().find(|it| call.store().get(it.id).is_some()), call);
             }
-            Step::Succeed => self.succeed(call),
+            Step::Succeed => match self.mishaps.take().filter(|all| !all.is_empty()) {
+                None => self.succeed(call),
+                Some(all) => {
+                    self.history(call).clear();
+                    return Err(format!("uninstallation completed with {} error(s): {}", all.len(), all.join("; ")));
+                }
+            },
             Step::Fail(problem) => return Err(problem.clone()),
         }
         Ok(Progress::Done)
@@ -256,6 +288,18 @@ impl Operation {
         }
     }
 
+    /// Gives up a minute after the Job that it waits for has passed its backoffLimit.
+    fn watch_for_failure(&mut self, laggard: Option<&Arc<Object>>, now: Time) -> Result<(), String> {
+        let failed = laggard.filter(|it| it.job().is_some_and(|job| job.status.failed > job.spec.backoff_limit));
+        let Some(job) = failed else {
+            self.failure_seen = None;
+            return Ok(());
+        };
+        let last_look = *self.failure_seen.get_or_insert(next_tick(self.since, POLL, now)) + RETRIES;
+        self.alarm = self.alarm.min(Some(last_look));
+        if now < last_look { Ok(()) } else { Err(format!("job is failed: {}/{}", job.namespace(), job.name())) }
+    }
+
     fn succeed(&self, call: &mut Call) {
         let name = &self.release;
         let text = match self.purpose {
@@ -298,7 +342,14 @@ impl Operation {
     }
 
     /// Marks the release as failed. Nothing is undone, unless `--atomic` plans that here.
-    fn fail(&mut self, call: &mut Call, problem: &str) -> Result<(), Failure> {
+    fn fail(&mut self, call: &mut Call, step: &Step, problem: &str) -> Result<(), Failure> {
+        if let Some(mishaps) = &mut self.mishaps {
+            mishaps.push(problem.into());
+            if self.event == "post-delete" {
+                self.steps = [Step::Succeed].into();
+            }
+            return Ok(());
+        }
         let (name, prefix) = (self.release.clone(), self.prefix);
         let (what, undone) = match self.purpose {
             Purpose::Install => ("Release", "uninstalled"),
@@ -306,7 +357,9 @@ impl Operation {
             Purpose::Rollback => ("Rollback", ""),
             Purpose::Uninstall => ("", ""),
         };
-        if self.purpose != Purpose::Uninstall {
+        // A hook that fails leaves a rollback pending, and that blocks the next upgrade.
+        let stays_pending = self.purpose == Purpose::Rollback && !matches!(step, Step::Write(_) | Step::AwaitReady(_));
+        if self.purpose != Purpose::Uninstall && !stays_pending {
             self.conclude(call, State::Failed, Some(format!("{what} {name:?} failed: {problem}")));
         }
         if let Some(original) = &self.undoing {
@@ -322,8 +375,8 @@ impl Operation {
             self.uninstall(call);
             return Ok(());
         }
-        let good = self.history(call).iter().rposition(|it| matches!(it.state, State::Deployed | State::Superseded));
-        good.and_then(|index| self.roll_back(call, index + 1).ok()).ok_or_else(|| {
+        let good = self.history(call).iter().rfind(|it| matches!(it.state, State::Deployed | State::Superseded));
+        good.map(|it| it.number).and_then(|number| self.roll_back(call, number).ok()).ok_or_else(|| {
             let context = "unable to find a previously successful release when attempting to rollback";
             error(format!("{prefix}{context}. original upgrade error: {problem}"))
         })
@@ -343,7 +396,7 @@ impl Waiter for Operation {
                     return Ok(Progress::Waiting);
                 }
                 Ok(Progress::Done) => {}
-                Err(problem) => self.fail(call, &problem)?,
+                Err(problem) => self.fail(call, &step, &problem)?,
             }
             self.since = call.now();
         }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{chart::Chart, operation::Purpose};
 use crate::{
     api::{ApiError, Body, Kind, Object, StatusReason, StrategyType, Text, annotation::HELM_RELEASE, catalog},
-    apiserver::{Store, patch},
+    apiserver::{Store, WriteResult, patch},
     clients::{
         call::{Call, verbatim},
         kubectl::delete::Cascade,
@@ -92,44 +92,45 @@ pub fn occurred(errors: &[String]) -> String {
 }
 
 /// Makes the cluster say what `chart` says, and takes away what only `previous` said.
+///
+/// An install tries every create. Otherwise the first create that fails ends it, and only failed patches are collected.
 pub fn write(
     call: &mut Call,
     release: &str,
     chart: &Chart,
     previous: Option<&Chart>,
+    purpose: Purpose,
 ) -> Result<Vec<Arc<Object>>, String> {
     let before = previous.map_or(&[][..], |previous| &previous.resources);
     let (olds, news) = (by_identity(before), by_identity(&chart.resources));
+    // A rollback adopts nothing, not even what the release had in an earlier revision.
+    let adopted =
+        by_identity(chart.resources.iter().filter(|it| purpose != Purpose::Rollback && call.live(it).is_some()));
+    let only_creates = previous.is_none() && adopted.is_empty();
     let (mut objects, mut errors) = (Vec::new(), Vec::new());
     for manifest in &chart.resources {
         let mut json = call.placed(manifest);
         mark(&mut json, "labels", MANAGED_BY, "Helm");
         mark(&mut json, "annotations", HELM_RELEASE, release);
         mark(&mut json, "annotations", RELEASE_NAMESPACE, call.namespace());
-        let (written, context) = match call.live(manifest) {
-            None => (
-                call.create(json),
-                if previous.is_some() { "failed to create resource: ".into() } else { String::new() },
-            ),
-            Some(live) => {
-                let current = live.encode();
-                let old = olds.get(&manifest.identity()).map_or(&Value::Null, |old| &*old.json);
-                // For a custom resource Helm compares the two manifests alone, so a change by hand stays.
-                let is_custom = call.client.server().registry().is_custom(manifest.group_kind()) && !old.is_null();
-                let merged = patch::for_apply(old, &json, if is_custom { old } else { &current }).applied_to(current);
-                (
-                    merged.and_then(|merged| call.overwrite(&live, merged)),
-                    format!("cannot patch {:?} with kind {}: ", live.name(), live.kind()),
-                )
+        let (live, old) = (call.live(manifest).filter(|_| !only_creates), olds.get(&manifest.identity()));
+        let (kind, name) = (manifest.kind(), manifest.name());
+        let written = match &live {
+            None => call.create(json),
+            Some(_) if old.is_none() && !adopted.contains_key(&manifest.identity()) => {
+                return Err(format!("no {kind} with the name {name:?} found"));
             }
+            Some(live) => update(call, live, old.map_or(&Value::Null, |old| &old.json), &json),
         };
-        match call.record(manifest, written) {
+        match call.record(manifest, written).map_err(|error| worded(&error, manifest)) {
             Ok(object) => objects.push(object),
-            Err(error) => errors.push(context + &worded(&error, manifest)),
+            Err(error) if only_creates => errors.push(error),
+            Err(error) if live.is_none() => return Err(format!("failed to create resource: {error}")),
+            Err(error) => errors.push(format!("cannot patch {name:?} with kind {kind}: {error}")),
         }
     }
     if !errors.is_empty() {
-        return Err(if previous.is_some() { errors.join(" && ") } else { occurred(&errors) });
+        return Err(if only_creates { occurred(&errors) } else { errors.join(" && ") });
     }
     for dropped in before.iter().filter(|old| !news.contains_key(&old.identity())) {
         if call.live(dropped).is_some_and(|live| live.meta.annotations.get(RESOURCE_POLICY) != Some("keep")) {
@@ -137,6 +138,14 @@ pub fn write(
         }
     }
     Ok(objects)
+}
+
+/// For a custom resource Helm compares the two manifests alone, so a change by hand stays.
+fn update(call: &mut Call, live: &Object, old: &Value, new: &Value) -> WriteResult {
+    let current = live.encode();
+    let is_custom = call.client.server().registry().is_custom(live.group_kind()) && !old.is_null();
+    let patch = patch::for_apply(old, new, if is_custom { old } else { &current });
+    call.overwrite(live, patch.applied_to(current)?)
 }
 
 pub fn is_kept(manifest: &Manifest) -> bool {

@@ -3,8 +3,6 @@
 //! `kubernetes.txt` is printed by `tests/conformance/fields.py`, and `openshift.txt` is written by hand. Each line is
 //! one type, in order of name: `NAME[:MARK]… FIELD:SHAPE:NUMBER[:MARK]…`. A line is parsed when it is first needed.
 
-#![allow(dead_code)]
-
 mod unknown;
 
 use std::sync::{LazyLock, OnceLock};

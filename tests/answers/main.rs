@@ -18,4 +18,5 @@ mod scenarios;
 mod timeline;
 mod traffic;
 mod troubles;
+mod upstream;
 mod why;

@@ -106,6 +106,18 @@ fn a_change_that_the_server_refuses_is_an_error() {
     moved["spec"]["template"]["metadata"]["labels"]["tier"] = "a".into();
     let answer = plan("--from plan-before.json", &[moved]);
     assert!(answer.code == 1 && says(&answer.finding("refused")["why"], "field is immutable"), "{:#}", answer.json);
+    assert_eq!(answer.json["workloads"], json!([]));
+}
+
+#[test]
+fn memory_in_thousandths_of_a_byte_is_a_warning_and_a_fraction_of_a_gibibyte_is_a_note() {
+    for (memory, severity) in [("512m", "warning"), ("1.1Gi", "note")] {
+        let mut web = deployment(json!({}), json!({}));
+        web["spec"]["template"]["spec"]["containers"][0]["resources"] = json!({"limits": {"memory": memory}});
+        let answer = plan("", &[web]);
+        let warnings = answer.json["findings"].as_array().unwrap().iter().filter(|it| it["code"] == "server-warning");
+        assert_eq!(warnings.map(|it| &it["severity"]).collect::<Vec<_>>(), [severity]);
+    }
 }
 
 #[test]

@@ -8,5 +8,4 @@ mod latency;
 mod neighbours;
 mod run;
 mod settings;
-mod upstream;
 mod watch;

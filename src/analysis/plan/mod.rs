@@ -60,6 +60,13 @@ pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
     }
     summary.findings.extend(rules::apply(&cx, Scope::Plan));
     summary.findings.sort_by_key(|it| (it.severity, it.code));
+    // A refused workload stays as it is, and its row would read as a rollout that completes.
+    for refusal in summary.findings.iter().filter(|it| it.code == Code::Refused) {
+        let is_refused = |it: &super::figures::Figures| {
+            it.namespace == refusal.namespace && format!("{}/{}", it.kind.to_lowercase(), it.name) == refusal.object
+        };
+        summary.workloads.retain(|it| !is_refused(it));
+    }
     describe_surroundings(&mut summary, &scenario, &spread);
     Ok((summary, spread.tools.notes.clone()))
 }

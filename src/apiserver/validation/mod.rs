@@ -17,8 +17,8 @@ mod status;
 mod warnings;
 
 use field::{Field, Report, text};
-pub use formats::{service_name, subdomain};
 use formats::{Format, dns_label, path_segment};
+pub use formats::{service_name, subdomain};
 use serde_json::Value;
 pub use status::validate_status;
 pub use warnings::warnings;

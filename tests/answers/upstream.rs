@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 #[test]
 fn each_scenario_meets_its_expectations() {
-    let files: Vec<_> = fs::read_dir("tests/behaviour/upstream").unwrap().map(|entry| entry.unwrap().path()).collect();
+    let files: Vec<_> = fs::read_dir("tests/answers/upstream").unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(files.len() >= 25);
     files.par_iter().for_each(|file| {
         let output = Command::new(env!("CARGO_BIN_EXE_rollsim")).arg("simulate").arg(file).output().unwrap();

@@ -96,3 +96,19 @@ pub fn manifests(count: u32) -> String {
     };
     (1..=count).map(one).collect()
 }
+
+/// A command that is repeated while a rollout is stuck.
+pub fn repeated(line: &str, every: &str, count: u32, fails: bool) -> String {
+    stuck(10, 1, "24h", &format!("[[step]]\nrun = '{line}'\nevery = '{every}'\ncount = {count}\nfails = {fails}\n"))
+}
+
+pub fn daemon_sets(count: u32) -> String {
+    let one = |number: u32| {
+        format!(
+            "---\napiVersion: apps/v1\nkind: DaemonSet\nmetadata: {{name: agent-{number}}}\nspec:\n  \
+             selector: {{matchLabels: {{app: agent-{number}}}}}\n  template:\n    \
+             metadata: {{labels: {{app: agent-{number}}}}}\n    spec: {{containers: [{{name: agent, image: agent}}]}}\n"
+        )
+    };
+    (1..=count).map(one).collect()
+}

@@ -18,10 +18,14 @@ use inputs::save;
 type Group = fn() -> bool;
 
 /// Those that measure memory come first: a child starts out counted with what this process holds.
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 13] = [
     ("watch", watch),
     ("ceiling", ceiling),
     ("one-by-one", one_by_one),
+    ("shell", shell),
+    ("past-limit", past_limit),
+    ("unfinished", unfinished),
+    ("waiting-commands", waiting_commands),
     ("waiting", waiting),
     ("probing", probing),
     ("rollout", rollout),
@@ -143,6 +147,53 @@ fn probing() -> bool {
     let job = |until: &str| simulate(format!("{until} of probing"), &inputs::probed(1000, until), "summary");
     let [hour, day] = compare(["1h", "24h"].map(job), 1, 0);
     judge("CPU ratio", day.cpu / hour.cpu, "at most", 1.2)
+}
+
+fn shell() -> bool {
+    let shape = |name: &str, lines: &str| {
+        let (linear, large) = tenfold(0, |size| {
+            let path = save(&format!("shell-{name}-{size}.txt"), &lines.repeat(100 * size as usize));
+            let mut command = Command::new("sh");
+            command.args(["-c", r#"exec "$0" shell playground < "$1""#, env!("CARGO_BIN_EXE_rollsim"), &path]);
+            (format!("{} restarts, each followed by `{name}`", 100 * size), command)
+        });
+        linear & judge("MiB", large.memory, "at most", 256.0)
+    };
+    let restart = "kubectl rollout restart deployment/web";
+    shape("wait", &format!("{restart}\nwait 30s\n")) & shape("run", &format!("{restart}\nrun\n"))
+}
+
+fn unfinished() -> bool {
+    let shape = |every: &str| {
+        let job = |size| {
+            let scenario = inputs::repeated("kubectl rollout restart deployment/web", every, 100 * size, false);
+            simulate(format!("{} stuck rollouts, one every {every}", 100 * size), &scenario, "text")
+        };
+        tenfold(0, job).0
+    };
+    shape("30s") & shape("1s")
+}
+
+fn waiting_commands() -> bool {
+    let shape = |goal: &str, object: &str| {
+        let line = format!("kubectl wait {object} --for={goal} --timeout=2h");
+        let job = |size| {
+            simulate(
+                format!("{} waits for {goal}", 300 * size),
+                &inputs::repeated(&line, "1s", 300 * size, true),
+                "text",
+            )
+        };
+        tenfold(0, job).0
+    };
+    shape("delete", "deployment/web") & shape("create", "deployment/absent")
+}
+
+fn past_limit() -> bool {
+    let path = save("daemon-sets.yaml", &inputs::daemon_sets(11));
+    let [cost] =
+        compare([("11 DaemonSets on 50000 nodes".into(), rollsim(&["plan", &path, "--nodes", "50000"]))], 1, 2);
+    judge("seconds", cost.cpu, "at most", 5.0) & judge("MiB", cost.memory, "at most", 2048.0)
 }
 
 fn watch() -> bool {

@@ -58,11 +58,15 @@ pub fn deployment_config(name: &str) -> impl Strategy<Value = Workload> + use<> 
     tuned(Workload::deployment_config(name, &format!("{name}:1")))
 }
 
-/// A command that an operator might run against a workload such as `deployment/web`, `dc/web`, `statefulset/web` or
-/// `daemonset/web`, whose container is named as it is. The images that it sets are `NAME:1` to `NAME:4` and `NAME:bad`.
+/// A command that an operator might run against a workload such as `deployment/web`, `dc/web`, `statefulset/web`,
+/// `daemonset/web`, `rs/web`, `rc/web` or `job/web`, whose container is named as it is.
+/// The images that it sets are `NAME:1` to `NAME:4` and `NAME:bad`.
 pub fn action(workload: &str) -> impl Strategy<Value = String> + use<> {
     let (kind, name) = workload.split_once('/').unwrap_or(("deployment", workload));
-    let kind = crate::api::catalog::by_spelling(kind).map_or(kind, |entry| entry.short);
+    let kind = crate::api::catalog::by_spelling(kind)
+        .map(|entry| entry.short)
+        .filter(|short| !short.is_empty())
+        .unwrap_or(kind);
     let anywhere = [
         "rollout undo {it}",
         "delete pod {name}@oldest --wait=false",
@@ -90,9 +94,24 @@ pub fn action(workload: &str) -> impl Strategy<Value = String> + use<> {
             "scale rc/{name}@new --replicas={n}",
             "delete rc/{name}@old --wait=false",
         ],
-        _ => &["rollout restart {it}"],
+        "sts" => &[
+            "rollout restart {it}",
+            r#"patch {it} -p '{"spec":{"updateStrategy":{"rollingUpdate":{"partition":{n}}}}}'"#,
+            r#"patch {it} -p '{"spec":{"ordinals":{"start":{n}}}}'"#,
+        ],
+        "ds" => &[
+            "rollout restart {it}",
+            r#"patch {it} -p '{"spec":{"template":{"spec":{"nodeSelector":{"pool":"a"}}}}}'"#,
+            r#"patch {it} -p '{"spec":{"template":{"spec":{"tolerations":[{"operator":"Exists"}]}}}}'"#,
+        ],
+        "job" => &[r#"patch {it} -p '{"spec":{"suspend":true}}'"#, r#"patch {it} -p '{"spec":{"suspend":false}}'"#],
+        _ => &[],
     };
-    let scale = if kind == "ds" { "label nodes node-1 turn={n} --overwrite" } else { "scale {it} --replicas={n}" };
+    let scale = match kind {
+        "ds" => "label nodes node-1 turn={n} --overwrite",
+        "job" => r#"patch {it} -p '{"spec":{"parallelism":{n}}}'"#,
+        _ => "scale {it} --replicas={n}",
+    };
     let ending = select(vec!["background", "foreground", "orphan"]);
     let form = prop_oneof![
         8 => select(vec!["2", "3", "4", "1", "bad"]).prop_map(|tag| format!("set image {{it}} {{name}}={{name}}:{tag}")),
@@ -108,9 +127,13 @@ pub fn action(workload: &str) -> impl Strategy<Value = String> + use<> {
 
 /// The manifest of a workload named `web` of a kind that has no short form.
 fn manifest(api_version: &str, kind: &str, mut spec: Value) -> Value {
-    let pod = json!({"containers": [{"name": "web", "image": "web:1"}]});
+    let pod = json!({"containers": [{"name": "web", "image": if kind == "Job" { "task:1" } else { "web:1" }}]});
     spec["template"] = json!({"metadata": {"labels": {"app": "web"}}, "spec": pod});
-    spec["selector"] = json!({"matchLabels": {"app": "web"}});
+    match kind {
+        "Job" => spec["template"]["spec"]["restartPolicy"] = "Never".into(),
+        "ReplicationController" => spec["selector"] = json!({"app": "web"}),
+        _ => spec["selector"] = json!({"matchLabels": {"app": "web"}}),
+    }
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "web"}, "spec": spec})
 }
 
@@ -129,6 +152,35 @@ fn daemon_set() -> impl Strategy<Value = Value> {
     })
 }
 
+fn bare_set(api_version: &'static str, kind: &'static str) -> impl Strategy<Value = Value> {
+    (1..6_u32).prop_map(move |replicas| manifest(api_version, kind, json!({"replicas": replicas})))
+}
+
+fn job() -> impl Strategy<Value = Value> {
+    (1..4_u32, 1..6_u32).prop_map(|(parallelism, completions)| {
+        manifest("batch/v1", "Job", json!({"parallelism": parallelism, "completions": completions}))
+    })
+}
+
+/// A node comes, goes, or changes which pods it takes. Some name a node that does not exist.
+fn node_change() -> impl Strategy<Value = String> {
+    let forms = vec![
+        "delete node {node} --wait=false",
+        "apply -f {node}.json",
+        "cordon {node}",
+        "uncordon {node}",
+        "taint node {node} busy=yes:NoSchedule --overwrite",
+        "taint node {node} busy=yes:NoExecute --overwrite",
+        "taint node {node} busy-",
+        "label node {node} pool=a --overwrite",
+        "label nodes --all pool=a --overwrite",
+        "label node {node} pool-",
+    ];
+    (select(forms), select(&NODES[..])).prop_map(|(form, node)| format!("kubectl {}", form.replace("{node}", node)))
+}
+
+const NODES: [&str; 3] = ["node-1", "node-2", "node-3"];
+
 /// What the neighbours of a rollout do.
 fn interference() -> impl Strategy<Value = String> {
     let forms = vec![
@@ -145,27 +197,35 @@ fn interference() -> impl Strategy<Value = String> {
 
 /// Up to six steps, each some seconds after the one before.
 fn with_steps(start: impl Strategy<Value = Builder>, workload: &str) -> impl Strategy<Value = Builder> {
-    let command = prop_oneof![6 => action(workload), 1 => interference()];
+    let node_weight = if workload.starts_with("daemonset/") { 5 } else { 1 };
+    let command = prop_oneof![6 => action(workload), 1 => interference(), node_weight => node_change()];
     let gap = select(vec![30, 5, 2, 1, 0]).prop_map(Duration::from_secs);
     (start, vec((gap, command), 1..7)).prop_map(|(builder, steps)| {
         let mut at = Duration::ZERO;
         steps.into_iter().fold(builder, |builder, (gap, command)| {
             at += gap;
-            builder.step(at, command)
+            let node = NODES.into_iter().find(|node| command.ends_with(&format!("{node}.json")));
+            let Some(node) = node else { return builder.step(at, command) };
+            let manifest = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": node}});
+            builder.file(&format!("{node}.json"), manifest).step(at, command)
         })
     })
 }
 
-/// A Deployment, DeploymentConfig, StatefulSet or DaemonSet named `web` on up to four nodes, and up to six steps:
-/// [actions](action), drains, budgets, quotas, Jobs and stray pods. Pods of `web:bad` never turn ready.
+/// A workload of any built-in kind named `web` on up to four nodes, and up to six steps: [actions](action), changes to
+/// nodes, drains, budgets, quotas, Jobs and stray pods. Pods of `web:bad` never turn ready.
 ///
 /// Each has a [seed](Scenario::with_seed) of its own, so short checks of many scenarios meet many kinds of fault.
 pub fn scenario() -> impl Strategy<Value = Scenario> {
+    let of = |manifest: Value| Scenario::builder().manifest(manifest);
     let start = prop_oneof![
-        6 => with_steps(deployment("web").prop_map(|it| Scenario::builder().workload(it)), "deployment/web"),
-        2 => with_steps(deployment_config("web").prop_map(|it| Scenario::builder().workload(it)), "dc/web"),
-        1 => with_steps(stateful_set().prop_map(|it| Scenario::builder().manifest(it)), "statefulset/web"),
-        1 => with_steps(daemon_set().prop_map(|it| Scenario::builder().manifest(it)), "daemonset/web"),
+        12 => with_steps(deployment("web").prop_map(|it| Scenario::builder().workload(it)), "deployment/web"),
+        4 => with_steps(deployment_config("web").prop_map(|it| Scenario::builder().workload(it)), "dc/web"),
+        3 => with_steps(stateful_set().prop_map(of), "statefulset/web"),
+        4 => with_steps(daemon_set().prop_map(of), "daemonset/web"),
+        1 => with_steps(bare_set("apps/v1", "ReplicaSet").prop_map(of), "rs/web"),
+        1 => with_steps(bare_set("v1", "ReplicationController").prop_map(of), "rc/web"),
+        1 => with_steps(job().prop_map(of), "job/web"),
     ];
     let wait = || {
         let span = |(least, more)| Span { least: Duration::from_secs(least), most: Duration::from_secs(least + more) };

@@ -48,6 +48,11 @@ pub(super) trait Waiter: Duplicate + Send + Sync {
         false
     }
 
+    /// The object, if nothing but a write to it or the alarm can let the command go on.
+    fn only_concern(&self) -> Option<Id> {
+        None
+    }
+
     fn is_periodic(&self) -> bool {
         false
     }
@@ -71,5 +76,11 @@ impl<W: Waiter + Clone + 'static> Duplicate for W {
 impl Clone for Box<dyn Waiter> {
     fn clone(&self) -> Self {
         self.as_ref().duplicate()
+    }
+}
+
+impl super::Task {
+    pub fn only_concern(&self) -> Option<Id> {
+        self.waiter.as_ref()?.only_concern()
     }
 }

@@ -28,6 +28,7 @@ pub(super) fn check_shape(manifest: &Manifest) -> Result<(), Error> {
     if let Some(missing) = ["kind", "apiVersion"].into_iter().find(|key| json[key].as_str().is_none_or(str::is_empty)) {
         return Err(origin.error("", format!("this is not a Kubernetes object: it has no {missing}")));
     }
+    require_possible_kind(manifest)?;
     let meta = &json["metadata"];
     let containers = json["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
     if containers.map(|it| &it["image"]).chain([&meta["name"]]).filter_map(Value::as_str).any(|it| it.contains("{{")) {
@@ -37,6 +38,23 @@ pub(super) fn check_shape(manifest: &Manifest) -> Result<(), Error> {
         return Err(origin.error("metadata", "metadata must be a map whose name is a string"));
     }
     Ok(())
+}
+
+/// Refuses a mangled kind, which would otherwise pass for a custom one that is not simulated.
+fn require_possible_kind(manifest: &Manifest) -> Result<(), Error> {
+    let kind = manifest.kind();
+    let is_miscased = |entry: &&catalog::Entry| entry.name != kind && entry.name.eq_ignore_ascii_case(kind);
+    // The server refuses a miscased kind that is applied, but it never sees a dump.
+    let meant = catalog::CATALOG
+        .iter()
+        .find(is_miscased)
+        .filter(|_| manifest.is_dumped() && !manifest.api_version().contains('.'));
+    let problem = match meant {
+        Some(entry) => format!("there is no kind {kind:?}: did you mean `{}`?", entry.name),
+        None if kind.chars().all(|sign| sign.is_ascii_alphanumeric() || sign == '-') => return Ok(()),
+        None => format!("{kind:?} cannot be a kind, which has only ASCII letters, digits and hyphens"),
+    };
+    Err(manifest.origin.error("kind", problem))
 }
 
 /// Whether it is input for `kustomize`. Flux has a custom resource of the same kind, in another group.

@@ -1,13 +1,11 @@
 //! The decisions of a run, one to a line, with the noise left out and repeats folded.
 
-use std::cell::LazyCell;
-
 use rustc_hash::FxHashSet;
 
 use super::ownership::Ownership;
 use crate::{
     api::{Id, Kind, Object, Time},
-    apiserver::{Actor, ApiServer, Entry, WriteKind},
+    apiserver::{Actor, ApiServer, Entry, RecordedEvent, WriteKind},
     simulation::{Run, Simulation},
     workloads::Counts,
 };
@@ -123,7 +121,7 @@ pub fn since(simulation: &Simulation, from: Cursor) -> Vec<Line> {
     others.extend(fault_lines(simulation).skip(from.faults).chain(warning_lines(server, from.events)));
     others.sort_by_key(|line| (line.time, line.writes));
     let mut others = others.into_iter().peekable();
-    let ownership = LazyCell::new(|| Ownership::of(simulation));
+    let ownership = Ownership::of(simulation);
     let fold = |group: &[&Entry]| if group.is_empty() { None } else { line_of(simulation, &ownership, group) };
     let (mut lines, mut group): (Vec<Line>, Vec<&Entry>) = (Vec::new(), Vec::new());
     let shown = server
@@ -200,17 +198,21 @@ fn fault_lines(simulation: &Simulation) -> impl Iterator<Item = Line> {
 
 /// A refused write is not in the journal, so its Event stands for it. Only the first of each reason is shown.
 fn warning_lines(server: &ApiServer, from: usize) -> impl Iterator<Item = Line> {
+    let (earlier, fresh) = server.recorded_events().split_at(from.min(server.recorded_events().len()));
+    let about = |it: &RecordedEvent| {
+        let is_shown = it.warning && !["FailedScheduling", "BackOff", "Unhealthy"].contains(&it.reason);
+        let object =
+            server.known(it.object).filter(|object| is_shown && (it.reason != "Failed" || object.pod().is_none()))?;
+        Some((object, object.meta.controller_id().filter(|_| object.pod().is_some()).unwrap_or(object.id)))
+    };
     let mut seen = FxHashSet::default();
-    let shown_as_writes = ["FailedScheduling", "BackOff", "Unhealthy"];
-    let warnings = server
-        .recorded_events()
-        .iter()
-        .enumerate()
-        .filter(move |(_, it)| it.warning && !shown_as_writes.contains(&it.reason));
-    warnings.filter_map(move |(index, it)| {
-        let object = server.known(it.object).filter(|object| it.reason != "Failed" || object.pod().is_none())?;
-        let group = object.meta.controller_id().filter(|_| object.pod().is_some()).unwrap_or(object.id);
-        (seen.insert((group, it.reason)) && index >= from).then(|| Line {
+    fresh.iter().filter_map(move |it| {
+        let (object, group) = about(it).filter(|(_, group)| seen.insert((*group, it.reason)))?;
+        let born = server.known(group).map(|group| group.meta.created);
+        let mut in_its_life = earlier.iter().rev().take_while(|old| Some(old.time) >= born);
+        let is_repeat =
+            in_its_life.any(|old| old.reason == it.reason && about(old).is_some_and(|(_, own)| own == group));
+        (!is_repeat).then(|| Line {
             reason: format!("{}: {}", it.reason, it.message.words(server)),
             objects: vec![it.object],
             ..plain(it.time, it.writes as usize, Mark::Trouble, object.short_path())

@@ -121,7 +121,7 @@ impl<F: Frontend> Shell<F> {
             _ if line.is_empty() || line.starts_with('#') => return ControlFlow::Continue(()),
             _ => {}
         }
-        let state = |it: &Simulation| (it.elapsed(), it.cluster.server().journal().len(), it.unfinished().count());
+        let state = |it: &Simulation| (it.elapsed(), it.cluster.server().journal().len(), it.unfinished().len());
         let (before, state_before, shown) = (self.session.bookmark(), state(self.simulation()), self.shown);
         let line_shown = showable(line, verb);
         let echo = if self.echoes { Tone::Bold.paint(self.prompt() + &line_shown) + "\n" } else { String::new() };

@@ -24,7 +24,7 @@ pub fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
     let patient = QueueOptions { first_retry: Duration::from_secs(1), longest_retry: Duration::from_secs(60), ..late };
     cluster.add(replicas::ReplicasController::new(Kind::ReplicaSet), skip_while_idle);
     cluster.add(replicas::ReplicasController::new(Kind::ReplicationController), skip_while_idle);
-    cluster.add(deployment::DeploymentController, gives_up);
+    cluster.add(deployment::DeploymentController::default(), gives_up);
     cluster.add(deployment_config::ConfigController, gives_up);
     cluster.add(deployment_config::ImageTriggerController, usual);
     cluster.add(deployer::DeployerController::default(), gives_up);

@@ -6,10 +6,11 @@ use std::sync::{
 };
 
 use crate::{
-    api::Time,
-    apiserver::{Actor, ApiServer, Entry, WriteKind},
+    api::{Kind, Object, Time},
+    apiserver::{Actor, ApiServer, Entry, Store, WriteKind},
+    controllers::daemon_set::may_run_on,
     runtime::Cluster,
-    workloads::{MAX_PODS, check_size},
+    workloads::{MAX_PODS, asked_of, check_size},
 };
 
 /// A run may keep this many writes and events, and [`RECORDS_EACH`] more for each object, up to [`MAX_RECORDS`].
@@ -45,6 +46,8 @@ pub struct Limits {
     /// The number of the last write that was no controller's.
     outside: usize,
     strays: usize,
+    /// At least as many pods as all workloads ask for, once they have been counted.
+    most_asked: Option<i64>,
 }
 
 impl Limits {
@@ -59,18 +62,25 @@ impl Limits {
         if self.instant.0 != server.now() {
             self.instant = (server.now(), self.work);
         }
+        let mut more_asked = 0;
         for entry in server.journal().since(std::mem::replace(&mut self.seen, server.journal().len())) {
             if matches!(
                 entry.kind,
                 WriteKind::Created | WriteKind::Scaled | WriteKind::Retemplated | WriteKind::Respecified
             ) {
-                server.known(entry.object).map_or(Ok(()), |object| check_size(object))?;
+                let Some(object) = server.known(entry.object) else { continue };
+                check_size(object)?;
+                more_asked += most_added_by(object, server.store());
             }
             if !matches!(entry.actor, Actor::Controller(_)) {
                 self.outside = entry.id.number();
             } else if entry.kind == WriteKind::Released {
                 self.count_stray(server, entry)?;
             }
+        }
+        if more_asked > 0 {
+            let most = self.most_asked.map(|most| most + more_asked).filter(|&most| most <= MAX_PODS as i64);
+            self.most_asked = Some(most.map_or_else(|| count_asked(server.store()), Ok)?);
         }
         self.most_objects = self.most_objects.max(server.store().len());
         let records = MAX_RECORDS.min(BASE_RECORDS + RECORDS_EACH * self.most_objects);
@@ -116,4 +126,32 @@ impl Limits {
         };
         (self.strays > MAX_STRAYS).then(fault).flatten().map_or(Ok(()), Err)
     }
+}
+
+/// The most pods that an object, as it has just been written, may add to those that are asked for.
+fn most_added_by(object: &Object, store: &Store) -> i64 {
+    match object.built_in_kind() {
+        Kind::Node => store.count(Kind::DaemonSet) as i64,
+        Kind::DaemonSet => store.count(Kind::Node) as i64,
+        _ if object.meta.controller().is_some() => 0,
+        _ => asked_of(object).unwrap_or(0),
+    }
+}
+
+/// The pods that all workloads ask for. Too many are refused here, before any time goes into making them.
+fn count_asked(store: &Store) -> Result<i64, String> {
+    use Kind::{DaemonSet, Deployment, DeploymentConfig, Job, ReplicaSet, ReplicationController, StatefulSet};
+    let kinds = [Deployment, DeploymentConfig, StatefulSet, ReplicaSet, ReplicationController, Job, DaemonSet];
+    let is_on_top =
+        |object: &&Arc<Object>| store.controller_of(object).is_none_or(|it| !it.built_in_kind().is_workload());
+    let mut asked = 0;
+    for workload in kinds.into_iter().flat_map(|kind| store.all(kind)).filter(is_on_top) {
+        let nodes = || store.all(Kind::Node).filter(|node| may_run_on(workload, node)).count() as i64;
+        asked += asked_of(workload).unwrap_or_else(nodes);
+        if asked > MAX_PODS as i64 {
+            let last = workload.path();
+            return Err(format!("with {last}, the workloads ask for {asked} pods, and the limit is {MAX_PODS}"));
+        }
+    }
+    Ok(asked)
 }

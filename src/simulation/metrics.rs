@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::Succession;
 use crate::apiserver::Store;
 use crate::{
     api::{Id, Object, Text, Time},
@@ -33,7 +34,7 @@ pub struct WorkloadMetrics {
     pub deleted: i64,
     /// Every change of the counts.
     pub samples: Vec<Sample>,
-    /// The objects that control its pods: its sets, or itself.
+    /// The objects that control its pods: those of its sets that have any, or itself.
     holders: Vec<Id>,
     /// The last write that took a ready pod away.
     last_loss: Option<EntryId>,
@@ -95,8 +96,7 @@ impl WorkloadMetrics {
                 || set.meta.controller_id().and_then(|id| server.known(id)).is_some_and(|it| same_name(it, object))
         };
         self.holders.retain(|&id| {
-            server.known(id).is_some_and(|set| is_ours(set))
-                && (store.get(id).is_some() || store.tally(id).active + store.tally(id).terminating > 0)
+            store.tally(id).active + store.tally(id).terminating > 0 && server.known(id).is_some_and(|set| is_ours(set))
         });
         self.now = Counts::of(object.wanted_pods(), self.holders.iter().copied(), store, server.now());
         if store.get(workload).is_none_or(|it| it.meta.is_deleting()) {
@@ -178,6 +178,7 @@ fn same_name(a: &Object, b: &Object) -> bool {
 
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
+    pub succession: Succession,
     all: Vec<WorkloadMetrics>,
     by_id: FxHashMap<Id, usize>,
     by_name: FxHashMap<(u8, Text, Text), usize>,
@@ -218,6 +219,7 @@ impl Metrics {
 
     pub fn read(&mut self, server: &ApiServer, entry: &Entry) {
         let Some(object) = server.known(entry.object) else { return };
+        self.succession.read(entry, object);
         let is_pod = object.pod().is_some();
         match entry.kind {
             WriteKind::Status | WriteKind::Bound | WriteKind::Started | WriteKind::Relabelled if is_pod => return,
@@ -262,6 +264,7 @@ impl Metrics {
     }
 
     pub fn forget(&mut self) {
+        self.succession = Succession::default();
         self.all.iter_mut().for_each(|metrics| metrics.samples.clear());
     }
 }

@@ -20,9 +20,11 @@ mod serving;
 mod setup;
 mod steps;
 mod strike;
+mod succession;
 mod traffic;
 #[cfg(test)]
 mod upstream_tables;
+mod waiting;
 
 pub use builder::{Builder, Rollout, Workload};
 pub use endpoints::Listing;
@@ -33,6 +35,7 @@ pub use scenario::Scenario;
 #[cfg(feature = "serve")]
 pub use serving::RequestSteps;
 pub use steps::Run;
+pub use succession::Succession;
 pub use traffic::ServiceTraffic;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
@@ -43,6 +46,7 @@ use faults::FaultEdge;
 use invariants::{Moment, Monitor};
 use limits::Limits;
 use metrics::Metrics;
+use waiting::Waiting;
 
 use crate::{
     api::{Id, Kind, Object, Time},
@@ -76,7 +80,7 @@ pub struct Simulation {
     /// When the last write was made, or the last command ended.
     pub(crate) last_change: Time,
     pub(crate) monitor: Option<Box<Monitor>>,
-    pub(super) waiting: Vec<usize>,
+    waiting: Waiting,
     actions: BTreeSet<(Time, Action)>,
     active_faults: Vec<usize>,
     /// For each "always" expectation that has not failed: its place, and why it could not be judged yet, if so.
@@ -222,7 +226,10 @@ impl Simulation {
 
     /// Waiting commands look first, then this instant's steps run one by one, and then the clock moves.
     fn step_when_settled(&mut self) {
-        self.poll(|_| true);
+        if !self.waiting.is_empty() {
+            let due = self.waiting.take_due(self.cluster.now());
+            self.poll(due, |_| true);
+        }
         if !self.cluster.is_settled() {
             return;
         }
@@ -260,17 +267,13 @@ impl Simulation {
     fn move_clock(&mut self) {
         /// Crash loops and their echoes can go on for ever. After this long with nothing else, the run ends.
         const PATIENCE: Duration = Duration::from_secs(2 * 86_400);
-        let alarms = || self.unfinished().filter_map(|run| Some((run.task.alarm()?, run.task.is_periodic())));
-        let planned = alarms()
-            .filter(|(_, periodic)| !periodic)
-            .map(|(time, _)| time)
-            .chain(self.actions.first().map(|it| it.0))
-            .min();
-        let next = alarms().map(|(time, _)| time).chain(planned).chain(self.cluster.next_timer()).min();
+        let alarm = self.waiting.next_alarm();
+        let planned = self.waiting.next_timeout().into_iter().chain(self.actions.first().map(|it| it.0)).min();
+        let next = alarm.into_iter().chain(planned).chain(self.cluster.next_timer()).min();
         // When something last happened that was neither a retry nor a poll.
         let stirred = self.cluster.last_activity().max(self.runs.last().map_or(self.start(), |run| run.started));
         // A command's retry comes every few seconds, and may be what a change of counts has just made possible.
-        let retry = if alarms().next().is_some() { self.last_change + Duration::from_secs(10) } else { stirred };
+        let retry = if alarm.is_some() { self.last_change + Duration::from_secs(10) } else { stirred };
         let is_only_echo = |next: Time| {
             next > retry && self.cluster.only_periodic(next - stirred).unwrap_or(next - stirred > PATIENCE)
         };
@@ -323,6 +326,9 @@ impl Simulation {
         let changed: Vec<Id> = fresh.iter().filter(|_| !self.waiting.is_empty()).map(|entry| entry.object).collect();
         self.judge_standing();
         self.monitor(Moment::Written(before));
-        self.poll(|task| changed.iter().any(|&id| task.watches(id)));
+        if !changed.is_empty() {
+            let concerned = self.waiting.hear_of(&changed);
+            self.poll(concerned, |task| changed.iter().any(|&id| task.watches(id)));
+        }
     }
 }

@@ -117,7 +117,7 @@ impl Simulation {
             fault_log: Vec::new(),
             end: None,
             monitor: None,
-            waiting: Vec::new(),
+            waiting: Default::default(),
             active_faults: Vec::new(),
             turn: 0,
             limits: Limits::default(),

@@ -1,5 +1,7 @@
 //! Steps, and the commands that are running or have run.
 
+use std::collections::BTreeSet;
+
 use super::{Failure, Simulation};
 use crate::{
     api::Time,
@@ -30,37 +32,36 @@ impl Simulation {
         if self.compiled.file.cluster.served && command.program() != "curl" {
             super::serving::declare_namespaces(&mut self.cluster);
         }
-        self.waiting.push(self.runs.len());
+
         self.runs.push(Run { step, command, task, started, writes_before, ended: None });
-        self.reap();
+        self.reap(self.runs.len() - 1);
     }
 
-    /// Lets the waiting commands that are `concerned` look at the cluster.
-    pub(super) fn poll(&mut self, concerned: impl Fn(&Task) -> bool) {
-        for &index in &self.waiting {
-            let run = &mut self.runs[index];
-            if concerned(&run.task) {
-                self.cluster.with_client(Actor::Step(run.step), |client| run.task.poll(client, &mut self.tools));
-            }
+    /// Lets those of these waiting commands that are `concerned` look at the cluster.
+    pub(super) fn poll(&mut self, mut places: BTreeSet<usize>, concerned: impl Fn(&Task) -> bool) {
+        places.retain(|&place| concerned(&self.runs[place].task));
+        for &place in &places {
+            let run = &mut self.runs[place];
+            self.cluster.with_client(Actor::Step(run.step), |client| run.task.poll(client, &mut self.tools));
         }
-        self.reap();
+        places.into_iter().for_each(|place| self.reap(place));
     }
 
-    /// Notes which commands have ended, and whether as expected.
-    fn reap(&mut self) {
-        while let Some(place) = self.waiting.iter().position(|&index| self.runs[index].task.exit.is_some()) {
-            let (index, time) = (self.waiting.remove(place), self.elapsed());
-            let run = &mut self.runs[index];
-            run.ended = Some((self.cluster.now(), self.cluster.server().journal().len()));
-            self.ended.push(index);
-            let (step, line) = (run.step, run.command.line());
-            let message = match (self.steps[step as usize - 1].fails, run.task.exit == Some(0)) {
-                (true, true) => format!("step {step} was expected to fail, and succeeded: {line}"),
-                (false, false) => format!("step {step} failed: {line}"),
-                _ => continue,
-            };
-            self.failures.push(Failure { time, expectation: None, property: None, message });
-        }
+    /// Notes what a command waits for, or that it has ended and whether as expected.
+    fn reap(&mut self, place: usize) {
+        let time = self.elapsed();
+        let run = &mut self.runs[place];
+        self.waiting.update(place, &run.task, self.cluster.store());
+        let Some(code) = run.task.exit else { return };
+        run.ended = Some((self.cluster.now(), self.cluster.server().journal().len()));
+        self.ended.push(place);
+        let (step, line) = (run.step, run.command.line());
+        let message = match (self.steps[step as usize - 1].fails, code == 0) {
+            (true, true) => format!("step {step} was expected to fail, and succeeded: {line}"),
+            (false, false) => format!("step {step} failed: {line}"),
+            _ => return,
+        };
+        self.failures.push(Failure { time, expectation: None, property: None, message });
     }
 
     /// The command of a step, counted from 1.
@@ -78,7 +79,7 @@ impl Simulation {
     }
 
     /// The commands that have not ended.
-    pub(crate) fn unfinished(&self) -> impl Iterator<Item = &Run> {
-        self.waiting.iter().map(|&index| &self.runs[index])
+    pub(crate) fn unfinished(&self) -> impl ExactSizeIterator<Item = &Run> {
+        self.waiting.places().map(|index| &self.runs[index])
     }
 }

@@ -58,7 +58,8 @@ fn sizes_after(row: &Value, paused: bool, sets: &[Value]) -> Vec<i64> {
         set["status"] = json!({"availableReplicas": given["available"]});
         set
     });
-    let cluster = after_one_sync(DeploymentController, [deployment].into_iter().chain(sets), Kind::ReplicaSet);
+    let cluster =
+        after_one_sync(DeploymentController::default(), [deployment].into_iter().chain(sets), Kind::ReplicaSet);
     cluster.store().all(Kind::ReplicaSet).filter_map(|set| set.replicas()).collect()
 }
 

@@ -21,4 +21,4 @@ pub use object::{is_current, revisions, strategy_fields};
 pub use outcome::Outcome;
 pub use revision::revision_of;
 pub use roles::by_role;
-pub use size::{MAX_PODS, check_size};
+pub use size::{MAX_PODS, asked_of, check_size};

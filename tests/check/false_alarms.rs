@@ -2,6 +2,10 @@
 
 use std::{collections::BTreeSet, path::Path};
 
+use proptest::{
+    strategy::{Strategy, ValueTree},
+    test_runner::TestRunner,
+};
 use rayon::prelude::*;
 use rollsim::{Check, Counts, Failure, Outcome, Scenario, Simulation, strategies};
 
@@ -64,6 +68,21 @@ fn a_million_runs_pass_and_reach_every_property() {
     let (runs, alarms, unreached) = sweep(random(50_000, 20));
     println!("{runs} runs");
     assert_eq!((alarms, unreached), (0, BTreeSet::new()));
+}
+
+/// Other scenarios on each run, since the preconditions were tuned on the fixed ones. `SCENARIOS` says how many.
+#[test]
+#[ignore = "draws its scenarios at random"]
+fn fresh_scenarios_pass() {
+    let scenarios = std::env::var("SCENARIOS").map_or(5000, |count| count.parse().unwrap());
+    let (strategy, mut runner) = (strategies::scenario(), TestRunner::default());
+    let check = move |index| {
+        let scenario = strategy.new_tree(&mut runner).unwrap().current();
+        (format!("scenario {index}"), Check::new(&scenario).seeds(5).all_faults())
+    };
+    let (runs, alarms, _) = sweep((0..scenarios).map(check));
+    println!("{runs} runs");
+    assert_eq!(alarms, 0);
 }
 
 /// Each shows a naive invariant broken by the built-in controllers, and the exact ones kept.

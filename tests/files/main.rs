@@ -2,6 +2,7 @@
 #![cfg(all(unix, feature = "cli"))]
 
 mod folder;
+mod growth;
 mod lost_work;
 mod reading;
 mod secrets;

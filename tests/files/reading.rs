@@ -113,6 +113,8 @@ fn what_is_refused_is_named_with_its_line() {
         (format!("{WEB}{forbidden}"), "objects may be missing", 16),
         (format!("{WEB}Error from server (NotFound): pods \"a\" not found\n"), "objects may be missing", 16),
         (format!("{WEB}---\n{{}}\n"), "an empty map", 17),
+        (WEB.replace("Deployment", "Deployment."), "cannot be a kind", 2),
+        (WEB.replace("Deployment\nmetadata:", "DEPLOYMENT\nmetadata:\n  uid: a"), "did you mean `Deployment`", 2),
         (format!("{WEB}---\n\nsome words\n"), "this is text", 18),
         (format!("apiVersion: v1\nkind: List\nitems:\n{}", indented(WEB)), "`items` must be a list", 3),
         (WEB.replace("name: web\nspec", "name: 'web'# ours\nspec"), "put a space before the `#`", 4),

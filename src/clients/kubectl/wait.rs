@@ -174,6 +174,10 @@ impl Waiter for Awaited {
         !matches!(self.goal, Goal::Deletion) && self.objects.front().is_some_and(|object| object.id == id)
     }
 
+    fn only_concern(&self) -> Option<Id> {
+        Some(self.objects.front()?.id)
+    }
+
     fn waits_for(&self) -> Option<String> {
         let path = self.objects.front()?.short_path();
         Some(match &self.goal {

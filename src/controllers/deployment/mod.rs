@@ -1,5 +1,6 @@
 //! The Deployment controller: it sizes ReplicaSets, and never looks at a pod's health except through their status.
 
+mod dormant;
 mod recreate;
 mod revision;
 mod rolling;
@@ -8,16 +9,22 @@ mod status;
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
+use self::dormant::{FEW, SetIndex};
 use super::claiming::{claim, possible_adopters};
 use crate::{
     api::{ApiError, DeploymentSpec, Id, Kind, Object, annotation::*},
-    apiserver::{Named, Why, why},
+    apiserver::{Named, Store, Why, why},
     math::{Bounds, rolling::Size},
     runtime::{Change, Context, Controller, Queue},
 };
 
-#[derive(Clone)]
-pub struct DeploymentController;
+#[derive(Clone, Default)]
+pub struct DeploymentController {
+    /// Only for Deployments with many ReplicaSets.
+    set_indexes: FxHashMap<Id, SetIndex>,
+}
 
 impl Controller for DeploymentController {
     fn name(&self) -> &'static str {
@@ -29,6 +36,9 @@ impl Controller for DeploymentController {
     }
 
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
+        if !self.set_indexes.is_empty() {
+            self.update_indexes(change, queue.store);
+        }
         match change.object.built_in_kind() {
             Kind::Pod if change.removed => recreate::wake_when_empty(change.object, queue),
             Kind::Pod => {}
@@ -36,6 +46,7 @@ impl Controller for DeploymentController {
                 queue.wake_self_or_controller(change, "Deployment");
                 if kind == Kind::ReplicaSet {
                     for deployment in possible_adopters(change, queue, Kind::Deployment) {
+                        self.set_indexes.remove(&deployment.id);
                         queue.wake(deployment.id);
                     }
                 }
@@ -47,7 +58,8 @@ impl Controller for DeploymentController {
     fn reconcile(&mut self, key: Id, cx: &mut Context) -> Result<(), ApiError> {
         let Some(object) = cx.store().get(key) else { return Ok(()) };
         let Some(deployment) = object.deployment() else { return Ok(()) };
-        let mut sync = Sync::begin(cx, object, &deployment.spec)?;
+        let sets = self.sets_of(cx, object, &deployment.spec)?;
+        let mut sync = Sync::begin(cx, object, &deployment.spec, sets);
         if object.meta.is_deleting() {
             return sync.write_counts();
         }
@@ -59,6 +71,60 @@ impl Controller for DeploymentController {
             () if sync.is_scaling_event() => sync.scale().and_then(|()| sync.write_counts()),
             () if deployment.spec.is_recreate() => sync.recreate().and_then(|()| sync.write_progress()),
             () => sync.roll().and_then(|()| sync.write_progress()),
+        }
+    }
+}
+
+impl DeploymentController {
+    /// A Deployment's ReplicaSets, oldest first. In a rollout, dormant ones may be left out.
+    fn sets_of(
+        &mut self,
+        cx: &mut Context,
+        object: &Object,
+        spec: &DeploymentSpec,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        // Pruning and rolling back look at every set.
+        let is_complete =
+            object.deployment().is_some_and(|it| it.status.is_complete(spec.replicas, object.meta.generation));
+        let index = self.set_indexes.remove(&object.id);
+        let may_prune = (is_complete || spec.paused)
+            && index.as_ref().is_none_or(|it| it.len() > spec.revision_history_limit as usize);
+        let needs_all = may_prune || object.meta.annotations.has(ROLLBACK_TO);
+        let index = index.filter(|_| !needs_all);
+        let (mut sets, index) = match index.as_ref().and_then(|index| index.awake(cx.store(), &spec.template)) {
+            Some(sets) if sets.iter().all(|set| object.selects(set)) => (sets, index),
+            _ => (claim(cx, object, Kind::ReplicaSet)?, None),
+        };
+        sets.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
+        if !needs_all && (index.is_some() || sets.len() > FEW) {
+            let mut index = index.unwrap_or_default();
+            index.settle(cx.store(), &sets, &spec.template);
+            self.set_indexes.insert(object.id, index);
+        }
+        Ok(sets)
+    }
+
+    fn update_indexes(&mut self, change: &Change, store: &Store) {
+        let object = change.object;
+        let mut keep_if = |deployment: Option<Id>, holds: &dyn Fn(&mut SetIndex) -> bool| {
+            if let Some(id) = deployment
+                && self.set_indexes.get_mut(&id).is_some_and(|index| !holds(index))
+            {
+                self.set_indexes.remove(&id);
+            }
+        };
+        match object.built_in_kind() {
+            Kind::Deployment => keep_if(Some(object.id), &|_| !change.alters(|it| it.selector())),
+            Kind::ReplicaSet => {
+                for version in change.before.into_iter().chain([object]) {
+                    keep_if(version.meta.controller_id(), &|index| index.follow(change));
+                }
+            }
+            _ => {
+                if let Some(set) = store.controller_of(object) {
+                    keep_if(set.meta.controller_id(), &|index| !index.has_dormant(set.id));
+                }
+            }
         }
     }
 }
@@ -82,11 +148,9 @@ fn size(set: &Object) -> Size {
 }
 
 impl<'a, 'cx> Sync<'a, 'cx> {
-    fn begin(cx: &'a mut Context<'cx>, object: &Arc<Object>, spec: &'a DeploymentSpec) -> Result<Self, ApiError> {
-        let mut sets = claim(cx, object, Kind::ReplicaSet)?;
-        sets.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
+    fn begin(cx: &'a mut Context<'cx>, object: &Arc<Object>, spec: &'a DeploymentSpec, sets: Vec<Arc<Object>>) -> Self {
         let new = sets.iter().position(|set| set.template().is_some_and(|template| template.same_as(&spec.template)));
-        Ok(Self { cx, object: object.clone(), spec, bounds: spec.bounds(), sets, new })
+        Self { cx, object: object.clone(), spec, bounds: spec.bounds(), sets, new }
     }
 
     /// The indexes of the old ReplicaSets, oldest first.

@@ -43,8 +43,11 @@ impl Sync<'_, '_> {
 pub(super) fn wake_when_empty(pod: &Object, queue: &mut Queue) {
     let store = queue.store;
     let Some(owner) = store.controller_of(pod).and_then(|set| store.controller_of(set)) else { return };
-    let mut pods = store.controlled(owner.id, Kind::ReplicaSet).flat_map(|set| store.controlled(set.id, Kind::Pod));
-    if owner.deployment().is_some_and(|deployment| deployment.spec.is_recreate()) && pods.next().is_none() {
+    let has_no_pod = |set: &Object| store.controlled(set.id, Kind::Pod).next().is_none();
+    if owner.deployment().is_some_and(|deployment| deployment.spec.is_recreate())
+        && store.controller_of(pod).is_some_and(|set| has_no_pod(set))
+        && store.controlled(owner.id, Kind::ReplicaSet).all(|set| has_no_pod(set))
+    {
         queue.wake(owner.id);
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     apiserver::{Deletion, Why, why},
 };
 
-fn revision(set: &Object) -> i64 {
+pub(super) fn revision(set: &Object) -> i64 {
     set.meta.annotations.number(REVISION).unwrap_or(0)
 }
 

@@ -3,17 +3,23 @@
 //! All three hold only through an *undisturbed* rollout. It begins with a change of spec, other than of replicas,
 //! to a workload that is at rest: one version, every pod available, no reconcile of it queued or failing, and its
 //! controllers' caches up to date. It ends when that spec changes again, when anyone else writes to its sets, or when
-//! anything is adopted or released.
+//! anything is adopted or released. A DaemonSet must begin with a pod on each eligible node and on no other, and any
+//! change to a node ends its rollout.
 //! The floor and the gap also need that no pod of it fails or is deleted by another hand, and that the controller
 //! of its pods has not lost count.
 
-use std::{collections::BTreeMap, hash::Hash, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hash::Hash,
+    sync::Arc,
+};
 
 use super::Verdicts;
 use crate::scenario::invariant::Invariant::*;
 use crate::{
     api::{ConfigStrategyType, Id, Kind, Object, RolloutPhase, Time, annotation::ROLLOUT_TARGET, seconds},
     apiserver::{Actor, Entry, Store, WriteKind},
+    controllers::daemon_set::may_run_on,
     math::Bounds,
     simulation::Simulation,
     workloads::Counts,
@@ -191,9 +197,19 @@ fn begin(simulation: &Simulation, entry: &Entry, workload: &Object, bounds: Opti
         && (bounds.is_some() || counts.terminating == 0)
         && sets(store, workload).all(is_steady)
         && has_one_version
+        && (workload.daemon_set().is_none() || fills_its_nodes(store, workload))
         && !cluster.has_work_on(controllers[0], workload.id)
         && controllers.iter().filter_map(|name| cluster.cache_of(name)).all(|it| is_fresh(it, store, entry, workload));
     at_rest.then_some(Rollout { bounds, pods_left_alone: true, patience_ends: None, rc: None })
+}
+
+/// Whether a DaemonSet's pods are on exactly the nodes that should have one. Its status cannot tell: the controller does
+/// not wake when a node is deleted or gets a NoSchedule taint, and a deleted node's pod stays ready for a while.
+fn fills_its_nodes(store: &Store, set: &Object) -> bool {
+    let eligible = store.all(Kind::Node).filter(|node| may_run_on(set, node)).map(|node| node.name());
+    let pods = store.controlled(set.id, Kind::Pod).filter(|pod| pod.is_active_pod());
+    let hosts = pods.filter_map(|pod| Some(pod.pod()?.node.as_str()));
+    eligible.collect::<BTreeSet<_>>() == hosts.collect()
 }
 
 /// A DeploymentConfig's rollout begins with its new RC, and goes by the config that is kept there.

@@ -32,6 +32,8 @@ pub enum Tag {
     VolumeAttachment,
     /// Admission has refused what a controller tried to create.
     Denied,
+    /// `nodeName` has put a pod on a node that is gone or that evicts it.
+    Stranded,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

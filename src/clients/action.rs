@@ -80,6 +80,7 @@ impl Clone for Box<dyn Waiter> {
 }
 
 impl super::Task {
+    /// The object, if nothing but a write to it or the alarm can let the command go on.
     pub fn only_concern(&self) -> Option<Id> {
         self.waiter.as_ref()?.only_concern()
     }

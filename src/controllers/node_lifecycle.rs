@@ -11,7 +11,7 @@ use crate::{
         ApiError, Body, Effect, Id, Kind, NOT_READY, Node, Object, Phase, Pod, PodSpec, Taint, Text, Time, Truth,
         UNREACHABLE, UNSCHEDULABLE, seconds, unless_gone,
     },
-    apiserver::{Deletion, Named, why},
+    apiserver::{ApiServer, Deletion, Named, Tag, Why, why},
     runtime::{Change, Context, Controller, Queue},
 };
 
@@ -69,6 +69,11 @@ impl Controller for NodeLifecycle {
             Body::Node(node) => sync_node(cx, object, node),
             Body::Pod(pod) => match self.state(cx, &pod.node) {
                 NodeState::Normal => Ok(()),
+                _ if stranded(cx.server(), object).is_some() => {
+                    // Its controller's template may change, or it may be deleted.
+                    cx.requeue_periodically(QUARANTINE);
+                    Ok(())
+                }
                 NodeState::Evicting(since) => evict(cx, object, pod, since),
                 NodeState::Deleted(since) => collect(cx, object, pod, since),
             },
@@ -98,11 +103,41 @@ impl NodeLifecycle {
     /// A node that is not in memory may have been deleted before a restart.
     fn state(&mut self, cx: &Context, name: &Text) -> NodeState {
         *self.nodes.entry(name.clone()).or_insert_with(|| {
-            let has_been = || cx.server().ever().any(|it| it.built_in_kind() == Kind::Node && it.meta.name == *name);
-            let deleted = cx.server().store().find(Kind::Node, "", name).is_none() && has_been();
+            let deleted = is_deleted(cx.server(), name);
             if deleted { NodeState::Deleted(cx.now()) } else { NodeState::Normal }
         })
     }
+}
+
+fn is_deleted(server: &ApiServer, node: &str) -> bool {
+    server.store().find(Kind::Node, "", node).is_none()
+        && server.ever().any(|it| it.built_in_kind() == Kind::Node && it.name() == node)
+}
+
+/// Why a new pod cannot last, if its controller's `nodeName` has put it on a node that is gone or that evicts it.
+///
+/// A real cluster removes such a pod, makes another in the same place, and so on for ever. Here one pod stays pending
+/// and stands for them all, so that the run can end. Neither this controller nor the kubelet touches it.
+pub fn stranded(server: &ApiServer, object: &Object) -> Option<Why> {
+    let pod = object.pod().filter(|pod| pod.status.phase == Phase::Pending && !object.meta.is_deleting())?;
+    // A Job gives up by itself, and a DaemonSet makes no pod for such a node.
+    let owner = server.store().controller_of(object).filter(|it| it.replicas().is_some())?;
+    if owner.pod_spec()?.node_name != pod.node {
+        return None;
+    }
+    let why = match server.store().find(Kind::Node, "", &pod.node) {
+        None if is_deleted(server, &pod.node) => why!(
+            "node/{} has been deleted, and nodeName bypasses the scheduler. A real cluster removes this pod and makes another for the same node, again and again",
+            &pod.node
+        ),
+        None => return None,
+        Some(node) => why!(
+            "{} has the NoExecute taint {}, and nodeName bypasses the scheduler. A real cluster evicts this pod and makes another for the same node, again and again",
+            node.id,
+            &evicting_taints(node.node()?).find(|taint| toleration_period(&pod.spec, taint).is_some())?.key
+        ),
+    };
+    Some(why.tagged(Tag::Stranded))
 }
 
 /// Updates a node's taints to match its Ready condition and its cordon (upstream: `monitorNodeHealth`).
@@ -214,6 +249,6 @@ fn collect(cx: &mut Context, object: &Object, pod: &Pod, deleted: Time) -> Resul
     Ok(())
 }
 
-fn evicting_taints(node: &Node) -> impl Iterator<Item = &Taint> {
+pub fn evicting_taints(node: &Node) -> impl Iterator<Item = &Taint> {
     node.spec.taints.iter().filter(|taint| taint.effect == Effect::NoExecute)
 }

@@ -26,6 +26,8 @@ pub enum Blocker {
     /// A ConfigMap, a Secret, one of their keys or the ServiceAccount does not exist.
     Missing(ObjectReference),
     ReadinessGate,
+    /// `nodeName` has put it on a node that is gone or that evicts it.
+    Stranded,
     Creating,
     Other,
 }
@@ -64,6 +66,7 @@ impl Blocker {
             },
             Self::Missing(_) | Self::Creating => Reason::Creating,
             Self::ReadinessGate => Reason::NotReady,
+            Self::Stranded => Reason::NodeSelector,
         }
     }
 
@@ -105,6 +108,7 @@ impl Blocked {
         let name = match (&self.blocker, self.blocker.reason()) {
             (Blocker::Container(fault), _) => return fault.field(subject, self.object.pod()?),
             (Blocker::Missing(reference), _) => reference.field.to_string(),
+            (Blocker::Stranded, _) => "nodeName".into(),
             (Blocker::ReadinessGate, _) => "readinessGates".into(),
             (Blocker::Denied(Denial { cause: DenialCause::ResourcesRequired { container: name }, .. }), _) => {
                 container(&|it| it.name == *name, "resources")?
@@ -222,6 +226,10 @@ fn of_pod(cx: &RuleContext, simulation: &Simulation, object: &Arc<Object>, pod: 
         (Some(error), _) => unschedulable(cx, object, error),
         _ if let Some(why) = waits => match why.tag {
             Some(Tag::VolumeAttachment) => blocked(Blocker::Volume, &stays, Some(why.words(server))),
+            Some(Tag::Stranded) => {
+                let what = format!("is pinned by nodeName to node/{}, where it cannot run", pod.node);
+                blocked(Blocker::Stranded, &what, Some(why.words(server)))
+            }
             _ => blocked(Blocker::Other, "waits", Some(why.words(server))),
         },
         _ if let Some(reference) = lacks => missing(object, reference, Some(format!("the pod {stays}"))),

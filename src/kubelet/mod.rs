@@ -18,6 +18,7 @@ use worker::{PodSync, PodWorker};
 use crate::{
     api::{ApiError, Id, Kind, Object, Pod},
     apiserver::{IdMap, why},
+    controllers::node_lifecycle::{evicting_taints, stranded},
     environment::Environment,
     runtime::{Change, Context, Controller, Queue},
 };
@@ -26,7 +27,7 @@ use crate::{
 pub struct Kubelet {
     environment: Arc<Environment>,
     workers: IdMap<Box<PodWorker>>,
-    /// Whether any node has ever been down. Until then no pod's node needs looking up.
+    /// Whether any node has ever been down, deleted or evicting. Until then no pod's node needs looking up.
     has_seen_outage: bool,
 }
 
@@ -48,7 +49,14 @@ impl Controller for Kubelet {
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         let object = change.object;
         if let Some(node) = object.node() {
-            self.has_seen_outage |= !node.is_ready();
+            self.has_seen_outage |= !node.is_ready() || change.removed || evicting_taints(node).next().is_some();
+            if self.has_seen_outage
+                && change.alters(|it| it.node().map(|node| evicting_taints(node).collect::<Vec<_>>()))
+            {
+                let unstarted =
+                    queue.store.pods_on(object.name()).filter(|(pod, _)| self.workers.get(pod.id).is_none());
+                unstarted.for_each(|(pod, _)| queue.wake(pod.id));
+            }
             if change.before.and_then(Object::node).is_some_and(|before| before.is_ready() != node.is_ready()) {
                 for (pod, _) in queue.store.pods_on(object.name()) {
                     self.workers.remove(pod.id);
@@ -66,6 +74,13 @@ impl Controller for Kubelet {
         // A kubelet knows its own pods better than any cache does.
         let Some(object) = cx.server().store().get(key).cloned() else { return Ok(()) };
         let Some(pod) = object.pod().filter(|pod| pod.is_scheduled()) else { return Ok(()) };
+        if self.has_seen_outage
+            && let Some(why) = stranded(cx.server(), &object)
+        {
+            self.workers.remove(key);
+            cx.waits(why);
+            return Ok(());
+        }
         let node = self.has_seen_outage.then(|| cx.server().store().find(Kind::Node, "", &pod.node)).flatten();
         if let Some(node) = node.filter(|it| it.node().is_some_and(|node| !node.is_ready())).map(|node| node.id) {
             cx.end_processes(key);

@@ -6,7 +6,7 @@ use super::{
     Manifest,
     source::{Error, Origin, Source},
 };
-use crate::api::catalog;
+use crate::api::{catalog, is_secret};
 
 /// Refuses what parses but cannot be an object.
 pub(super) fn check_shape(manifest: &Manifest) -> Result<(), Error> {
@@ -29,6 +29,13 @@ pub(super) fn check_shape(manifest: &Manifest) -> Result<(), Error> {
         return Err(origin.error("", format!("this is not a Kubernetes object: it has no {missing}")));
     }
     require_possible_kind(manifest)?;
+    // The server's refusal would quote such a key.
+    let is_joined = |(key, value): (&String, &Value)| value.is_null() && key.contains([':', '=']);
+    for field in ["data", "stringData"].into_iter().filter(|_| is_secret(json)) {
+        if json[field].as_object().is_some_and(|values| values.iter().any(is_joined)) {
+            return Err(origin.error(field, format!("a key of {field} has no value: write `key: value`, with a space")));
+        }
+    }
     let meta = &json["metadata"];
     let containers = json["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
     if containers.map(|it| &it["image"]).chain([&meta["name"]]).filter_map(Value::as_str).any(|it| it.contains("{{")) {

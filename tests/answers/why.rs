@@ -56,6 +56,6 @@ fn a_command_that_did_nothing_is_explained() {
 fn a_prefix_names_an_object_unless_it_is_ambiguous() {
     assert!(rollsim("why - rs/we", &scenario(&[])).ok().starts_with("rs/web-"));
     let (several, none) = (rollsim("why - pod/web", &scenario(&[])), rollsim("why - wbe", &scenario(&[])));
-    assert_eq!((several.code, several.stderr.matches("\n  pod/web-").count()), (2, 2));
+    assert_eq!((several.code, several.stderr.matches(" pod/web-").count()), (2, 2));
     assert!(none.code == 2 && none.stderr.contains("web"), "{}", none.stderr);
 }

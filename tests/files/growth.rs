@@ -24,7 +24,8 @@ fn a_long_history_of_unfinished_rollouts_still_counts() {
     let sets = sets_after("kubectl set image deployment/web web=web:2");
     assert!(sets.len() == 11 && has(&sets, "41 web:2 4") && has(&sets, "31 bad:31 0"), "pruning: {sets:?}");
     let sets = sets_after("kubectl scale rs --all --replicas=1");
-    assert_eq!(sets.iter().filter(|row| row.ends_with(" 0")).count(), 38, "scaling by hand: {sets:?}");
+    let pods: u32 = sets.iter().map(|row| row.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum();
+    assert_eq!(pods, 4 + 1, "scaling by hand: {sets:?}");
 }
 
 #[test]

@@ -102,3 +102,32 @@ fn an_interrupted_check_reports_what_it_has_found() {
     let (code, printed) = interrupted(&folder, "s.toml");
     assert!(code == Some(130) && printed.contains("No counterexample in"), "{printed}");
 }
+
+/// `script` gives the shell a terminal.
+#[test]
+#[cfg(target_os = "linux")]
+fn an_interrupted_line_leaves_the_session_as_it_was() {
+    use std::io::{Read, Write};
+
+    let folder = folder("terminal");
+    let mut command =
+        folder.command("TERM=dumb exec timeout 300 script -qec 'exec rollsim shell playground' /dev/null");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut keys, mut screen) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).bytes());
+    let mut type_until = |typed: &str, wanted: &str| {
+        keys.write_all(typed.as_bytes()).unwrap();
+        let mut shown = Vec::new();
+        while !shown.ends_with(wanted.as_bytes()) {
+            let next = screen.next().unwrap_or_else(|| panic!("no {wanted:?} in {}", String::from_utf8_lossy(&shown)));
+            shown.push(next.unwrap());
+        }
+    };
+    type_until("", "0s> ");
+    type_until("kubectl set image deployment/web web=web:crash\n", "0s> ");
+    type_until("wait 876000h\n", "876000h");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    type_until("\x03", "as they were before this line");
+    type_until("", "\n0s> ");
+    type_until("save out.toml\nexit\n", "saved 1 step");
+    assert!(child.wait().unwrap().success() && folder.read("out.toml").contains("web:crash"));
+}

@@ -4,6 +4,7 @@
 mod folder;
 mod growth;
 mod lost_work;
+mod pinned;
 mod reading;
 mod secrets;
 mod text;

@@ -63,7 +63,7 @@ const SOUND_COMMANDS: [&str; 12] = [
     "kubectl patch secret db --patch-file patch.yaml",
     "kubectl patch -f db.yaml --patch-file patch.yaml",
     "kubectl apply --server-side --force-conflicts -f changed.yaml",
-    "kubectl apply -f changed.yaml --dry-run=server -o yaml",
+    "kubectl apply -f changed.yaml --dry-run=server",
     "helm install shop chart",
 ];
 

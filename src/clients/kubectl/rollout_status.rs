@@ -86,6 +86,10 @@ impl Waiter for Watch {
         self.workloads.front().is_some_and(|workload| workload.id == id)
     }
 
+    fn only_concern(&self) -> Option<Id> {
+        Some(self.workloads.front()?.id)
+    }
+
     fn waits_for(&self) -> Option<String> {
         Some(format!("the rollout of {} to finish", self.workloads.front()?.short_path()))
     }

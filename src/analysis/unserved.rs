@@ -32,6 +32,11 @@ pub fn of(simulation: &Simulation) -> Vec<Unserved> {
         let goal = entry.goal.entry.and_then(|id| server.journal().get(id));
         story::tell(simulation, goal.unwrap_or(entry))
     };
+    let origin = |creation: &Entry| {
+        let goal = creation.goal.entry.and_then(|id| server.journal().get(id));
+        let ending = if goal.is_some_and(|it| it.kind.is_deletion()) { ", and this pod replaced it" } else { "" };
+        decision(creation) + ending
+    };
     for entry in server.journal().all() {
         let pod = || server.known(entry.object).filter(|it| it.pod().is_some() && !it.is_deployer_pod());
         match entry.kind {
@@ -45,7 +50,7 @@ pub fn of(simulation: &Simulation) -> Vec<Unserved> {
                     let (created, deleted) = if creation.goal.entry.is_some() && creation.goal == entry.goal {
                         (surplus(simulation, creation), story::tell(simulation, entry))
                     } else {
-                        (decision(creation), decision(entry))
+                        (origin(creation), decision(entry))
                     };
                     groups.push(Unserved { namespace, pods, created, deleted });
                     groups.len() - 1

@@ -215,6 +215,10 @@ impl Setting {
                 rest.rsplit_once('.').map_or(("", rest), |(entry, key)| (entry.trim_end_matches(']'), key));
             match top {
                 "name" | "until" | "seed" => json[top] = value,
+                _ if rest.is_empty() => {
+                    let example = if top == "image" { ", as in `image.web:2.ready_in=5s`" } else { "" };
+                    return Err(format!("`{top}` is a table, so name one of its keys{example}"));
+                }
                 "cluster" | "start" | "latency" => json[top][rest] = value,
                 _ => {
                     let mut entries = json[top].as_array().cloned().unwrap_or_default();

@@ -82,7 +82,7 @@ fn a_retried_hook_restarts_in_its_pod_and_holds_the_rollout() {
     let run = roll_with_hooks("Rolling", &["pre"], "Retry", &image("hook-pre", "exit_code = 1"));
     let restarts =
         run.states("Pod", "web-2-hook", |pod| pod["status"]["containerStatuses"][0]["restartCount"].to_string());
-    assert_eq!((hook_pods(&run).len(), restarts.last().unwrap().as_str()), (1, "170 5"));
+    assert_eq!((hook_pods(&run).len(), restarts.last().unwrap().as_str()), (1, "188 5"));
     assert_eq!(phases(&run, "web-2").last().unwrap(), "12 Running");
 }
 

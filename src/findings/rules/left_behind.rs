@@ -129,7 +129,10 @@ fn finding(cx: &RuleContext, (reason, certainty, owner): Loss, objects: &[&Arc<O
         Reason::Orphaned => {
             let told = released(cx, subject).map(|entry| story::tell_chain(cx.now, entry));
             finding.why = told.unwrap_or(vec![format!("its name and labels show that {owner} made it, so that was likely deleted with `--cascade=orphan` or `--cascade=false`")]);
-            finding.why.push("it has no ownerReferences, so the garbage collector will never delete it".into());
+            finding.why.push(format!(
+                "{} has no ownerReferences, so the garbage collector will never delete it",
+                subject.short_path()
+            ));
             finding.check.push(look);
         }
         _ => {

@@ -34,11 +34,9 @@ fn check(cx: &RuleContext) -> Vec<Finding> {
         let message = format!("{names} {were} deleted by hand, and {top} brought {them} back");
         let mut finding = RULE.finding(workload, message);
         finding.short_message = format!("{} creates another", path(cx, answer.author?));
-        let line: Vec<String> = server.lineage(hand.object).map(|it| it.short_path()).collect();
-        finding.why = vec![
-            story::tell(cx.now, answer),
-            format!("each is controlled by the next: {}; only a change to {top} lasts", line.join(", ")),
-        ];
+        let deleted = path(cx, hand.object);
+        finding.why =
+            vec![story::tell(cx.now, answer), format!("{top} manages {deleted}, so only a change to {top} lasts")];
         let live = cx.store().get(workload.id).filter(|it| !it.meta.is_deleting());
         match live.map(|it| (it.built_in_kind(), cx.outcome(it.id))) {
             None | Some((Kind::Deployment, Outcome::Stuck)) => {}

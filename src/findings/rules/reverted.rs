@@ -58,8 +58,9 @@ fn check(cx: &RuleContext) -> Vec<Finding> {
             let is_only = cx.now.metrics.get(workload.id)?.now.pods == i64::from(answer.replicas.1);
             let later = workload.replicas() == Some(wanted.into());
             let scale = (is_only || later).then(|| Fix::run([story::command("scale", workload, &[&replicas(wanted)])]));
-            let what = if scale.is_some() { "the count, so scale it instead" } else { "the size of each of its sets" };
-            finding.why.push(format!("{} decides {what}", workload.short_path()));
+            let (owner, set) = (workload.short_path(), path(cx, hand.object));
+            let advice = if scale.is_some() { format!(", so scale {owner} instead") } else { String::new() };
+            finding.why.push(format!("{owner} decides how many replicas {set} has{advice}"));
             finding.fixes.extend(scale);
         } else {
             finding.blame(cx, workload.id, "spec.triggers");
@@ -95,7 +96,7 @@ fn side_effect(cx: &RuleContext, hand: &Entry, answer: &Entry) -> Option<String>
         later.iter().find(|it| it.object == acted.object && it.kind.is_deletion() && it.goal.entry == Some(answer.id));
     match (acted.kind, deleted) {
         (WriteKind::Created, Some(deleted)) => Some(format!(
-            "{} obeyed both writes: it created {pod}, and deleted it {}",
+            "{} followed both changes: it created {pod}, and deleted it {}",
             path(cx, hand.object),
             if deleted.time == acted.time {
                 "at once".into()

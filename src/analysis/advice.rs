@@ -130,7 +130,7 @@ impl<'a> Trial<'a> {
         if let Some(harm) = harm.or(undone.filter(|_| finding.code != Code::Stuck)) {
             tried.doubt = stored_only(after).filter(|_| is_opaque).map(|it| {
                 format!(
-                    "but rollsim does not simulate how pods use {}: if that was missing, the pod starts at its next retry",
+                    "but rollsim does not know what this pod needs: if {} was missing, the pod starts at its next retry",
                     it.short_path()
                 )
             });

@@ -47,8 +47,14 @@ pub fn assumptions(simulation: &Simulation) -> Vec<String> {
         inputs.push(format!("{} for proxies to follow an endpoint", human_duration(traffic.lag)));
         groups.entry(list(inputs)).or_default().push(service.short_path());
     }
-    groups
-        .into_iter()
-        .map(|(inputs, services)| format!("{}: traffic is a model, with {inputs}", list(services)))
-        .collect()
+    let stated = simulation.compiled.environment.traffic.iter();
+    let unmatched = stated.filter(|it| simulation.traffic_of(&it.namespace, &it.service).is_none()).map(|it| {
+        format!(
+            "[[traffic]] names service/{} in namespace {}, which does not exist, so none of it is counted",
+            it.service, it.namespace
+        )
+    });
+    let models =
+        groups.into_iter().map(|(inputs, services)| format!("{}: traffic is a model, with {inputs}", list(services)));
+    models.chain(unmatched).collect()
 }

@@ -55,6 +55,7 @@ impl PodSync<'_, '_> {
             match &container.run {
                 _ if container.role() == Role::Init && is_initialized => continue,
                 Some(run) if run.killed_by.is_some() => actions.extend([Action::Kill(place), Action::Restart(place)]),
+                None if container.application.stuck == Some(Stuck::ContainerCreating) => {}
                 None if container.should_start(policy) => actions.push_back(Action::Start(place)),
                 _ => {}
             }

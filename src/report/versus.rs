@@ -62,8 +62,7 @@ impl<'a> Versus<'a> {
             cells.iter().flatten().next().map(|row| row[0].clone()).unwrap_or_default()
         };
         let service_header = summary::SERVICE_HEADER.map(String::from);
-        let table = |cells: &[Option<Vec<String>>; 2]| {
-            let is_service = cells.iter().flatten().all(|row| row.len() == service_header.len());
+        let table = |is_service: bool, cells: &[Option<Vec<String>>; 2]| {
             let header = if is_service { &service_header[..] } else { &self.header };
             let row = |(index, figure): (usize, &String)| {
                 let [a, b] = cells.each_ref().map(|row| row.as_ref().map_or("-".into(), |row| row[index].clone()));
@@ -73,10 +72,10 @@ impl<'a> Versus<'a> {
             let head = vec![name(cells), self.labels[0].clone(), self.labels[1].clone(), String::new()];
             [head].into_iter().chain(header.iter().enumerate().skip(1).map(row)).collect()
         };
-        let (same, shown): (Vec<_>, Vec<_>) = workloads.values().partition(|[a, b]| a == b && workloads.len() > 1);
-        let same: Vec<_> = same.into_iter().map(name).collect();
+        let (same, shown): (Vec<_>, Vec<_>) = workloads.iter().partition(|(_, [a, b])| a == b && workloads.len() > 1);
+        let same: Vec<_> = same.into_iter().map(|(_, cells)| name(cells)).collect();
         let same = if same.is_empty() { String::new() } else { format!("No difference: {}.", same.join(", ")) };
-        (shown.into_iter().map(table).collect(), same)
+        (shown.into_iter().map(|(&(is_service, ..), cells)| table(is_service, cells)).collect(), same)
     }
 
     /// The assumptions, and then the findings in a line each, under the side that has them.

@@ -68,3 +68,9 @@ fn a_complete_cluster_lacks_the_service_account_and_sets_no_gate() {
         assert!(says(run(&web, "", COMPLETE).finding("stuck"), cause));
     }
 }
+
+#[test]
+fn a_pods_own_requests_count_on_its_node() {
+    let web = deployment(json!({"resources": {"requests": {"cpu": "3"}}}), json!({}));
+    assert_eq!(run(&[web], "", "[[node]]\nname = 'small'\ncpu = 2").codes(), ["stuck:capacity"]);
+}

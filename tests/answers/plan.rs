@@ -17,7 +17,8 @@ fn recreated() -> Value {
 
 #[test]
 fn the_figures_of_a_rolling_update() {
-    let requests = json!({"resources": {"requests": {"cpu": "250m", "memory": "100Mi"}}});
+    let probe = json!({"tcpSocket": {"port": 80}, "periodSeconds": 1});
+    let requests = json!({"resources": {"requests": {"cpu": "250m", "memory": "100Mi"}}, "readinessProbe": probe});
     let strategy = json!({"replicas": 4, "strategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}});
     let answer =
         plan("--starts-in 3s --ready-in 7s --stops-in 5s", &[web("Deployment", strategy, json!({}), requests)]);
@@ -166,12 +167,13 @@ fn manifests_without_a_namespace_go_where_their_namesakes_are() {
 }
 
 #[test]
-fn a_slow_start_misses_the_deadline_and_may_be_killed_by_a_probe() {
-    let probed = web("Deployment", json!({}), json!({}), json!({"livenessProbe": {"tcpSocket": {"port": 80}}}));
-    let (quick, slow) = (plan("--ready-in 20s", std::slice::from_ref(&probed)), plan("--ready-in 700s", &[probed]));
-    assert_eq!((quick.findings().len(), slow.codes()), (0, vec!["deadline".into()]));
+fn a_slow_start_misses_the_deadline_or_is_killed_by_a_probe() {
+    let probed = |kind: &str| [web("Deployment", json!({}), json!({}), json!({kind: {"tcpSocket": {"port": 80}}}))];
+    let slow = plan("--ready-in 700s", &probed("readinessProbe"));
+    assert_eq!(slow.codes(), ["deadline"]);
     assert_eq!(slow.tried("deadline", "progressDeadlineSeconds: 1200")["works"], true);
-    assert!(says(&slow.finding("not-simulated")["message"], "livenessProbe is taken to pass, but allows only 30s"));
+    assert!(plan("--ready-in 20s", &probed("livenessProbe")).codes().is_empty());
+    assert_eq!(plan("--ready-in 700s", &probed("livenessProbe")).codes(), ["downtime", "stuck:crash"]);
 }
 
 #[test]

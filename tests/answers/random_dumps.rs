@@ -110,8 +110,8 @@ impl Case {
 
 /// Words in a dump that give the cause away, and those that only show that there is one.
 const TELLING: [&str; 6] = [
-    "ImagePullBackOff",
-    "ErrImagePull",
+    "\"ImagePullBackOff\"",
+    "\"ErrImagePull\"",
     "CrashLoopBackOff",
     "\"Unschedulable\"",
     "ReplicaFailure",

@@ -49,7 +49,7 @@ fn a_stopped_pod_is_routed_to_for_the_lag_unless_it_sleeps_first() {
 fn a_slow_pod_is_routed_to_too_soon_unless_it_has_a_probe() {
     let unprobed = roll(sleeping(5), SLOW);
     assert_eq!(losses(&unprobed), [("not-listening", 800)]);
-    assert_eq!(unprobed.tried("lost-requests", "readinessProbe")["works"], true);
+    assert_eq!(unprobed.tried("lost-requests", "readiness probe")["works"], true);
     let mut probed = sleeping(5);
     probed["readinessProbe"] = json!({"tcpSocket": {"port": 8080}});
     assert_eq!(losses(&roll(probed, SLOW)), []);
@@ -65,15 +65,18 @@ fn a_long_request_is_cut_when_its_pod_exits() {
 fn a_readiness_gate_makes_the_rollout_wait_for_a_load_balancer() {
     let ungated = roll(sleeping(5), "register_in = '15s'");
     assert_eq!(losses(&ungated), [("no-endpoint", 1300)]);
-    assert_eq!(ungated.tried("lost-requests", "readinessGates")["works"], true);
+    assert_eq!(ungated.tried("lost-requests", "readiness gate")["works"], true);
 }
 
 #[test]
-fn a_service_that_reaches_no_pod_is_an_error() {
-    for (service, cause) in [(service("wbe", json!(80)), "app=wbe"), (service("web", json!("http")), "http")] {
+fn a_service_that_reaches_no_pod_is_reported() {
+    // Pods outside the input could match a selector, so that is only a warning.
+    for (service, cause, severity) in
+        [(service("wbe", json!(80)), "app=wbe", "warning"), (service("web", json!("http")), "http", "error")]
+    {
         let answer = ask("plan -", &list(&[web("Deployment", json!({}), json!({}), json!({})), service]));
         let finding = answer.finding("lost-requests");
-        assert!(finding["severity"] == "error" && says(finding, cause), "{finding:#}");
+        assert!(finding["severity"] == severity && says(finding, cause), "{finding:#}");
     }
 }
 
@@ -82,7 +85,7 @@ fn check_versus_and_the_plot_show_the_losses() {
     let input = scenario(json!({}), "");
     let checked = ask("check - --seeds 3 --faults none", &input);
     assert_eq!(checked.json["services"][0]["failedRequests"]["most"], 200);
-    assert!(rollsim("simulate - --versus maxSurge=2", &input).ok().contains("failed requests"));
+    assert!(rollsim("simulate - --versus traffic.web.lag=4s", &input).ok().contains("failed requests"));
     rollsim("simulate - --plot losses.svg", &input).ok();
     let plot = std::fs::read_to_string(concat!(env!("CARGO_TARGET_TMPDIR"), "/losses.svg")).unwrap();
     assert!(plot.contains("200 stopped"));
@@ -103,4 +106,9 @@ fn one_fix_serves_workloads_that_need_different_grace_periods() {
     let first = list(&[web("Deployment", json!({}), json!({}), json!({})), service("web", json!(80))]);
     let second = list(&[hasty, service("web", json!(80))]).replace("web", "api");
     assert_eq!(ask("plan -", &format!("{first}\n---\n{second}")).tried("lost-requests", "preStop")["works"], true);
+}
+
+#[test]
+fn traffic_for_a_misspelt_service_is_named() {
+    assert!(says(&ask("simulate lost-requests --set traffic.wbe.rate=1", "").json["assumptions"], "service/wbe"));
 }

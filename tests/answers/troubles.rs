@@ -55,7 +55,7 @@ fn a_fix_that_rests_on_the_application_is_in_doubt() {
     assert!(says(&answer.tried("stuck", "delete pod")["doubt"], "cannot tell"));
     let lacking = unready("Pending", json!([waiting("web", "CreateContainerConfigError", "no db")]));
     let answer = with_pod(lacking, "--try 'kubectl create configmap db'");
-    assert!(says(&answer.tried("stuck", "create configmap")["doubt"], "does not simulate"));
+    assert!(says(&answer.tried("stuck", "create configmap")["doubt"], "if configmap/db was missing"));
 }
 
 #[test]

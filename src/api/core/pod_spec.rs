@@ -5,6 +5,7 @@ use std::{ops::Deref, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::Value;
 
+use super::container::Needs;
 use crate::api::{
     Container, Effect, Labels, List, ObjectReference, Port, Requirement, Resources, Rest, Selector, Taint, Text,
     annotation::ANY_LABELS, fnv,
@@ -29,7 +30,7 @@ macro_rules! read_only {
         #[derive(Clone, Debug, Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         $item
-)*};
+    )*};
 }
 pub(super) use read_only;
 
@@ -57,9 +58,11 @@ read_only! {
         pub volumes: Vec<PodVolume>,
         pub host_network: bool,
         pub overhead: Resources,
+        /// Those of the pod as a whole, which replace its containers' sums.
+        pub resources: Needs,
         pub scheduling_gates: Vec<Value>,
-pub readiness_gates: Vec<ReadinessGate>,
-}
+        pub readiness_gates: Vec<ReadinessGate>,
+    }
 
 pub struct ReadinessGate {
 pub condition_type: Text,
@@ -132,8 +135,8 @@ impl PodSpec {
     pub fn parse(json: Value) -> Result<Self, String> {
         let fields: PodFields =
             serde_path_to_error::deserialize(&json).map_err(|error| format!(".{}: {}", error.path(), error.inner()))?;
-        let requests = fields.total(Container::requests);
-        let limits = fields.total(|container| container.resources.limits.clone());
+        let requests = fields.total(Container::requests, &fields.resources.requests);
+        let limits = fields.total(|container| container.resources.limits.clone(), &fields.resources.limits);
         let digest = fnv(&serde_json::to_vec(&json).unwrap_or_default());
         let references = ObjectReference::all_in(&json).into();
         Ok(Self { json, digest, fields, requests, limits, references })
@@ -177,7 +180,7 @@ impl PodFields {
     }
 
     /// The most that it needs at any moment of its life (upstream: `PodRequests`).
-    fn total(&self, of: impl Fn(&Container) -> Resources) -> Resources {
+    fn total(&self, of: impl Fn(&Container) -> Resources, whole: &Resources) -> Resources {
         let (mut running, mut peak) = (Resources::default(), Resources::default());
         for container in &self.init_containers {
             let mut together = running.clone();
@@ -189,6 +192,7 @@ impl PodFields {
         }
         self.containers.iter().for_each(|container| running.add(&of(container), 1));
         running.raise_to(&peak);
+        running.0.extend(whole.0.clone());
         running.add(&self.overhead, 1);
         running
     }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::ApiServer;
+use crate::api::Pod;
 use crate::{
     api::{ApiError, ClaimSpec, Denial, DenialCause, Id, Kind, Object, Quantity, QuotaExceeded, Resources, Text, text},
     apiserver::Store,
@@ -141,7 +142,8 @@ fn claim_charge(name: &str, claim: &ClaimSpec) -> Option<Quantity> {
 /// CPU and memory that are under quota must be declared by every container.
 /// Gives each resource that is not, with the containers that lack it.
 fn undeclared<'a>(hard: &Resources, object: &'a Object) -> Vec<(Text, Vec<&'a str>)> {
-    let Some(pod) = object.pod() else { return Vec::new() };
+    let has_own = |pod: &&Pod| !pod.spec.resources.requests.0.is_empty() || !pod.spec.resources.limits.0.is_empty();
+    let Some(pod) = object.pod().filter(|pod| !has_own(pod)) else { return Vec::new() };
     let missing = |name: &Text| {
         let (list, resource) = name.split_once('.').unwrap_or(("requests", name));
         let lacking = pod.spec.all_containers().filter(|container| {

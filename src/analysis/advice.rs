@@ -146,7 +146,7 @@ impl<'a> Trial<'a> {
         let workload =
             trial.workloads().find(|(it, _)| (it.meta.namespace.as_str(), it.path()) == (&family.0, family.1.clone()));
         let Some((workload, metrics)) = workload.filter(|(it, _)| after.outcome(it.id) != Outcome::Deleted) else {
-            return tried.result = "it is gone, and nothing comes back".into();
+            return tried.result = "deleted, and nothing comes back".into();
         };
         let (now, mut result) = (metrics.now, after.outcome(workload.id).to_string());
         if let Some(fork) = fork {

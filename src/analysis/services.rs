@@ -42,9 +42,13 @@ pub fn assumptions(simulation: &Simulation) -> Vec<String> {
     let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for ServiceTraffic { service, traffic, .. } in simulation.traffic() {
         let mut inputs = vec![format!("{} a second", count(traffic.rate, "request"))];
-        inputs.extend((!traffic.takes.is_zero()).then(|| format!("{} for each", human_duration(traffic.takes))));
-        inputs.extend(traffic.register_in.map(|it| format!("{} to register a pod", human_duration(it))));
-        inputs.push(format!("{} for proxies to follow an endpoint", human_duration(traffic.lag)));
+        inputs.extend(
+            (!traffic.takes.is_zero()).then(|| format!("requests that take {}", human_duration(traffic.takes))),
+        );
+        inputs.extend(
+            traffic.register_in.map(|it| format!("a load balancer that registers a pod in {}", human_duration(it))),
+        );
+        inputs.push(format!("proxies that notice a change after {}", human_duration(traffic.lag)));
         groups.entry(list(inputs)).or_default().push(service.short_path());
     }
     let stated = simulation.compiled.environment.traffic.iter();
@@ -55,6 +59,6 @@ pub fn assumptions(simulation: &Simulation) -> Vec<String> {
         )
     });
     let models =
-        groups.into_iter().map(|(inputs, services)| format!("{}: traffic is a model, with {inputs}", list(services)));
+        groups.into_iter().map(|(inputs, services)| format!("{}: traffic is estimated, with {inputs}", list(services)));
     models.chain(unmatched).collect()
 }

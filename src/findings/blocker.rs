@@ -246,7 +246,11 @@ fn of_pod(cx: &RuleContext, simulation: &Simulation, object: &Arc<Object>, pod: 
             blocked(Blocker::Other, "has no node, and the scheduler has not looked at it", None)
         }
         _ if volume_event.is_some() => blocked(Blocker::Volume, &stays, quote(volume_event)),
-        _ => blocked(Blocker::Creating, &stays, complaint.or(quote(cx.warnings(object.id).last()))),
+        _ => {
+            let is_stated = cx.now.compiled.file.image.iter().any(|it| it.stuck == Some(Stuck::ContainerCreating));
+            let stated = is_stated.then(|| "the scenario states this with `stuck`, and gives no cause".into());
+            blocked(Blocker::Creating, &stays, complaint.or(quote(cx.warnings(object.id).last())).or(stated))
+        }
     };
     let is_unproven = matches!(found.blocker, Blocker::Volume) && cx.is_dumped(object) && volume_event.is_none();
     Blocked { inferred: object.is_assumed() || is_unproven, ..found }

@@ -45,11 +45,11 @@ read_only! {
         pub period_seconds: i64,
         pub success_threshold: i64,
         pub failure_threshold: i64,
-pub timeout_seconds: i64,
-pub termination_grace_period_seconds: Option<i64>,
-/// Its `httpGet`, `tcpSocket`, `grpc` or `exec`.
-#[serde(flatten)]
-pub handler: Rest,
+        pub timeout_seconds: i64,
+        pub termination_grace_period_seconds: Option<i64>,
+        /// Its `httpGet`, `tcpSocket`, `grpc` or `exec`.
+        #[serde(flatten)]
+        pub handler: Rest,
     }
 }
 

@@ -64,14 +64,9 @@ read_only! {
         pub readiness_gates: Vec<ReadinessGate>,
     }
 
-pub struct ReadinessGate {
-pub condition_type: Text,
-}
-
-
-
-
-
+    pub struct ReadinessGate {
+        pub condition_type: Text,
+    }
 
     pub struct Affinity {
         pub node_affinity: Required<Option<NodeSelector>>,

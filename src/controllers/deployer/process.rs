@@ -234,7 +234,7 @@ impl Process {
                 let why = match old {
                     0 => why!("the old version has no pods left, so the new one gets all {}", bounds.replicas),
                     _ => why!(
-                        "adds up to {}, because the limit is {} {pod|pods} ({} + surge {}) and {} {is|are} requested",
+                        "adds up to {}, because the limit is {} {pod|pods} ({} + surge {}) and old and new ask for {}",
                         bounds.max_pods() - old - new,
                         bounds.max_pods(),
                         bounds.replicas,

@@ -40,14 +40,14 @@ impl Sync<'_, '_> {
         let why = match room {
             _ if has > replicas || requested == has => why!("{} needs {} {pod|pods}", self.object.id, replicas),
             ..=0 => why!(
-                "no room yet, because the limit is {} {pod|pods} ({} + surge {}) and {} {is|are} requested",
+                "no room yet, because the limit is {} {pod|pods} ({} + surge {}) and old and new ask for {}",
                 limit,
                 replicas,
                 surge,
                 requested
             ),
             _ if to - has < room => why!(
-                "adds the last {}, because the limit is {} {pod|pods} ({} + surge {}) and {} {is|are} requested",
+                "adds the last {}, because the limit is {} {pod|pods} ({} + surge {}) and old and new ask for {}",
                 to - has,
                 limit,
                 replicas,
@@ -55,7 +55,7 @@ impl Sync<'_, '_> {
                 requested
             ),
             _ => why!(
-                "adds {}, because the limit is {} {pod|pods} ({} + surge {}) and {} {is|are} requested",
+                "adds {}, because the limit is {} {pod|pods} ({} + surge {}) and old and new ask for {}",
                 room,
                 limit,
                 replicas,

@@ -101,12 +101,12 @@ fn finding(cx: &RuleContext, (reason, certainty, owner): Loss, objects: &[&Arc<O
     let subject = objects.iter().max_by_key(|it| store.tally(it.id).active).unwrap_or(&objects[0]);
     let (names, running) =
         (list(objects.iter().map(|it| it.short_path())), objects.iter().map(|it| pods(it).len()).sum::<usize>());
-    let with = if running > 0 { format!(", with {},", count(running, "pod")) } else { String::new() };
+    let with = if running > 0 { format!(", with {}", count(running, "pod")) } else { String::new() };
     let verb = if objects.len() == 1 { "is" } else { "are" };
     let mut finding = RULE.finding(
         subject,
         format!(
-            "{names}{with} {verb} still there, although {owner} {} gone",
+            "{owner} {} gone, but {names} {verb} still there{with}",
             if certainty == Certainty::Likely { "is likely" } else { "is" }
         ),
     );
@@ -119,7 +119,7 @@ fn finding(cx: &RuleContext, (reason, certainty, owner): Loss, objects: &[&Arc<O
             finding.why.push("it is a Helm hook, and `helm uninstall` does not delete hooks".into());
             finding.why.extend(subject.job().filter(|_| running > 0).map(|job| {
                 let (failed, limit) = (job.status.failed, job.spec.backoff_limit);
-                format!("the Job replaces each deleted pod, until more than {limit} have failed (its backoffLimit); a deleted pod counts as failed, and {failed} have so far")
+                format!("each deleted pod is replaced and counts as a failure; the Job has had {failed}, and gives up above its backoffLimit of {limit}")
             }));
             finding.blame(cx, subject.id, "metadata.annotations.helm.sh/hook");
             let releases = story::line("list", "--all", &subject.meta.namespace, &[]).replacen("kubectl", "helm", 1);

@@ -95,7 +95,7 @@ fn lost(cx: &RuleContext, group: &[ServiceTraffic]) -> Finding {
             explanation.blame = None;
         }
         let lost: u64 = group.iter().map(|it| it.failed(loss)).sum();
-        explanation.why[0] = format!("{lost} {loss}: {}", explanation.why[0]);
+        explanation.why[0] = format!("{} ({loss}): {}", count(lost, "request"), explanation.why[0]);
         fixes.extend(explanation.fix.clone());
         explanation.add_to(cx, &mut finding);
     }

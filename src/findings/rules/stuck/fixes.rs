@@ -65,8 +65,9 @@ fn going_back(cx: &RuleContext, subject: &Object, deletion: Option<String>) -> V
         _ if !has_history && !subject.is_recreated() => Vec::new(),
         Body::Deployment(it) if it.spec.revision_history_limit == 0 => {
             vec![
-                Fix::run([undo])
-                    .but(format!("{BACK} (with revisionHistoryLimit 0, it is kept only until a rollout is complete)")),
+                Fix::run([undo]).but(format!(
+                    "{BACK} ; with revisionHistoryLimit 0, an undo works only before the rollout completes"
+                )),
             ]
         }
         // A StatefulSet does not replace a pod that is not ready, so the undo alone is not enough.

@@ -112,7 +112,8 @@ fn stuck(cx: &RuleContext, future: &Simulation, subject: &Object) -> Finding {
         (subject.short_path(), cx.tense("is", "would be"), future.metrics.get(subject.id).map(|it| it.now));
     let message = match counts.filter(|it| it.wanted > 0) {
         Some(Counts { available, wanted, .. }) => {
-            format!("{it} {is} stuck with {available} of {wanted} available, because {cause}")
+            let stuck = if available >= wanted { "stuck in its rollout," } else { "stuck" };
+            format!("{it} {is} {stuck} with {available} of {wanted} available, because {cause}")
         }
         None if subject.pod().is_some() => cause.clone(),
         None => format!("{it} {is} stuck, because {cause}"),

@@ -7,6 +7,7 @@ use super::{
     container::{ContainerFault, Trouble},
     context::pod_field,
 };
+use crate::environment::Stuck;
 use crate::{
     api::{
         Container, Denial, DenialCause, FitError, Kind, NeededBy, Object, ObjectReference, Phase, Pod, PodVolume, Unfit,

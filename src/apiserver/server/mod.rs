@@ -1,24 +1,23 @@
 //! The API server: the one write path, which versions each change and puts it in the journal with its cause.
 
+mod attribution;
+mod deletion;
+
 use std::{collections::VecDeque, num::NonZeroU32, sync::Arc};
 
+pub use deletion::{Deletion, Propagation};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Actor, Entry, EntryId, IdMap, Journal, Presence, Purpose, Registry, Store, Why, WriteKind,
     admission::{quota::Quotas, service::Allocator},
     chooser::Chooser,
-    custom,
     events::RecordedEvent,
     journal::Goal,
     managed_fields::Claim,
-    namespace::{self, Closed},
+    namespace::Closed,
 };
-use crate::api::{
-    ApiError, Body, Denial, Id, Kind, NAME_LETTERS, Object, StatusReason, Text, Time, Uid,
-    annotation::{FOREGROUND, ORPHAN},
-    seconds,
-};
+use crate::api::{ApiError, Body, Denial, Id, Kind, NAME_LETTERS, Object, StatusReason, Text, Time, Uid};
 
 #[derive(Clone, Debug)]
 pub struct ApiServer {
@@ -88,23 +87,6 @@ impl Cause {
         let step = if let Actor::Step(step) = actor { NonZeroU32::new(step) } else { None };
         Self { actor, author: None, why, goal: Goal { entry: None, step }, trigger: None }
     }
-}
-
-/// What becomes of the dependents of a deleted object.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Propagation {
-    #[default]
-    Background,
-    Foreground,
-    Orphan,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Deletion {
-    /// `None` leaves a deletion that has begun as it is, and otherwise means the background.
-    pub propagation: Option<Propagation>,
-    /// Seconds, in place of the pod's own grace period.
-    pub grace: Option<u32>,
 }
 
 pub type WriteResult = Result<Arc<Object>, ApiError>;
@@ -201,27 +183,8 @@ impl ApiServer {
         self.unseen.contains(&owner)
     }
 
-    pub fn goal(&self, id: Id) -> Goal {
-        self.records.get(id).map_or_else(Goal::default, |record| record.goal)
-    }
-
-    pub fn template_goal(&self, id: Id) -> Goal {
-        self.records.get(id).map_or_else(Goal::default, |record| record.template_goal)
-    }
-
     fn record(&mut self, id: Id) -> &mut Record {
         self.records.get_or_insert_with(id, Record::default)
-    }
-
-    pub fn set_goal(&mut self, id: Id, goal: Goal) {
-        self.record(id).goal = goal;
-        if !self.disturbances.is_empty() {
-            self.disturbances.remove(&id);
-        }
-    }
-
-    pub fn disturbance(&self, id: Id) -> Option<Goal> {
-        self.disturbances.get(&id)?.front().copied()
     }
 
     /// Drops the past, so that a run that is only streamed needs no more memory as it goes.
@@ -385,41 +348,6 @@ impl ApiServer {
         }
     }
 
-    pub fn delete(&mut self, id: Id, deletion: Deletion, cause: Cause) -> WriteResult {
-        let old = self.current(id)?;
-        let mut object = Object::clone(old);
-        if let Some(propagation) = deletion.propagation {
-            object.meta.set_finalizer(FOREGROUND, propagation == Propagation::Foreground);
-            object.meta.set_finalizer(ORPHAN, propagation == Propagation::Orphan);
-        }
-        if !old.meta.is_deleting() && old.is_namespace() {
-            namespace::begin_deletion(&mut object)?;
-        } else if !old.meta.is_deleting() && old.is_definition() {
-            custom::begin_deletion(&mut object, self.now);
-        }
-        let grace = match &object.body {
-            Body::Pod(pod) if pod.is_scheduled() && !pod.is_finished() => deletion
-                .grace
-                .or(old.meta.deletion_grace_period_seconds)
-                .unwrap_or(pod.spec.grace.clamp(0, i32::MAX.into()) as u32),
-            _ => 0,
-        };
-        // Deleting again can only shorten the wait.
-        let grace = grace.min(old.meta.deletion_grace_period_seconds.unwrap_or(grace));
-        object.meta.deletion_timestamp =
-            Some(old.meta.deletion_requested().unwrap_or(self.now.stored()) + seconds(grace.into()));
-        object.meta.deletion_grace_period_seconds = Some(grace).filter(|_| !old.is_namespace() && !old.is_definition());
-        let gone = object.is_free_to_go();
-        let kind = match old.meta.is_deleting() {
-            false => WriteKind::Deleted { gone },
-            true if gone => WriteKind::Removed,
-            true if **old == object => return Ok(old.clone()),
-            true => WriteKind::Relabelled,
-        };
-        object.meta.generation += i64::from(kind.is_deletion());
-        Ok(self.commit(object, kind, cause))
-    }
-
     fn commit(&mut self, mut object: Object, kind: WriteKind, cause: Cause) -> Arc<Object> {
         if self.is_dry_run {
             return Arc::new(object);
@@ -468,54 +396,6 @@ impl ApiServer {
         } else if kind.is_final() && self.registry.get(object.group_kind()).is_some_and(|it| it.is_terminating) {
             self.release_definition(&self.registry.resource_name(object), cause);
         }
-    }
-
-    /// Remembers this write as what later ones will be put down to.
-    ///
-    /// `set image` becomes a Deployment's goal and template goal. The scaling of its set is put down to that, and
-    /// becomes the set's goal, to which its pods are put down. A pod deleted by hand is a disturbance of the set: it
-    /// takes the blame for one write, the replacement, and then the set's goal holds again.
-    fn attribute(&mut self, old: Option<&Object>, object: &Object, kind: WriteKind, cause: &Cause, this: Goal) {
-        let by_hand = cause.author.is_none();
-        let sets_goal = match kind {
-            WriteKind::Created | WriteKind::Deleted { .. } | WriteKind::Retemplated | WriteKind::Scaled => true,
-            // Pausing a Deployment, or changing its limits, changes how it gets there and not where it goes.
-            WriteKind::Respecified => object.built_in_kind() != Kind::Deployment,
-            WriteKind::Relabelled => by_hand && object.built_in_kind() == Kind::Pod,
-            _ => false,
-        };
-        if sets_goal {
-            self.set_goal(object.id, this);
-            self.last_activity = self.now;
-        }
-        if matches!(kind, WriteKind::Created | WriteKind::Retemplated) {
-            self.record(object.id).template_goal = this;
-        }
-        let Some(owner) = object.meta.controller_id().or_else(|| old?.meta.controller_id()) else { return };
-        let own_work = cause.author == Some(owner);
-        let disturbs = match kind {
-            WriteKind::Deleted { .. } => {
-                !own_work && old.is_some_and(|old| old.is_active_pod() || old.replicas() > Some(0))
-            }
-            WriteKind::Scaled => by_hand,
-            WriteKind::Adopted | WriteKind::Released => own_work && self.goal(object.id).entry > self.goal(owner).entry,
-            _ => false,
-        };
-        if disturbs && self.store.get(owner).is_some() {
-            self.disturbances.entry(owner).or_default().push_back(this);
-        } else if own_work && sets_goal && self.disturbance(owner) == Some(cause.goal) {
-            self.disturbances.entry(owner).or_default().pop_front();
-        }
-    }
-}
-
-impl Object {
-    /// It is being deleted, and neither a finalizer nor a grace period holds it.
-    pub(super) fn is_free_to_go(&self) -> bool {
-        self.meta.is_deleting()
-            && self.meta.finalizers.is_empty()
-            && self.meta.deletion_grace_period_seconds.unwrap_or(0) == 0
-            && self.namespace_finalizers().is_empty()
     }
 }
 

@@ -116,3 +116,21 @@ fn namesakes_in_two_groups_are_two_objects() {
     assert_eq!(found(&server, Kind::Deployment.into()), None);
     assert_eq!(found(&server, GroupKind::of("example.com/v1", "Deployment")), Some(other));
 }
+
+#[test]
+fn a_controllers_writes_leave_one_note_and_work_out_no_owners() {
+    let mut server = ApiServer::new(0, Time::START);
+    let options = Options { field_manager: "maker".into(), ..Options::default() };
+    let mut object = send(&mut server, Verb::Create(Payload::Json(web())).with(options)).unwrap().object;
+    for replicas in 1..100 {
+        let mut next = (*object).clone();
+        next.edit_deployment(|it| it.status.replicas = replicas);
+        object = server.update(next, true, Cause::outside(Actor::Controller(0), why!(""))).unwrap();
+    }
+    let ownership = object.meta.managed_fields.get().unwrap();
+    let before = ownership.note.as_ref().unwrap().before.as_ref().unwrap();
+    assert_eq!(before.meta.resource_version, 1);
+    assert!(ownership.entries.get().is_none() && before.meta.managed_fields.get().unwrap().entries.get().is_none());
+    let managers: Vec<_> = server.managed_fields(&object).iter().map(|it| it.manager.name.as_str()).collect();
+    assert_eq!(managers, ["kube-controller-manager", "maker"]);
+}

@@ -59,6 +59,8 @@ pub struct Task {
     pub targets: Vec<Id>,
     /// What rollsim can add about the conflicts of a server-side apply, by the identity of the manifest.
     pub explanations: Vec<((Text, Text, Text), String)>,
+    /// The workloads in the waves that a sync has not come to.
+    pub unapplied: Vec<String>,
     writing: Writing,
     /// As given with `-n`.
     pub(super) namespace: Option<Text>,

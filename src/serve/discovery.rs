@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::reviews::REVIEWS;
 use crate::{
     api::Text,
-    apiserver::{ApiServer, rest::Resource},
+    apiserver::{ApiServer, custom::rank, rest::Resource},
 };
 
 pub const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
@@ -24,17 +24,6 @@ pub struct Discovery(Vec<(Text, Vec<Value>)>);
 
 fn split(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
-}
-
-/// Stable versions come before beta and alpha ones, and then higher numbers before lower ones.
-fn rank(version: &str) -> Option<(u8, u32, u32)> {
-    let numbers = version.strip_prefix('v')?;
-    for (stability, word) in [(1, "beta"), (0, "alpha")] {
-        if let Some((major, minor)) = numbers.split_once(word) {
-            return Some((stability, major.parse().ok()?, minor.parse().ok()?));
-        }
-    }
-    Some((2, numbers.parse().ok()?, 0))
 }
 
 impl Discovery {

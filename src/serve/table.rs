@@ -96,7 +96,7 @@ pub fn of<'a>(
     let listed = COLUMNS.iter().find(|(kind, _)| *kind == resource.kind && resource.custom.is_none());
     let usual = listed.map_or(if own.is_empty() { "Name|Age" } else { "Name" }, |(_, columns)| columns);
     let usual: Vec<Column> = usual.split('|').map(Column::read).collect();
-    let paths: Vec<Option<Path>> = own.iter().map(|column| column.json_path.parse().ok()).collect();
+
     let needs_json = !own.is_empty() || usual.iter().any(|column| column.path.is_some());
 
     let mut rows = Vec::new();
@@ -108,10 +108,7 @@ pub fn of<'a>(
             None => object.encode(),
         };
         let mut cells: Vec<Value> = usual.iter().map(|it| it.cell(object, &printed, &json, server.now())).collect();
-        for (column, path) in own.iter().zip(&paths) {
-            let found = path.as_ref().and_then(|path| path.select(&json).first().copied());
-            cells.push(found.map_or(Value::Null, |value| custom_cell(column, value, server.now())));
-        }
+        cells.extend(own.iter().map(|column| columns::custom_cell(column, &json, server.now())));
         rows.push(json!({"cells": cells, "object": attached(object)}));
     }
     let define = |it: &PrinterColumn| json!({"name": it.name, "type": it.type_name, "format": it.format, "description": it.description, "priority": it.priority});
@@ -163,19 +160,5 @@ impl Column {
             (_, [Value::String(text)]) if let Ok(time) = text.parse::<Time>() => json!(human_age(now - time)),
             _ => json!(columns::or_none(columns::joined(found.into_iter().map(plain)))),
         }
-    }
-}
-
-/// A value of another type than its column is left out (upstream: `cellForJSONValue`).
-fn custom_cell(column: &PrinterColumn, value: &Value, now: Time) -> Value {
-    match (column.type_name.as_str(), value) {
-        (_, Value::Null) => Value::Null,
-        ("string", _) => json!(plain(value)),
-        ("integer", Value::Number(number)) => json!(number.as_i64().or(number.as_f64().map(|it| it as i64))),
-        ("number", Value::Number(_)) | ("boolean", Value::Bool(_)) => value.clone(),
-        ("date", Value::String(text)) => {
-            json!(text.parse().map_or("<invalid>".into(), |time: Time| human_age(now - time)))
-        }
-        _ => Value::Null,
     }
 }

@@ -55,6 +55,7 @@ fn a_wave_that_is_never_healthy_holds_back_the_next() {
     first["spec"]["paused"] = true.into();
     let answer = plan("", &[first, web()]);
     assert!(says(&answer.finding("stuck")["message"], "deployment/db in wave -1 of Sync to be healthy"));
+    assert!(says(&answer.finding("stuck")["why"], "deployment/web would not be applied"));
     assert_eq!(answer.code, 1);
 }
 
@@ -95,4 +96,19 @@ fn a_conflict_with_the_owners_in_a_dump_is_explained() {
     assert!(!on("sync-unowned.json", &live).codes().contains(&"refused".into()));
     live["metadata"]["managedFields"] = json!([owner]);
     assert!(says(&on("sync-owned.json", &live).finding("refused")["why"][0], r#""keda" has owned .spec.replicas"#));
+}
+
+#[test]
+fn a_custom_resource_is_checked_against_the_definition_beside_it() {
+    let schema = json!({"type": "object", "properties": {"size": {"type": "integer", "minimum": 1}}});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+    let spec = json!({"group": "example.com", "scope": "Cluster", "names": {"plural": "sites", "kind": "Site"}, "versions": [version]});
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": "sites.example.com"}, "spec": spec,
+    });
+    let site =
+        |size: i32| json!({"apiVersion": "example.com/v1", "kind": "Site", "metadata": {"name": "blog"}, "size": size});
+    assert_eq!(plan("", &[site(1), definition.clone()]).code, 0);
+    assert_eq!(plan("", &[site(0), definition]).finding("refused")["field"]["path"], "size");
 }

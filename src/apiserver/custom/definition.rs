@@ -160,7 +160,7 @@ impl Definition {
 }
 
 /// How stable a version is, and then its numbers. A name that is not like `v2beta1` has no rank.
-fn rank(name: &str) -> Option<(u8, u32, u32)> {
+pub fn rank(name: &str) -> Option<(u8, u32, u32)> {
     let numbers = name.strip_prefix('v')?;
     let (stability, (major, minor)) = match (numbers.split_once("alpha"), numbers.split_once("beta")) {
         (Some(alpha), _) => (0, alpha),

@@ -8,6 +8,8 @@ mod schema;
 mod structural;
 mod validation;
 
+#[cfg(feature = "serve")]
+pub use definition::rank;
 pub use definition::{CustomVersion, Definition, Names, PrinterColumn, ScalePaths};
 pub use definition_checks::validate_definition;
 pub(super) use lifecycle::begin_deletion;

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Layout, layout::Expected};
-use crate::api::{FieldSet, Step};
+use crate::{
+    api::{FieldSet, Step},
+    apiserver::patch::as_go,
+};
 
 /// A part of a configuration that cannot be merged.
 pub struct Misfit {
@@ -58,19 +61,6 @@ pub fn check(layout: Layout, value: &Value, path: &str, found: &mut Vec<Misfit>)
             };
             report(path.into(), format!("expected numeric (int or float), got {given}"));
         }
-    }
-}
-
-/// A value as Go prints it.
-fn as_go(value: &Value) -> String {
-    match value {
-        Value::Object(fields) => {
-            let pairs: Vec<_> = fields.iter().map(|(key, value)| format!("{key}:{}", as_go(value))).collect();
-            format!("map[{}]", pairs.join(" "))
-        }
-        Value::Array(items) => format!("[{}]", items.iter().map(as_go).collect::<Vec<_>>().join(" ")),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
     }
 }
 

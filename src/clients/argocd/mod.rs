@@ -33,8 +33,9 @@ impl Action for Sync {
     }
 
     fn run(&self, call: &mut Call) -> Outcome {
-        let (on_failure, waves): (VecDeque<_>, _) =
+        let (on_failure, waves): (VecDeque<_>, VecDeque<_>) =
             tasks::waves(call, &self.0).into_iter().partition(|wave| wave[0].phase == Phase::SyncFail);
+        call.task.unapplied = waves.iter().flatten().filter_map(SyncTask::workload).collect();
         let resume_at = call.now();
         call.wait(Operation {
             waves,
@@ -139,6 +140,9 @@ impl Operation {
     }
 
     fn start(&mut self, call: &mut Call, wave: &[SyncTask]) {
+        if self.failure.is_none() {
+            call.task.unapplied = self.waves.iter().flatten().filter_map(SyncTask::workload).collect();
+        }
         let mut has_hook = false;
         for task in wave {
             let (manifest, is_hook) = match &task.work {

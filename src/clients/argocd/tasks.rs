@@ -41,6 +41,15 @@ impl SyncTask {
         format!("{} in wave {} of {:?}", object.short_path(), self.wave, self.phase)
     }
 
+    /// The workload that it applies, as in `deployment/web`.
+    pub fn workload(&self) -> Option<String> {
+        let Work::Resource(manifest) = &self.work else { return None };
+        manifest
+            .built_in_kind()
+            .is_workload()
+            .then(|| format!("{}/{}", manifest.kind().to_lowercase(), manifest.name()))
+    }
+
     /// Its manifest, if the object that is there is deleted first.
     pub fn recreated(&self) -> Option<&Manifest> {
         match &self.work {

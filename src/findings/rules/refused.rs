@@ -4,6 +4,7 @@ use crate::{
     api::ApiError,
     findings::{Code, Field, Finding, Rule, RuleContext, Scope, Severity},
     manifest::Manifest,
+    words::list,
 };
 
 pub const RULE: Rule = Rule { code: Code::Refused, severity: Severity::Error, scope: Scope::Plan, check };
@@ -35,8 +36,11 @@ fn check(cx: &RuleContext) -> Vec<Finding> {
         findings.push(failed::RULE.finding_about("default", cx.now.command_of(1).line().into(), message));
     }
     if let Some(awaited) = task.waits_for().filter(|_| cx.now.command_of(1).program() == "argocd") {
-        let message = format!("the sync would never end, and would apply no later wave: it waits for {awaited}");
+        let message = format!("the sync would never end: it waits for {awaited}");
         findings.push(stuck::RULE.finding_about("default", cx.now.command_of(1).line().into(), message));
+    }
+    if let Some(last) = findings.last_mut().filter(|_| !task.unapplied.is_empty()) {
+        last.why.push(format!("{} would not be applied, and would stay as before", list(task.unapplied.clone())));
     }
     findings
 }

@@ -17,7 +17,8 @@
 //! # Ok::<(), rollsim::Error>(())
 //! ```
 //!
-//! The feature `cli` builds the program, and `proptest` adds the module `strategies`. Both are on by default.
+//! The feature `cli` builds the program, `proptest` adds the module `strategies`, and `serve` adds `Server`, which puts a
+//! simulation behind the real Kubernetes API. All three are on by default.
 //! The API has types of `serde` 1, `serde_json` 1 and `proptest` 1 in it.
 #![warn(missing_docs)]
 // Much of the crate has no user but the program.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::reviews::REVIEWS;
 use crate::{
-    api::Text,
+    api::{Text, strip_nulls},
     apiserver::{ApiServer, custom::rank, rest::Resource},
 };
 
@@ -146,11 +146,15 @@ fn nested(api_version: &str, entries: &[Value]) -> Vec<Value> {
             (Some((_, part)), Some(parts)) => {
                 parts.push(json!({"subresource": part, "responseKind": kind, "verbs": entry["verbs"]}));
             }
-            _ => resources.push(json!({
-                "resource": entry["name"], "singularResource": entry["singularName"], "responseKind": kind,
-                "scope": if entry["namespaced"] == true { "Namespaced" } else { "Cluster" }, "verbs": entry["verbs"],
-                "shortNames": entry["shortNames"], "categories": entry["categories"], "subresources": [],
-            })),
+            _ => {
+                let mut resource = json!({
+                    "resource": entry["name"], "singularResource": entry["singularName"], "responseKind": kind,
+                    "scope": if entry["namespaced"] == true { "Namespaced" } else { "Cluster" }, "verbs": entry["verbs"],
+                    "shortNames": entry["shortNames"], "categories": entry["categories"], "subresources": [],
+                });
+                strip_nulls(&mut resource);
+                resources.push(resource);
+            }
         }
     }
     resources

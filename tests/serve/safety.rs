@@ -80,8 +80,10 @@ fn every_odd_body_gets_a_status_that_blames_the_request() {
             let query = if path.contains("clock") { "" } else { "?fieldManager=test" };
             let reply = client.open(method, &format!("{path}{query}"), header, body.as_bytes());
             let (code, json) = (reply.code, reply.json());
+            // A patch for a subresource may touch nothing that the subresource has.
+            let is_ignored = code == 200 && method == "PATCH" && path != web;
             assert!(
-                (400..500).contains(&code) && json["kind"] == "Status",
+                is_ignored || (400..500).contains(&code) && json["kind"] == "Status",
                 "{method} {path} {header} {body:.60}: {json}"
             );
         }

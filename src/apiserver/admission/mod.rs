@@ -34,6 +34,9 @@ impl ApiServer {
         {
             object.set_untyped("status", blank_status(&object));
         }
+        object.edit_service(|service| {
+            service.status = [("loadBalancer".into(), Value::Object(Default::default()))].into_iter().collect()
+        });
         if object.is_namespace() {
             object.set_namespace_phase("Active");
         } else if object.is_definition() {

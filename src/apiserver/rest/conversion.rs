@@ -52,6 +52,15 @@ fn to_core_event(json: &mut Value) {
 
 /// Gives a stored object the form of the API version that was asked for.
 pub fn to_version(json: &mut Value, api_version: &str) {
+    if let Value::Object(fields) = json
+        && fields["kind"] == "Event"
+        && fields["apiVersion"] == "v1"
+    {
+        // The real server writes these times even if they are not set.
+        for time in ["eventTime", "firstTimestamp", "lastTimestamp"] {
+            fields.entry(time).or_insert(Value::Null);
+        }
+    }
     match (json["kind"].as_str(), json["apiVersion"].as_str(), api_version) {
         (Some("Event"), Some("v1"), NEW_EVENTS) => {
             for (core, new) in EVENT_FIELDS {

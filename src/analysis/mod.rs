@@ -51,7 +51,10 @@ impl Summary {
     pub fn of(simulation: &Simulation) -> Self {
         let cx = RuleContext::of(simulation);
         let mut summary = Self::untried(&cx);
-        advice::try_all(&cx, &mut summary.findings);
+        // A copy of the run has no operator, so a fix that is tried on one shows nothing.
+        if simulation.extensions.operator.is_none() {
+            advice::try_all(&cx, &mut summary.findings);
+        }
         summary
     }
 

@@ -1,5 +1,6 @@
 //! Searches for an order of work or a fault that breaks a property, and shrinks what it finds.
 
+mod operator;
 mod pins;
 pub mod races;
 pub mod search;
@@ -11,7 +12,7 @@ pub mod tally;
 mod trial;
 mod vary;
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use rayon::prelude::*;
 use tally::Tally;
@@ -165,8 +166,14 @@ impl Check {
             }
         }
         let was_interrupted = take_interrupt();
-        let first = tally.properties.iter().filter_map(|property| property.failing_seeds.first()).min();
-        let counterexample = first.map(|&seed| self.shrink(&baseline, seed)).transpose()?;
+        let failing: BTreeSet<u64> = tally.properties.iter().flat_map(|it| &it.failing_seeds).copied().collect();
+        let counterexample = match failing.first() {
+            None => None,
+            Some(_) if self.scenario.extensions.operator.is_some() => {
+                Some(operator::shrink(failing.iter().map(|&seed| (seed, baseline.variation(seed, &self.faults))))?)
+            }
+            Some(&seed) => Some(self.shrink(&baseline, seed)?),
+        };
         Ok(Report { check: self.clone(), tally, counterexample, was_interrupted })
     }
 

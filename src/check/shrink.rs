@@ -18,11 +18,13 @@ use crate::{
 
 /// A failure, shrunk. It displays as a short story: what it takes, what then happens and why, and what is broken.
 pub struct Counterexample {
-    seed: Option<u64>,
+    pub(super) seed: Option<u64>,
     pub(crate) scenario: Scenario,
     pub(crate) violation: Violation,
     /// Stopped at the failure. None after a panic before time zero.
     pub(crate) simulation: Option<Simulation>,
+    /// With an operator, whose runs can differ: how many repeats have failed, and of how many.
+    pub(crate) repeats: Option<(usize, usize)>,
 }
 
 impl Counterexample {
@@ -173,6 +175,6 @@ impl Shrinker {
             }
         })?;
         let Trial { simulation, violation, .. } = Trial::of(&scenario)?;
-        Ok(Counterexample { seed, scenario, simulation, violation: violation.unwrap_or(self.violation) })
+        Ok(Counterexample { seed, repeats: None, scenario, simulation, violation: violation.unwrap_or(self.violation) })
     }
 }

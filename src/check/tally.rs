@@ -100,10 +100,11 @@ impl Tally {
     pub fn new(scenario: &Scenario) -> Self {
         let built_in = Invariant::EACH.iter().map(|it| (it.name(), it.kind()));
         let closures = scenario.extensions.properties.iter().map(|it| (it.name.as_str(), it.kind));
-        let expected = scenario.compiled.expectations.iter().filter(|it| it.when == When::Always);
+        let expected = scenario.compiled.expectations.iter().filter(|it| it.is_property);
+        let kind_of = |when| if when == When::Always { PropertyKind::Always } else { PropertyKind::Eventually };
         let all = built_in
             .chain(closures)
-            .chain(expected.map(|it| (it.text(), PropertyKind::Always)))
+            .chain(expected.map(|it| (it.text(), kind_of(it.when))))
             .chain([(PANIC, PropertyKind::Always)]);
         let properties =
             all.map(|(name, when)| Property { name: name.into(), when, runs: 0, failing_seeds: Vec::new() });

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     manifest::Error,
-    simulation::{End, Scenario, Simulation},
+    simulation::{End, Scenario, Simulation, extensions::Extent},
 };
 
 /// The name under which a panic is reported.
@@ -40,6 +40,9 @@ impl Violation {
 impl Trial {
     pub fn of(scenario: &Scenario) -> Result<Self, Error> {
         let mut trial = Self::start(scenario)?;
+        if let Some(drive) = &scenario.extensions.operator {
+            trial.simulation = trial.simulation.map(|it| drive(it, Extent::ToFirstViolation)).transpose()?;
+        }
         trial.run_while(|_| true)?;
         Ok(trial)
     }
@@ -58,7 +61,10 @@ impl Trial {
         let is_safe_to_continue =
             |it: &Simulation| it.failures.iter().all(|it| it.property.is_none() || it.expectation.is_some());
         let has_panicked = self.violation.as_ref().is_some_and(|it| it.property == PANIC);
+        // A run cannot go on without its operator, which has been stopped.
+        let is_cut_off = simulation.extensions.operator.is_some() && simulation.end.is_none();
         !has_panicked
+            && !is_cut_off
             && catching(|| while is_safe_to_continue(simulation) && simulation.step() {}).is_ok()
             && matches!(simulation.end, Some(End::AtRest | End::OnlyRetries))
     }

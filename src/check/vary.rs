@@ -10,10 +10,10 @@ use crate::{
     manifest::Error,
     scenario::{
         ScenarioInputs,
-        file::{Expect, Fault, FaultKind, File, Order, VERSION, When, Written},
+        file::{Expect, Fault, FaultKind, File, Order, VERSION, Written},
         invariant,
     },
-    simulation::{Scenario, Simulation},
+    simulation::{Scenario, Simulation, extensions::OPERATOR},
 };
 
 /// A scenario prepared for a sweep. One plain run shows which controllers and times are worth a fault.
@@ -43,7 +43,7 @@ fn open_ended(file: &mut File) {
         file.fault.retain(|fault| fault.at.get() < until);
         file.load.retain(|load| load.at.get() < until);
     }
-    file.expect.retain(|expect| expect.when.0 == When::Always && expect.invariant.is_none());
+    file.expect.retain(|expect| expect.when.0.is_property && expect.invariant.is_none());
     file.expect.push(Expect { invariant: Some(invariant::ALL.into()), ..Expect::default() });
     file.version = Some(VERSION);
 }
@@ -75,6 +75,8 @@ impl Baseline {
         }
         for ((name, kind), has_written) in cluster.duties().zip(writers) {
             let weight = match () {
+                // Its runs are slow, so there are few, and nearly all of them must put it to the test.
+                () if name == OPERATOR && simulation.extensions.operator.is_some() => 250,
                 () if own.iter().any(|it| it.name == name) => 8,
                 () if has_written => 4,
                 () => usize::from(kind == "*" || cluster.server().ever().any(|object| object.kind() == kind)),

@@ -49,7 +49,7 @@ pub struct Check {
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(u64, u64)>,
     /// Try every order in which the controllers can act, instead of random seeds
-    #[arg(long, conflicts_with_all = ["seeds", "seed", "faults", "shard"])]
+    #[arg(long, conflicts_with_all = ["seeds", "seed", "faults", "shard", "operator"])]
     exhaustive: bool,
     /// Try only the orders with at most N changes from the default order
     #[arg(long, value_name = "N", requires = "exhaustive")]
@@ -57,6 +57,8 @@ pub struct Check {
     /// Change one setting, such as maxSurge=2 or image.web:2.ready_in=never
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<Setting>,
+    #[command(flatten)]
+    operator: super::operator::OperatorFlags,
     /// What to print
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -87,7 +89,7 @@ fn unless_interrupted(exit: Exit, was_interrupted: bool) -> Exit {
 
 impl Check {
     pub fn run(self, streams: &mut Streams) -> Outcome {
-        let scenario = Scenario::find(&self.scenario)?.with_settings(&self.set)?;
+        let scenario = self.operator.apply(Scenario::find(&self.scenario)?.with_settings(&self.set)?)?;
         if let Some(path) = &self.save {
             require_not_input(path, &scenario.files_read())?;
         }
@@ -106,7 +108,7 @@ impl Check {
         }
         let look = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left");
         let bar = ProgressBar::new(check.runs()).with_style(look.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        let report = check.run_with(&|| bar.inc(1));
+        let report = self.operator.side_by_side(|| check.run_with(&|| bar.inc(1)));
         bar.finish_and_clear();
         let mut report = report?;
         if let Some(seed) = self.seed {
@@ -166,7 +168,11 @@ impl Check {
         let name = path.display().to_string();
         let argument = if name.starts_with('-') { format!("./{name}") } else { name.clone() };
         let settings = self.set.iter().filter(|it| it.is_for_objects()).flat_map(|it| ["--set".into(), it.to_string()]);
-        let words: Vec<String> = ["rollsim".into(), "simulate".into(), argument].into_iter().chain(settings).collect();
+        let words: Vec<String> = ["rollsim".into(), "simulate".into(), argument]
+            .into_iter()
+            .chain(settings)
+            .chain(self.operator.words())
+            .collect();
         Ok((name, shlex::try_join(words.iter().map(String::as_str)).map_err(Error::new)?))
     }
 }

@@ -4,6 +4,7 @@ mod check;
 mod diagnose;
 mod inputs;
 mod math;
+mod operator;
 mod output;
 mod pictures;
 mod plan;

@@ -15,7 +15,7 @@ use crate::{
         watch,
     },
     scenario::Setting,
-    simulation::{Scenario, Simulation},
+    simulation::{Scenario, Simulation, extensions::Extent},
 };
 
 /// Which scenario to run, and how.
@@ -54,6 +54,7 @@ impl Choice {
 #[command(
     after_help = "Examples:\n  rollsim simulate single-replica\n  rollsim simulate web.toml --set maxUnavailable=0 --output summary\n  rollsim simulate bad-image --versus maxUnavailable=0 --plot slide.png\n  rollsim simulate web.toml --output watch | jq .cause"
 )]
+#[command(mut_arg("operator", |it| it.conflicts_with_all(["versus", "plot", "html"])))]
 pub struct Simulate {
     #[command(flatten)]
     choice: Choice,
@@ -68,6 +69,8 @@ pub struct Simulate {
     versus: Vec<Setting>,
     #[command(flatten)]
     pictures: super::pictures::Pictures,
+    #[command(flatten)]
+    operator: super::operator::OperatorFlags,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -85,7 +88,10 @@ enum Format {
 
 impl Simulate {
     pub fn run(self, streams: &mut Streams) -> Outcome {
-        let scenario = self.choice.load()?;
+        let scenario = self.operator.apply(self.choice.load()?)?;
+        if scenario.extensions.operator.is_some() && self.output == Format::Watch {
+            return Err(Error::new("--output watch does not work with --operator: watch `rollsim serve` with kubectl"));
+        }
         if !self.versus.is_empty() {
             return self.compare(&scenario, streams);
         }
@@ -94,6 +100,8 @@ impl Simulate {
         if self.output == Format::Watch {
             let mut out = std::io::BufWriter::new(std::io::stdout().lock());
             unless_closed(watch::stream(&mut simulation, &mut out).and_then(|()| out.flush()))?;
+        } else if let Some(drive) = &scenario.extensions.operator {
+            simulation = progress::during("running", || drive(simulation, Extent::ToEnd))?;
         } else {
             progress::run(&mut simulation);
         }

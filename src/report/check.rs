@@ -208,6 +208,11 @@ pub fn story(found: &Counterexample) -> String {
         text += &(text::timeline(simulation, &lines[skipped..], true) + "\n");
     }
     text += &(Tone::Red.paint(&found.violation.message) + "\n");
+    if let Some((failed, all)) = found.repeats {
+        text += &format!(
+            "It failed again in {failed} of {all} repeats. The operator runs on the real clock, so runs can differ.\n"
+        );
+    }
     let is_own = found.scenario().extensions.properties.iter().any(|it| it.name == found.property());
     let invariant = Invariant::EACH.iter().find(|it| it.name() == found.property() && !is_own);
     text + &invariant.map(|it| format!("This invariant says that {}.\n", it.promise())).unwrap_or_default()

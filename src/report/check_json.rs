@@ -47,15 +47,19 @@ pub fn search(search: &Search) -> Value {
 
 /// `saved` is the file that holds it, and the command that replays that.
 pub fn counterexample(found: &Counterexample, saved: Option<&(String, String)>) -> Value {
-    json!({
-        "seed": found.seed(),
-        "property": found.property(),
-        "message": found.violation.message,
-        "size": found.size(),
-        "story": found.to_string(),
-        "file": saved.map(|it| &it.0),
-        "replay": saved.map(|it| &it.1),
-    })
+    let mut json = json!({
+    "seed": found.seed(),
+            "property": found.property(),
+            "message": found.violation.message,
+            "size": found.size(),
+            "story": found.to_string(),
+            "file": saved.map(|it| &it.0),
+            "replay": saved.map(|it| &it.1),
+    });
+    if let Some((failed, runs)) = found.repeats {
+        json["repeats"] = json!({"runs": runs, "failed": failed});
+    }
+    json
 }
 
 fn seconds(millis: i64) -> Value {

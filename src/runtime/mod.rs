@@ -14,6 +14,8 @@ mod worker;
 pub use cluster::{Choice, Cluster};
 pub use context::Context;
 pub use controller::{Change, Controller, Queue};
+#[cfg(feature = "serve")]
+pub use informer::Informer;
 pub use objects::Objects;
 pub use process::{Answer, Process, ProcessLog};
 pub use worker::{ActiveFaults, QueueOptions, Timers};

@@ -8,10 +8,12 @@ use super::{
     file::{Expect, File, When},
     invariant::InvariantSet,
     mistake::Mistake,
+    subjects::Subjects,
 };
 use crate::{
-    api::{Kind, Object, Text, Truth, catalog},
+    api::{Kind, Object, Quantity, Text, Truth, catalog},
     apiserver::Store,
+    clients::jsonpath::Path,
     words::not_among,
     workloads::{Outcome, by_role},
 };
@@ -44,7 +46,11 @@ impl Reference {
 #[derive(Clone, Debug)]
 pub struct Expectation {
     pub when: When,
+    /// `check` tests it on every run.
+    pub is_property: bool,
     pub object: Option<Reference>,
+    /// In the place of `object`, for what a reference cannot name.
+    pub subjects: Option<Subjects>,
     pub claim: Claim,
     /// As it was written.
     pub text: String,
@@ -58,6 +64,18 @@ pub enum Claim {
         figure: Figure,
         allowed: &'static [Ordering],
         number: i64,
+    },
+    /// How many objects of a type there are.
+    Objects {
+        allowed: &'static [Ordering],
+        number: usize,
+    },
+    /// The same for each value at a path in the object.
+    Field {
+        path: Path,
+        text: String,
+        allowed: &'static [Ordering],
+        value: String,
     },
     Outcome {
         outcome: Outcome,
@@ -131,15 +149,23 @@ const COMPARISONS: [(&str, &[Ordering]); 7] = {
 impl Expectation {
     pub(super) fn compile(expect: &Expect, file: &File) -> Result<Self, Mistake> {
         if let Some(name) = &expect.invariant {
-            let when = if expect.when.0 == When::Always { expect.when } else { Default::default() };
+            let when = if expect.when.0.when == When::Always { expect.when } else { Default::default() };
             if *expect != (Expect { invariant: Some(name.clone()), when, ..Expect::default() }) {
                 return Err(("invariant", "an invariant is about the whole run, and takes no other key".into()));
             }
             let claim = Claim::Invariants(InvariantSet::named(name).map_err(|problem| ("invariant", problem))?);
-            return Ok(Self { when: When::End, object: None, claim, text: name.clone() });
+            return Ok(Self {
+                when: When::End,
+                is_property: false,
+                object: None,
+                subjects: None,
+                claim,
+                text: name.clone(),
+            });
         }
-        let object =
-            expect.object.as_deref().map(|text| Reference::parse(text, expect.namespace.as_deref())).transpose()?;
+        let subjects = Subjects::of(expect)?;
+        let object = expect.object.as_deref().filter(|_| subjects.is_none());
+        let object = object.map(|text| Reference::parse(text, expect.namespace.as_deref())).transpose()?;
         let (claim, text) = match (&expect.that, &expect.condition, &expect.event, &expect.output) {
             (Some(that), None, None, None) => (comparison(that).map_err(|problem| ("that", problem))?, that.clone()),
             (None, Some(text), None, None) => {
@@ -171,9 +197,17 @@ impl Expectation {
                 ));
             }
         };
-        misfit(expect, file, &claim, object.as_ref()).map_err(|(key, problem)| (key, problem.into()))?;
-        let text = expect.object.as_ref().map_or(text.clone(), |object| format!("{object}: {text}"));
-        Ok(Self { when: expect.when.0, object, claim, text })
+        if matches!(claim, Claim::Objects { .. }) && subjects.as_ref().is_none_or(|it| it.name.is_some()) {
+            return Err(("that", "`count` goes with an `object` that is a type, such as \"deployments\"".into()));
+        }
+        let of_subjects = subjects.as_ref().map(|it| it.built_in.map_or(Kind::Other, |entry| entry.kind));
+        misfit(expect, file, &claim, object.as_ref().map(|it| it.kind.kind).or(of_subjects))
+            .map_err(|(key, problem)| (key, problem.into()))?;
+        let text = expect.object.as_ref().map_or(text.clone(), |object| match &expect.selector {
+            Some(selector) => format!("{object} with {selector}: {text}"),
+            None => format!("{object}: {text}"),
+        });
+        Ok(Self { when: expect.when.0.when, is_property: expect.when.0.is_property, object, subjects, claim, text })
     }
 
     pub fn text(&self) -> &str {
@@ -189,7 +223,7 @@ impl Expectation {
     pub fn needs_history(&self) -> bool {
         let is_set = |it: &Reference| matches!(it.kind.kind, Kind::ReplicaSet | Kind::ReplicationController);
         match self.claim {
-            Claim::Count { figure: Figure::Created | Figure::Deleted, .. } => self.object.as_ref().is_some_and(is_set),
+            Claim::Count { figure: Figure::Created | Figure::Deleted, .. } => self.object.as_ref().is_none_or(is_set),
             Claim::Count { figure, .. } => figure.is_of_service(),
             ref claim => matches!(claim, Claim::Event { .. } | Claim::Output { .. }),
         }
@@ -197,13 +231,8 @@ impl Expectation {
 }
 
 /// Refuses keys that do not go together.
-fn misfit(
-    expect: &Expect,
-    file: &File,
-    claim: &Claim,
-    object: Option<&Reference>,
-) -> Result<(), (&'static str, &'static str)> {
-    match (claim, expect.when.0) {
+fn misfit(expect: &Expect, file: &File, claim: &Claim, kind: Option<Kind>) -> Result<(), (&'static str, &'static str)> {
+    match (claim, expect.when.0.when) {
         (_, When::At(time)) if file.until.is_some_and(|until| time >= until.get()) => {
             Err(("when", "this time is not before `until`, so it would never be checked"))
         }
@@ -211,12 +240,12 @@ fn misfit(
             Err(("when", "an event, an output or an outcome is expected at a time or at the end, not always"))
         }
         (Claim::Output { .. }, _) => Ok(()),
-        _ if object.is_none() => Err(("", "this expectation needs an `object`, such as \"deployment/web\"")),
-        (Claim::Count { figure, .. }, _) if figure.is_of_service() => match object.map(|it| it.kind.kind) {
+        _ if kind.is_none() => Err(("", "this expectation needs an `object`, such as \"deployment/web\"")),
+        (Claim::Count { figure, .. }, _) if figure.is_of_service() => match kind {
             Some(Kind::Service) => Ok(()),
             _ => Err(("object", "only a Service has `failed_requests` and an `outage`")),
         },
-        (Claim::Count { .. } | Claim::Outcome { .. }, _) if object.is_some_and(|it| !it.kind.kind.is_workload()) => {
+        (Claim::Count { .. } | Claim::Outcome { .. }, _) if kind.is_some_and(|it| !it.is_workload()) => {
             Err(("object", "only a workload has counts and an outcome"))
         }
         _ if expect.step.is_some() || expect.message.is_some() && expect.event.is_none() => {
@@ -230,11 +259,30 @@ fn comparison(text: &str) -> Result<Claim, String> {
     if matches!(text.trim(), "exists" | "gone") {
         return Ok(Claim::Exists(text.trim() == "exists"));
     }
-    let split =
-        |(sign, allowed)| text.split_once::<&str>(sign).map(|(left, right)| (left.trim(), sign, allowed, right.trim()));
+    // A filter in a path has signs of its own, in brackets.
+    let mut depth = 0;
+    let at = text.find(|sign| {
+        depth += i32::from(sign == '[') - i32::from(sign == ']');
+        depth == 0 && "<>=!".contains(sign)
+    });
+    let (left, rest) = text.split_at(at.unwrap_or(text.len()));
+    let split = |(sign, allowed)| Some((left.trim(), sign, allowed, rest.strip_prefix::<&str>(sign)?.trim()));
     let split = COMPARISONS.into_iter().find_map(split);
     let (left, sign, allowed, right) =
         split.ok_or(format!("{text:?} is not a comparison such as \"available >= 3\", nor \"exists\" or \"gone\""))?;
+    if left == "count" {
+        return Ok(Claim::Objects {
+            allowed,
+            number: right.parse().map_err(|_| format!("{right:?} is not a whole number"))?,
+        });
+    }
+    if left.contains(['.', '[']) {
+        let value = right.trim_matches(['"', '\'']);
+        if sign.contains(['<', '>']) && value.parse::<Quantity>().is_err() {
+            return Err(format!("{right:?} is not a number, so it can be compared only with == or !="));
+        }
+        return Ok(Claim::Field { path: left.parse()?, text: left.into(), allowed, value: value.into() });
+    }
     if left == "outcome" && !sign.contains(['<', '>']) {
         let outcome =
             serde_json::from_value(right.into()).map_err(|error| super::file::with_suggestion(&error.to_string()))?;
@@ -242,7 +290,7 @@ fn comparison(text: &str) -> Result<Claim, String> {
     }
     let figure = Figure::from_str(left, false).map_err(|_| {
         let names: Vec<String> = Figure::value_variants().iter().map(Figure::to_string).collect();
-        not_among("figure", left, names.iter().map(String::as_str).chain(["outcome"]))
+        not_among("figure", left, names.iter().map(String::as_str).chain(["outcome", "count"]))
     })?;
     let number = match right.parse::<u32>() {
         Ok(seconds) if figure.is_duration() => i64::from(seconds) * 1000,

@@ -14,7 +14,7 @@ use crate::{
     words::not_among,
 };
 
-pub use super::written::{Length, When, Written};
+pub use super::written::{Length, Timing, When, Written};
 
 /// The newest version of the format.
 pub const VERSION: u32 = 1;
@@ -261,13 +261,15 @@ tables! {
 
     /// Something that must hold: one of `that`, `condition`, `event`, `output` and `invariant`.
     pub struct Expect {
-        /// "always", "end" or a time. By default "end".
+        /// "always", "eventually", "end" or a time. By default "end".
         #[serde(default, skip_serializing_if = "is_zero")]
-        pub when: Written<When>,
-        /// As in "deployment/web" or "rs/web@old".
+        pub when: Written<Timing>,
+        /// As in "deployment/web" or "rs/web@old", or every object of a type, as in "deployments".
         pub object: Option<String>,
         pub namespace: Option<String>,
-        /// A comparison such as "available >= 3" or "outcome == complete", or "exists" or "gone".
+        /// Narrows a type by labels, as in "app=web".
+        pub selector: Option<String>,
+        /// A comparison such as "available >= 3", "count <= 1", "status.phase == Ready" or "outcome == complete", or "exists" or "gone".
         pub that: Option<String>,
         /// As in "Available=True" or "Progressing=False:ProgressDeadlineExceeded".
         pub condition: Option<String>,

@@ -13,6 +13,7 @@ mod secrets;
 mod setting;
 mod short_form;
 mod start;
+mod subjects;
 mod written;
 
 pub use built_in::{built_in_text, built_ins};
@@ -23,3 +24,4 @@ pub use mistake::error_in;
 pub use nodes::MAX_NODES;
 pub use setting::Setting;
 pub use start::admit;
+pub use subjects::Subjects;

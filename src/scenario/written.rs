@@ -103,7 +103,7 @@ impl FromStr for When {
             "end" => Ok(Self::End),
             _ => parse_duration(text)
                 .map(Self::At)
-                .map_err(|_| format!("{text:?} is not \"always\", \"end\" or a time such as \"30s\"")),
+                .map_err(|_| format!("{text:?} is not \"always\", \"eventually\", \"end\" or a time such as \"30s\"")),
         }
     }
 }
@@ -115,5 +115,28 @@ impl fmt::Display for When {
             Self::End => f.write_str("end"),
             Self::At(time) => Length(*time).fmt(f),
         }
+    }
+}
+
+/// The key `when`: the moments at which an expectation is judged, and whether `check` judges it too.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Timing {
+    pub when: When,
+    /// It is meant for every order of work and under any faults. That tells "eventually" from "end".
+    pub is_property: bool,
+}
+
+impl FromStr for Timing {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let when = if text == "eventually" { When::End } else { text.parse()? };
+        Ok(Self { when, is_property: matches!(text, "always" | "eventually") })
+    }
+}
+
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.is_property && self.when == When::End { f.write_str("eventually") } else { self.when.fmt(f) }
     }
 }

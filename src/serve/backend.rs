@@ -12,14 +12,16 @@ use tokio::sync::Notify;
 use super::{
     clock::{Clock, Pace},
     events::Events,
+    link::{Fate, Link},
     watch_cache::WatchCache,
 };
 use crate::{
-    analysis::why,
+    analysis,
     api::{ApiError, StatusReason, Time, human_duration},
     apiserver::{
         Actor, ApiServer, Write,
-        rest::{self, Resource, Written},
+        rest::{self, Resource, Target, Written},
+        why,
     },
     clients::Curl,
     manifest::Error,
@@ -51,6 +53,8 @@ pub struct Backend {
     /// Wakes the task that follows the clock, when a timer has been set for before `alarm`.
     pub earlier_timer: Rc<Notify>,
     pub alarm: Option<Time>,
+    /// It is there if the only client is an operator under test. That one's driver then moves the clock.
+    pub link: Option<Link>,
     requests: RequestSteps,
     has_forgotten: bool,
     notes: Notes,
@@ -73,6 +77,7 @@ impl Backend {
             recording,
             earlier_timer: Rc::default(),
             alarm: None,
+            link: None,
             requests: RequestSteps::default(),
             has_forgotten: false,
             notes,
@@ -122,13 +127,48 @@ impl Backend {
 
     /// Brings the simulation up to the clock. If it cannot keep up, the clock waits for it.
     pub fn catch_up(&mut self) {
+        if self.link.is_some() {
+            return;
+        }
         if !self.run_toward(self.clock.now()) || self.simulation.limit().is_some() {
             self.clock.set(self.now());
         }
     }
 
+    /// Lets the controllers finish their work of this instant, and starts no step.
+    pub fn settle(&mut self) {
+        while !self.simulation.cluster.is_settled() && self.simulation.step() {}
+        self.publish();
+    }
+
     /// Carries out a write, and lets the controllers answer it.
     pub fn write(&mut self, write: rest::Write) -> Result<Written, ApiError> {
+        let now = self.now();
+        match self.link.as_mut().map(|link| (link.actor, link.fate_of(&write, now))) {
+            None => self.write_as_step(write),
+            Some((actor, Fate::Answered)) => self.write_as_operator(actor, write),
+            Some((_, Fate::Refused(error))) => Err(error),
+            Some((actor, Fate::Unanswered(error))) => {
+                let _ = self.write_as_operator(actor, write);
+                Err(error)
+            }
+        }
+    }
+
+    fn write_as_operator(&mut self, actor: Actor, write: rest::Write) -> Result<Written, ApiError> {
+        self.check_size(actor, &write)?;
+        let writes_before = self.server().journal().len();
+        let written = self.send(actor, write);
+        if self.server().journal().len() > writes_before {
+            self.settle();
+            if let Some(link) = &mut self.link {
+                link.stir();
+            }
+        }
+        written
+    }
+
+    fn write_as_step(&mut self, write: rest::Write) -> Result<Written, ApiError> {
         let path = if self.requests.len() < MOST_TITLES { write.target.path() } else { write.target.resource.path() };
         let actor = self.simulation.actor_for(&mut self.requests, rest::title(&write.agent, write.method, &path));
         let at = Some(self.simulation.elapsed().into());
@@ -156,6 +196,13 @@ impl Backend {
     fn send(&mut self, actor: Actor, write: rest::Write) -> Result<Written, ApiError> {
         self.simulation.cluster.with_client(actor, |client| {
             let (writes_before, chooser) = (client.server.journal().len(), client.server.chooser.clone());
+            // A step's title says this already.
+            if let Actor::Controller(_) = actor {
+                let Target { resource, subresource, .. } = &write.target;
+                let is_routine = subresource == "status" || resource.is_among(&["Event", "Lease"]);
+                let request = why!("the operator sent {} {}", write.method.to_string(), write.target.path());
+                client.why = if is_routine { request } else { request.notable() };
+            }
             let written = write.send(client);
             // What changes nothing is not saved, so it must not use up names or uids that a replay would draw.
             if client.server.journal().len() == writes_before {
@@ -190,7 +237,11 @@ impl Backend {
             if rest::is_event(write.object.group_kind()) {
                 self.events.push(self.cache.events(), &write.object, write.removed);
             } else {
-                self.cache.holding(&write.object).push(write.object, write.removed);
+                let (kind, history) = (write.object.built_in_kind(), self.cache.holding(&write.object));
+                history.push(write.object, write.removed);
+                if let Some(link) = self.link.as_mut().filter(|_| history.is_followed) {
+                    history.delay_last(link.arrival(kind, server.now()));
+                }
             }
         }
         self.events.follow(self.cache.events(), server, &removed);
@@ -199,7 +250,10 @@ impl Backend {
         }
         let kept = WRITES_KEPT + WRITES_EACH * server.store().len();
         let is_full = server.journal().all().len() > 2 * kept;
-        if (is_full || server.recorded_events().len() > 2 * kept) && self.simulation.cluster.is_settled() {
+        if (is_full || server.recorded_events().len() > 2 * kept)
+            && self.simulation.cluster.is_settled()
+            && self.link.is_none()
+        {
             self.has_forgotten |= server.journal().all().len() > kept;
             self.simulation.forget_all_but(kept);
             self.events.seen = 0;
@@ -216,10 +270,10 @@ impl Backend {
 
     /// What `rollsim why` says about an object, which is named as for that command.
     pub fn why(&self, object: &str) -> Result<String, Error> {
-        let id = why::find(&self.simulation, object)?;
+        let id = analysis::why::find(&self.simulation, object)?;
         // Findings come with fixes, which are tried by running the scenario again. That knows nothing of clients.
         let is_scenario = self.requests.len() == 0 && !self.has_forgotten;
-        let explain = if is_scenario { why::explain } else { why::causes };
+        let explain = if is_scenario { analysis::why::explain } else { analysis::why::causes };
         let mut text = report::style::unpainted(&report::why::text(&explain(&self.simulation, id)));
         if let Some(oldest) = self.server().journal().all().first().filter(|_| self.has_forgotten) {
             let time = human_duration(oldest.time - self.simulation.start());

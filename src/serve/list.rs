@@ -109,7 +109,9 @@ pub fn page(backend: &mut Backend, target: &Target, query: &Query) -> Result<Pag
         None | Some(0) => Continue::read(token)?,
         Some(_) => return Err(bad_request("specifying resource version is not allowed when using continue")),
     };
-    let objects = backend.cache.of(&target.resource).at(version).map_err(|oldest| match token {
+    let history = backend.cache.of(&target.resource);
+    history.is_followed = true;
+    let objects = history.at(version).map_err(|oldest| match token {
         "" => too_old(version, oldest),
         _ => ApiError::new(StatusReason::Expired, "the continue token is too old: start a new list without it"),
     })?;

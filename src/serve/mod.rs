@@ -14,9 +14,12 @@ mod http;
 #[cfg(unix)]
 mod interrupts;
 mod kubeconfig;
+mod link;
 mod list;
 mod objects;
 mod openapi;
+#[cfg(unix)]
+mod operator;
 mod protobuf;
 
 mod reviews;
@@ -43,6 +46,8 @@ use credentials::Credentials;
 pub use interrupts::Interrupts;
 pub use kubeconfig::write_kubeconfig;
 
+#[cfg(unix)]
+pub use operator::Operator;
 use tokio::{
     runtime,
     sync::mpsc,
@@ -117,18 +122,7 @@ impl Server {
     }
 
     fn launch(simulation: Simulation, recording: Option<File>, options: Options) -> Result<Self, Error> {
-        let port = options.port;
-        let cannot_listen = |error| Error::new(format!("cannot listen on 127.0.0.1:{port}: {error}"));
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(cannot_listen)?;
-        listener.set_nonblocking(true).map_err(cannot_listen)?;
-        let address = listener.local_addr().map_err(cannot_listen)?;
-        let runtime = runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_listen)?;
-        let listener = {
-            let _inside = runtime.enter();
-            tokio::net::TcpListener::from_std(listener).map_err(cannot_listen)?
-        };
-        let credentials =
-            Credentials::generate().map_err(|it| Error::new(format!("cannot make a certificate: {it}")))?;
+        let Endpoint { runtime, listener, credentials, address } = Endpoint::open(options.port)?;
         let kubeconfig = credentials.kubeconfig(address);
         let (jobs, mut queue) = mpsc::unbounded_channel::<Job>();
         let serve = move || {
@@ -143,7 +137,7 @@ impl Server {
         };
         // As much stack as a main thread has, on which the simulation runs otherwise.
         let thread = thread::Builder::new().name(format!("serve {address}")).stack_size(8 << 20).spawn(serve);
-        Ok(Self { address, kubeconfig, jobs: Some(jobs), thread: Some(thread.map_err(cannot_listen)?) })
+        Ok(Self { address, kubeconfig, jobs: Some(jobs), thread: Some(thread.map_err(Error::new)?) })
     }
 
     /// A kubeconfig in YAML, with the address, the certificate authority and the token.
@@ -201,6 +195,31 @@ impl Drop for Server {
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
+    }
+}
+
+/// A port that is listened on, with what it takes to serve it.
+struct Endpoint {
+    runtime: runtime::Runtime,
+    listener: tokio::net::TcpListener,
+    credentials: Credentials,
+    address: SocketAddr,
+}
+
+impl Endpoint {
+    fn open(port: u16) -> Result<Self, Error> {
+        let cannot_listen = |error| Error::new(format!("cannot listen on 127.0.0.1:{port}: {error}"));
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(cannot_listen)?;
+        listener.set_nonblocking(true).map_err(cannot_listen)?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+        let runtime = runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_listen)?;
+        let listener = {
+            let _inside = runtime.enter();
+            tokio::net::TcpListener::from_std(listener).map_err(cannot_listen)?
+        };
+        let credentials =
+            Credentials::generate().map_err(|it| Error::new(format!("cannot make a certificate: {it}")))?;
+        Ok(Self { runtime, listener, credentials, address })
     }
 }
 

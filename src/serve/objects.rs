@@ -131,7 +131,7 @@ fn send(backend: &mut Backend, mut write: Write) -> Result<Written, ApiError> {
     match target.find(backend.server()) {
         Ok(stored) => {
             if let Some(version) = write.body.pointer_mut("/metadata/resourceVersion")
-                && *version == event.number().to_string()
+                && version.as_str().and_then(|it| it.parse().ok()) == Some(event.number())
             {
                 *version = json!(stored.meta.resource_version.to_string());
             }

@@ -34,7 +34,10 @@ pub fn is_public(path: &str) -> bool {
 }
 
 pub async fn answer(backend: &Shared, request: Request) -> Result<Reply, ApiError> {
-    if request.head.uri.path() == "/rollsim/clock" {
+    if let Some(link) = &mut backend.borrow_mut().link {
+        link.hear(request.head.method.as_str(), request.head.uri.path());
+    }
+    if request.head.uri.path() == "/rollsim/clock" && backend.borrow().link.is_none() {
         return clock(backend, &request).await;
     }
     let mut reply = guarded(|| {

@@ -43,6 +43,8 @@ struct Watch {
     marks_initial_end: bool,
     cursor: Cursor,
     has_ended: bool,
+    /// For an operator under test: what counts its open watches, and how often they had been broken at the start.
+    linked: Option<(Rc<()>, u32)>,
 }
 
 pub fn start(shared: &Shared, request: &Request, target: &Target, query: &Query) -> Result<Reply, ApiError> {
@@ -54,6 +56,7 @@ pub fn start(shared: &Shared, request: &Request, target: &Target, query: &Query)
     let timeout = query.number("timeoutSeconds")?.filter(|&seconds| seconds > 0);
     let timeout = timeout.map_or(LONGEST, |seconds| Duration::from_secs(seconds as u64).min(LONGEST));
     let history = backend.cache.of(&target.resource);
+    history.is_followed = true;
     let (initial, from) = if send_initial.unwrap_or(asked.is_none()) {
         list::check_reached(asked, current)?;
         (history.objects.values().cloned().collect(), current)
@@ -68,6 +71,7 @@ pub fn start(shared: &Shared, request: &Request, target: &Target, query: &Query)
         marks_initial_end: send_initial == Some(true) && wants_bookmarks,
         cursor: history.cursor(from),
         has_ended: false,
+        linked: backend.link.as_ref().map(|link| (link.watches.clone(), link.breaks)),
     };
     let (stream, reply) = request.stream();
     spawn_local(watch.run(shared.clone(), stream, Instant::now() + timeout, wants_bookmarks));
@@ -123,7 +127,12 @@ impl Watch {
         }
         let current = backend.version(&self.resource);
         let server = backend.simulation.cluster.server();
-        let changes = match backend.cache.of(&self.resource).since(self.cursor.get()) {
+        let changes = match backend.link.as_ref().zip(self.linked.as_ref()) {
+            Some((link, _)) if link.faults.watch_broken => return chunk,
+            Some((link, (_, breaks))) if link.breaks > *breaks => Err(current),
+            _ => backend.cache.of(&self.resource).since(self.cursor.get()),
+        };
+        let changes = match changes {
             Ok(changes) => changes,
             Err(oldest) => {
                 let status = status::of(&list::too_old(self.cursor.get(), oldest));
@@ -133,7 +142,7 @@ impl Watch {
             }
         };
         for change in changes {
-            if chunk.len() >= CHUNK {
+            if chunk.len() >= CHUNK || change.arrives > server.now() {
                 return chunk;
             }
             if let Some((event, version)) = self.event_of(change) {

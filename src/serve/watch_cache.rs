@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 
 use crate::{
-    api::{GroupKind, Object, Text},
+    api::{GroupKind, Object, Text, Time},
     apiserver::rest::{EVENT, Resource},
 };
 
@@ -44,6 +44,8 @@ impl Version {
 }
 
 pub struct Change {
+    /// No watch sends it before this time. Only an operator under test has to wait.
+    pub arrives: Time,
     pub before: Option<Rc<Version>>,
     pub after: Rc<Version>,
     pub removed: bool,
@@ -83,6 +85,8 @@ pub type Cursor = Rc<Cell<u64>>;
 #[derive(Default)]
 pub struct History {
     pub objects: Objects,
+    /// A client has listed or watched it.
+    pub is_followed: bool,
     /// Wakes the watches.
     pub changed: Rc<Notify>,
     changes: VecDeque<Change>,
@@ -97,9 +101,22 @@ impl History {
     pub fn push(&mut self, object: Arc<Object>, removed: bool) {
         let (key, after) = (key_of(&object), Version::new(object));
         let before = if removed { self.objects.remove(&key) } else { self.objects.insert(key, after.clone()) };
-        self.changes.push_back(Change { before, after, removed, weight: 0, parting: OnceCell::new() });
+        self.changes.push_back(Change {
+            arrives: Time::default(),
+            before,
+            after,
+            removed,
+            weight: 0,
+            parting: OnceCell::new(),
+        });
         self.add_weight(LEAST_WEIGHT);
         self.changed.notify_waiters();
+    }
+
+    pub fn delay_last(&mut self, arrives: Time) {
+        if let Some(last) = self.changes.back_mut() {
+            last.arrives = arrives;
+        }
     }
 
     /// Counts some bytes against the last change, and drops what the history then has no room for.

@@ -1,12 +1,14 @@
 //! What an expectation finds in a run.
 
-use std::{cmp::Ordering, time::Duration};
+use std::{cmp::Ordering, sync::Arc, time::Duration};
 
 use super::{Failure, Simulation};
 use crate::{
-    api::{Kind, Object, annotation::REVISION, human_duration},
+    api::{Kind, Object, Quantity, annotation::REVISION, human_duration},
     apiserver::WriteKind,
-    scenario::{Claim, Expectation, Figure, Reference, file::When},
+    clients::jsonpath::plain,
+    scenario::{Claim, Expectation, Figure, Reference, Subjects, file::When},
+    words::list,
     workloads::workload_of,
 };
 
@@ -21,10 +23,42 @@ pub enum Verdict {
 
 impl Expectation {
     pub fn judge(&self, simulation: &Simulation) -> Verdict {
+        match &self.subjects {
+            Some(subjects) => self.judge_all(simulation, subjects),
+            None => self.judge_one(simulation, self.object.as_ref().and_then(|it| it.find(simulation.cluster.store()))),
+        }
+    }
+
+    /// `count` counts them. Any other claim needs at least one, and must hold for each.
+    fn judge_all(&self, simulation: &Simulation, subjects: &Subjects) -> Verdict {
+        let Some(objects) = subjects.find(simulation.cluster.server()) else {
+            return Verdict::Early("the cluster has no such kind");
+        };
+        if let Claim::Objects { allowed, number } = self.claim {
+            let names = list(objects.iter().map(|it| it.short_path()));
+            return match objects.len() {
+                seen if allowed.contains(&seen.cmp(&number)) => Verdict::Holds,
+                0 => Verdict::Fails("there was none".into()),
+                seen => Verdict::Fails(format!("the count was {seen}: {names}")),
+            };
+        }
+        let mut verdict = if objects.is_empty() { self.judge_one(simulation, None) } else { Verdict::Holds };
+        for object in objects {
+            match self.judge_one(simulation, Some(object.clone())) {
+                Verdict::Holds => {}
+                Verdict::Fails(seen) if subjects.name.is_some() => return Verdict::Fails(seen),
+                Verdict::Fails(seen) => return Verdict::Fails(format!("for {} {seen}", object.short_path())),
+                early => verdict = early,
+            }
+        }
+        verdict
+    }
+
+    fn judge_one(&self, simulation: &Simulation, live: Option<Arc<Object>>) -> Verdict {
         let verdict =
             |holds: bool, seen: &dyn Fn() -> String| if holds { Verdict::Holds } else { Verdict::Fails(seen()) };
         let server = simulation.cluster.server();
-        let live = self.object.as_ref().and_then(|reference| reference.find(server.store()));
+
         let former = || {
             let Reference { kind, namespace, name } = self.object.as_ref()?;
             let gauged = simulation.metrics.all().iter().filter_map(|metrics| server.known(metrics.workload));
@@ -35,7 +69,7 @@ impl Expectation {
         };
         match (&self.claim, live.clone().or_else(former)) {
             // The monitor reports these as they happen.
-            (Claim::Invariants(_), _) => Verdict::Holds,
+            (Claim::Invariants(_) | Claim::Objects { .. }, _) => Verdict::Holds,
             (Claim::Exists(wanted), _) => {
                 verdict(live.is_some() == *wanted, &|| if *wanted { "it does not" } else { "it exists" }.into())
             }
@@ -76,13 +110,39 @@ impl Expectation {
                     _ => format!("{figure} was {seen}"),
                 })
             }
+            (Claim::Field { .. }, _) if live.is_none() => Verdict::Early("there is no such object"),
+            (Claim::Field { path, text, allowed, value }, Some(object)) => {
+                let json = object.encode();
+                let mut found: Vec<String> = path.select(&json).into_iter().map(plain).collect();
+                // Kubernetes leaves out a count that is zero, and a switch that is off.
+                if found.is_empty() && (value == "false" || value.parse::<Quantity>().is_ok()) {
+                    found.push(if value == "false" { "false" } else { "0" }.into());
+                }
+                match found.iter().find(|seen| !compares(seen, allowed, value)) {
+                    _ if found.is_empty() && !compares("", allowed, value) => Verdict::Early("it has no such field"),
+                    None => Verdict::Holds,
+                    Some(_) if object.kind() == "Secret" => Verdict::Fails(format!("{text} had another value")),
+                    Some(seen) => Verdict::Fails(format!("{text} was {seen}")),
+                }
+            }
             (Claim::Outcome { outcome, equal }, Some(object)) => {
                 let seen = simulation.outcome_of(object.id);
                 verdict((seen == *outcome) == *equal, &|| format!("it was {seen}"))
             }
             (Claim::Condition { name, status, reason }, Some(object)) => {
                 let of_pod = object.pod().filter(|_| name == "Ready").map(|pod| (pod.status.ready.into(), ""));
-                match of_pod.or_else(|| object.conditions()?.get(name).map(|it| (it.status, it.reason.as_str()))) {
+                let of_custom = || {
+                    let found =
+                        object.untyped("status")["conditions"].as_array()?.iter().find(|it| it["type"] == *name)?;
+                    Some((
+                        serde_json::from_value(found["status"].clone()).ok()?,
+                        found["reason"].as_str().unwrap_or_default(),
+                    ))
+                };
+                match of_pod
+                    .or_else(|| object.conditions()?.get(name).map(|it| (it.status, it.reason.as_str())))
+                    .or_else(of_custom)
+                {
                     Some((seen, why)) => {
                         verdict(seen == *status && reason.as_ref().is_none_or(|it| it == why), &|| {
                             format!("it was {name}={seen}:{why}")
@@ -104,13 +164,23 @@ impl Expectation {
     pub fn failure(&self, index: usize, time: Duration, seen: &str) -> Failure {
         let when = match self.when {
             When::Always => "always ",
+            When::End if self.is_property => "eventually ",
             When::End | When::At(_) => "",
         };
         let (property, message) = (
-            Some(&self.text).filter(|_| self.when == When::Always).cloned(),
+            Some(&self.text).filter(|_| self.is_property).cloned(),
             format!("expected {when}{}, but {seen}", self.text),
         );
         Failure { time, expectation: Some(index), property, message }
+    }
+}
+
+/// Numbers and quantities compare by their amounts, and anything else as text, which is only equal or not.
+fn compares(seen: &str, allowed: &[Ordering], wanted: &str) -> bool {
+    match (seen.parse::<Quantity>(), wanted.parse::<Quantity>()) {
+        (Ok(seen), Ok(wanted)) => allowed.contains(&seen.milli.cmp(&wanted.milli)),
+        _ if seen == wanted => allowed.contains(&Ordering::Equal),
+        _ => allowed == [Ordering::Less, Ordering::Greater],
     }
 }
 

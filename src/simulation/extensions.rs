@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Scenario, Simulation};
+use super::{Action, Scenario, Simulation, serving::Absent};
 use crate::{
+    api::Time,
+    manifest::Error,
     runtime::{Cluster, Controller, QueueOptions},
     scenario::invariant::PropertyKind,
 };
@@ -12,6 +14,20 @@ use crate::{
 pub struct Extensions {
     pub controllers: Vec<UserController>,
     pub properties: Vec<Property>,
+    /// Takes the place of [`Simulation::step`] when one of the controllers is another program.
+    pub operator: Option<OperatorDriver>,
+}
+
+/// The name of the controller that is another program.
+pub const OPERATOR: &str = "operator";
+
+/// Runs a simulation that has just started, together with that program.
+pub type OperatorDriver = Arc<dyn Fn(Simulation, Extent) -> Result<Simulation, Error> + Send + Sync>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    ToEnd,
+    ToFirstViolation,
 }
 
 #[derive(Clone)]
@@ -74,8 +90,26 @@ impl Scenario {
         self.with_property(Property { name: name.into(), kind: PropertyKind::Sometimes, holds: Arc::new(holds) })
     }
 
+    /// Adds a controller that is another program. In the simulation it has only a name, so that it can suffer faults.
+    pub(crate) fn with_operator(self, driver: OperatorDriver) -> Self {
+        let mut scenario = self.with_controller(Absent(OPERATOR));
+        Arc::make_mut(&mut scenario.extensions).operator = Some(driver);
+        scenario
+    }
+
     fn with_property(mut self, property: Property) -> Self {
         Arc::make_mut(&mut self.extensions).properties.push(property);
         self
+    }
+}
+
+impl Simulation {
+    pub(crate) fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// Keeps the clock from passing this time without a stop, and the run from ending before it.
+    pub(crate) fn stop_at(&mut self, time: Time) {
+        self.actions.insert((time, Action::Pause));
     }
 }

@@ -3,6 +3,7 @@
 
 mod api_server;
 mod deployment_config;
+mod expectations;
 mod kubelet;
 mod latency;
 mod neighbours;

@@ -18,13 +18,13 @@ use crate::{Client, DEPLOYMENTS, MAPS, deployment};
 const SECRETS: &str = "/api/v1/namespaces/default/secrets";
 
 /// The program in a folder of its own, which is also its home.
-fn rollsim(folder: &TempDir, line: &str) -> Command {
+pub fn rollsim(folder: &TempDir, line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rollsim"));
     command.args(shlex::split(line).unwrap()).current_dir(folder).env("HOME", folder.path());
     command
 }
 
-fn run(folder: &TempDir, line: &str) -> (Option<i32>, String, String) {
+pub fn run(folder: &TempDir, line: &str) -> (Option<i32>, String, String) {
     let Output { status, stdout, stderr } = rollsim(folder, line).output().unwrap();
     (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
 }

@@ -5,6 +5,7 @@ mod client;
 mod command;
 mod exchanges;
 mod history;
+mod operator;
 mod safety;
 
 use client::Client;

@@ -49,10 +49,12 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
     let mut gaps: Vec<Gap> = Vec::new();
     let mut gap = |holds: bool, field: &str, gap: &str| gaps.extend(holds.then(|| (field.into(), gap.into())));
     let kind = object.kind();
+    // An operator under test is taken to be the controller of the custom kinds.
+    let lacks_operator = cx.now.extensions.operator.is_none();
     match &object.body {
         Body::Other(_) if catalog::by_kind(kind).is_none() || catalog::is_foreign(kind, object.api_version()) => {
             gap(
-                true,
+                lacks_operator,
                 "kind",
                 &format!("the controller of {kind} is not simulated, nor any pod that it makes, scales or deletes"),
             );
@@ -172,7 +174,7 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
         .filter(|it| Kind::named(&it.kind) == Kind::Other && it.kind != "CronJob" && object.pod_spec().is_some())
     {
         gap(
-            true,
+            lacks_operator,
             "metadata.ownerReferences",
             &format!("the {} above it is not simulated, and may undo any change to it", owner.kind),
         );

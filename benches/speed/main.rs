@@ -4,6 +4,7 @@
 
 mod cost;
 mod inputs;
+mod serve;
 
 use std::{
     hint::black_box,
@@ -18,7 +19,7 @@ use inputs::save;
 type Group = fn() -> bool;
 
 /// Those that measure memory come first: a child starts out counted with what this process holds.
-const GROUPS: [(&str, Group); 13] = [
+const GROUPS: [(&str, Group); 15] = [
     ("watch", watch),
     ("ceiling", ceiling),
     ("one-by-one", one_by_one),
@@ -32,6 +33,8 @@ const GROUPS: [(&str, Group); 13] = [
     ("sweep", sweep),
     ("plan", plan),
     ("diagnose", diagnose),
+    ("serve", serve::beside_real),
+    ("serve-memory", serve::memory),
 ];
 
 fn main() -> ExitCode {

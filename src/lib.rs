@@ -32,6 +32,7 @@ mod check;
 mod cli;
 mod clients;
 mod controllers;
+mod course;
 mod environment;
 mod findings;
 #[cfg(any(test, fuzzing))]

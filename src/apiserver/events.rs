@@ -85,13 +85,13 @@ impl Event {
 }
 
 /// Counts repeats, folds similar events into one and drops floods (upstream: `EventCorrelator`).
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Correlator {
     objects: FxHashMap<Id, Memory>,
     made: usize,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Memory {
     events: Vec<Event>,
     /// For each reason: its distinct recent messages, and the time of the last.

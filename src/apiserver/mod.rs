@@ -32,7 +32,7 @@ mod why;
 pub use admission::presence::{Existence, Presence};
 pub use chooser::{Chooser, Purpose, Span};
 pub use client::Client;
-pub use decode::{decode, decode_and_check, edit_pod_spec};
+pub use decode::{decode, decode_and_check, edit_pod_spec, normalize};
 pub use events::{Correlator, Event, RecordedEvent};
 pub use ids::{IdMap, IdSet};
 pub use journal::{Actor, Entry, EntryId, Goal, Journal, WriteKind};

@@ -3,6 +3,7 @@
 mod check;
 mod diagnose;
 mod inputs;
+mod learn;
 mod math;
 mod operator;
 mod output;
@@ -39,6 +40,7 @@ enum Command {
     Math(math::Math),
     Check(check::Check),
     Shell(shell::Shell),
+    Learn(learn::Learn),
     #[cfg(all(unix, feature = "serve"))]
     Serve(serve::Serve),
     Scenarios(scenarios::Scenarios),
@@ -75,6 +77,7 @@ fn run(command: Command, streams: &mut Streams) -> Outcome {
         Command::Math(math) => math.run(streams),
         Command::Check(check) => check.run(streams),
         Command::Shell(shell) => shell.run(streams),
+        Command::Learn(learn) => learn.run(streams),
         #[cfg(all(unix, feature = "serve"))]
         Command::Serve(serve) => serve.run(streams),
         Command::Scenarios(scenarios) => scenarios.run(streams),

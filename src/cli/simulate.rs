@@ -16,6 +16,8 @@ use crate::{
     },
     scenario::Setting,
     simulation::{Scenario, Simulation, extensions::Extent},
+    words::list,
+    workloads::Outcome as Standing,
 };
 
 /// Which scenario to run, and how.
@@ -117,7 +119,7 @@ impl Simulate {
             Format::Json => streams.print(&style::json(&sum_up()))?,
             Format::Watch => {}
         }
-        let exit = conclude(&simulation, streams);
+        let exit = self.conclude(&scenario, &simulation, streams);
         // The process is about to end, and frees a big cluster much faster than dropping it would.
         std::mem::forget(simulation);
         Ok(exit)
@@ -138,13 +140,35 @@ impl Simulate {
         streams.print(&if self.output == Format::Json { versus.json() } else { versus.text() })?;
         let surprises = second.failures().iter().filter(|failure| failure.expectation.is_none());
         surprises.for_each(|failure| streams.note(format!("with {}, {failure}", labels[1])));
-        Ok(conclude(&first, streams))
+        Ok(self.conclude(scenario, &first, streams))
+    }
+
+    /// Tells a run's notes and failures.
+    fn conclude(&self, scenario: &Scenario, simulation: &Simulation, streams: &Streams) -> Exit {
+        simulation.tools.notes.iter().for_each(|note| streams.note(note));
+        let failures = simulation.failures();
+        if failures.is_empty() || self.choice.set.is_empty() || !scenario.is_built_in() {
+            failures.iter().for_each(|failure| streams.error(failure));
+            return Exit::failure_if(!failures.is_empty());
+        }
+        // Whoever changes a built-in scenario wants to see what differs, and has not written its expectations.
+        let (name, settings) = (self.choice.scenario.display(), self.choice.set.iter().map(Setting::to_string));
+        let flags: Vec<String> = settings.clone().map(|it| format!("--versus {}", quoted(&it))).collect();
+        streams.note(format!(
+            "this is an experiment with {}, and it goes differently from {name} as written. To compare the two: \
+             rollsim simulate {name} {}",
+            list(settings),
+            flags.join(" ")
+        ));
+        let of_steps = failures.iter().filter(|it| it.expectation.is_none());
+        of_steps.for_each(|failure| streams.note(failure));
+        let has_gone_wrong = |id| matches!(simulation.outcome_of(id), Standing::Stuck | Standing::Failed);
+        Exit::failure_if(simulation.workloads().any(|(workload, _)| has_gone_wrong(workload.id)))
     }
 }
 
-/// Tells a run's notes and failures.
-fn conclude(simulation: &Simulation, streams: &Streams) -> Exit {
-    simulation.tools.notes.iter().for_each(|note| streams.note(note));
-    simulation.failures().iter().for_each(|failure| streams.error(failure));
-    Exit::failure_if(!simulation.failures().is_empty())
+/// A setting as one word for a shell.
+fn quoted(setting: &str) -> String {
+    let is_plain = setting.chars().all(|sign| sign.is_ascii_alphanumeric() || "=%:./-_".contains(sign));
+    if is_plain { setting.into() } else { shlex::try_quote(setting).unwrap_or_default().into() }
 }

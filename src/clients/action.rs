@@ -27,6 +27,11 @@ pub(super) trait Action: Send + Sync {
         None
     }
 
+    /// Whether it prints changes as they come, until it is interrupted.
+    fn is_watch(&self) -> bool {
+        false
+    }
+
     fn run(&self, call: &mut Call) -> Outcome;
 }
 

@@ -10,8 +10,10 @@ use super::{
     argocd,
     curl::{Curl, Done},
     helm,
+    help::{self, Help},
     kubectl::{
-        apply, delete, describe, diff, drain, generate, get, label, patch, rollout, rollout_status, set, taint, wait,
+        apply, delete, describe, diff, drain, events, explain, generate, get, label, logs, patch, rollout,
+        rollout_status, set, taint, wait,
     },
     line::{Line, split_words},
     oc, secret_words,
@@ -44,9 +46,13 @@ const KUBECTL: &[Verb] = &[
     ("describe", verb::<describe::Describe>),
     ("diff", verb::<diff::Diff>),
     ("drain", verb::<drain::Drain>),
+    ("edit", edit),
+    ("events", verb::<events::Events>),
+    ("explain", verb::<explain::Explain>),
     ("expose", verb::<generate::Expose>),
     ("get", verb::<get::Get>),
     ("label", verb::<label::Label>),
+    ("logs", verb::<logs::Logs>),
     ("patch", verb::<patch::Patch>),
     ("replace", verb::<apply::Replace>),
     ("rollout history", verb::<rollout::History>),
@@ -79,15 +85,27 @@ const HELM: &[Verb] = &[
     ("install", verb::<helm::Install>),
     ("list", verb::<helm::List>),
     ("rollback", verb::<helm::Rollback>),
+    ("status", verb::<helm::Status>),
     ("uninstall", verb::<helm::Uninstall>),
     ("upgrade", verb::<helm::Upgrade>),
 ];
 
 /// Only the flags of the verb at hand are ever built, which keeps parsing cheap.
 fn verb<A: Action + Args + 'static>(line: &Line, name: &str, files: &dyn Files) -> Result<Arc<dyn Action>, Error> {
+    if line.asks_for_help() {
+        return Ok(Arc::new(Help::of_verb(line.program, name, &A::augment_args(clap::Command::new(line.program)))));
+    }
     let mut action: A = line.flags(name)?;
     action.prepare(files)?;
     Ok(Arc::new(action))
+}
+
+/// The shell takes this verb before it gets here.
+fn edit(line: &Line, name: &str, _: &dyn Files) -> Result<Arc<dyn Action>, Error> {
+    if line.asks_for_help() {
+        return Ok(Arc::new(Help::of_verb(line.program, name, &clap::Command::new(line.program))));
+    }
+    Err(Error::new("`edit` needs someone at an editor, as in `rollsim shell`: use `patch` here"))
 }
 
 fn verbs_of(program: &str) -> impl Iterator<Item = &'static Verb> + use<> {
@@ -155,9 +173,16 @@ impl Command {
             return Ok(Self { action: Arc::new(curl.clone()), ..Self::standing_for(&curl.title()) });
         }
         let found = verbs_of(line.program).filter(|(name, _)| line.begins_with(name)).max_by_key(|it| it.0.len());
-        let (name, parse) =
-            found.filter(|it| it.0 != "create" || !line.has_sub_verb()).ok_or_else(|| unknown(&line))?;
-
+        let found = found.filter(|it| it.0 != "create" || !line.has_sub_verb());
+        if line.asks_for_help() {
+            let action = match found {
+                Some((name, parse)) => parse(&line, name, files)?,
+                None => Arc::new(help::of_program(&line).ok_or_else(|| unknown(&line))?),
+            };
+            let shown = secret_words::showable(text);
+            return Ok(Self { program: line.program, verb: "help", action, ..Self::standing_for(&shown) });
+        }
+        let (name, parse) = found.ok_or_else(|| unknown(&line))?;
         let writing = Writing::take(&mut line, name)?;
         let action = parse(&line, name, files)?;
         let shown = secret_words::shown(text, &split_words(text)?, action.writes_secret());
@@ -212,6 +237,11 @@ impl Command {
         self.action.writes_secret()
     }
 
+    /// Whether it prints changes as they come, until it is interrupted.
+    pub fn is_watch(&self) -> bool {
+        self.action.is_watch()
+    }
+
     /// What it would write, if that comes from files.
     pub fn manifests(&self) -> &[Manifest] {
         self.action.manifests()
@@ -221,6 +251,9 @@ impl Command {
     ///
     /// Without `with_hooks`, Helm's hooks are left out: an earlier install may have created them.
     pub fn announce_objects(&self, presence: &mut Presence, with_hooks: bool) {
+        if self.writing.client_dry_run {
+            return;
+        }
         let namespace = self.namespace.as_deref().unwrap_or("default");
         for manifest in
             self.manifests().iter().filter(|it| with_hooks || it.annotation(annotation::HELM_HOOK).is_none())

@@ -65,6 +65,9 @@ impl Line {
         {
             self.words.remove(0);
         }
+        if self.words.first().is_none_or(|word| word == "help") && self.program != "curl" {
+            self.words = self.words.drain(..).skip(1).chain(["--help".into()]).collect();
+        }
         match (self.program, &mut self.words[..]) {
             ("helm", [verb, ..]) if ["delete", "del", "un"].contains(&verb.as_str()) => *verb = "uninstall".into(),
             ("helm", [verb, ..]) if verb == "ls" => *verb = "list".into(),
@@ -80,6 +83,10 @@ impl Line {
     pub fn begins_with(&self, verb: &str) -> bool {
         let mut words = self.words.iter();
         verb.split(' ').all(|part| words.next().is_some_and(|word| word == part))
+    }
+
+    pub fn asks_for_help(&self) -> bool {
+        self.words.iter().take_while(|word| *word != "--").any(|word| word == "--help" || word == "-h")
     }
 
     pub fn has_sub_verb(&self) -> bool {

@@ -9,6 +9,7 @@ mod call;
 mod command;
 mod curl;
 mod helm;
+mod help;
 pub mod jsonpath;
 mod kubectl;
 mod line;
@@ -22,6 +23,6 @@ pub use command::{Command, How, verbs};
 pub use line::{is_unfinished, split_words};
 pub use secret_words::{body_with_stand_ins, showable, with_stand_ins};
 pub use task::{Task, Tools};
-pub use writing::CLIENT_SIDE_APPLY;
+pub use writing::{CLIENT_SIDE_APPLY, EDIT};
 #[cfg(feature = "serve")]
 pub use {curl::Curl, kubectl::columns};

@@ -61,7 +61,7 @@ pub struct Task {
     pub explanations: Vec<((Text, Text, Text), String)>,
     /// The workloads in the waves that a sync has not come to.
     pub unapplied: Vec<String>,
-    writing: Writing,
+    pub(super) writing: Writing,
     /// As given with `-n`.
     pub(super) namespace: Option<Text>,
     /// It has reported an error and gone on.

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod check_json;
 pub mod diagnosis;
+pub mod lesson;
 pub mod math;
 mod ownership;
 #[cfg(feature = "cli")]

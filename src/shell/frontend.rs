@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use crate::manifest::Error;
 
+/// Moves the cursor to the top, and erases the screen.
+pub const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
 pub trait Frontend {
     /// Shows what a line has produced.
     fn print(&mut self, text: &str) -> Result<(), Error>;
@@ -16,6 +19,10 @@ pub trait Frontend {
 
     /// Shows why a line did nothing.
     fn error(&mut self, error: Error);
+
+    fn clear(&mut self) -> Result<(), Error> {
+        self.print(CLEAR_SCREEN)
+    }
 
     /// Keeps a scenario under a name that the user gave, unless that is one of the files that the session has read.
     fn save(&mut self, name: &str, scenario: &str, inputs: &[PathBuf]) -> Result<(), Error>;

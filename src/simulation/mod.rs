@@ -28,6 +28,7 @@ mod waiting;
 
 pub use builder::{Builder, Rollout, Workload};
 pub use endpoints::Listing;
+pub use expectations::Verdict;
 pub use failure::Failure;
 pub use limits::{INTERRUPT, is_interrupted, take_interrupt};
 pub use metrics::{Outage, OverSurge, WorkloadMetrics};
@@ -226,6 +227,7 @@ impl Simulation {
 
     /// Waiting commands look first, then this instant's steps run one by one, and then the clock moves.
     fn step_when_settled(&mut self) {
+        let ended = self.ended.len();
         if !self.waiting.is_empty() {
             let due = self.waiting.take_due(self.cluster.now());
             self.poll(due, |_| true);
@@ -239,6 +241,8 @@ impl Simulation {
                 self.actions.pop_first();
                 self.act(action);
             }
+            // Whoever waits for a command to end must find the clock where it ended.
+            _ if self.ended.len() > ended => {}
             _ => self.move_clock(),
         }
     }

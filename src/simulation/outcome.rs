@@ -40,7 +40,7 @@ impl Simulation {
         Ok(again)
     }
 
-    pub(super) fn outcome_of(&self, id: Id) -> Outcome {
+    pub(crate) fn outcome_of(&self, id: Id) -> Outcome {
         self.standing(id).unwrap_or_else(|| self.outcome_in(&self.future(), id))
     }
 

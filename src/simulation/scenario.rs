@@ -1,6 +1,7 @@
 //! A scenario, ready to be run.
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -49,10 +50,21 @@ impl Scenario {
         Self { seed, ..self.clone() }
     }
 
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.compiled.source.as_ref().is_some_and(|it| it.path.is_none() && built_in_text(&it.name).is_ok())
+    }
+
     /// A file if there is one of this name, or else a built-in scenario.
     pub(crate) fn find(name: &Path) -> Result<Self, Error> {
         let word = name.to_str().filter(|word| *word != "-" && !word.contains(['.', '/']) && !name.is_file());
         word.map_or_else(|| Self::load(name), Self::built_in)
+    }
+
+    /// A cluster that starts as a dump or manifests say. `path` is looked for in `files`, then in the current folder.
+    pub(crate) fn of_dump(path: &str, files: BTreeMap<String, String>) -> Result<Self, Error> {
+        let mut file = File { files, ..File::default() };
+        file.start.files.push(path.into());
+        Self::compile(file, None, ScenarioInputs::beside(Path::new("")))
     }
 
     pub(crate) fn read(source: Source, folder: ScenarioInputs) -> Result<Self, Error> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Failure, Simulation};
+use super::{Action, Failure, Simulation};
 use crate::{
     api::Time,
     apiserver::{Actor, Entry},
@@ -35,6 +35,20 @@ impl Simulation {
 
         self.runs.push(Run { step, command, task, started, writes_before, ended: None });
         self.reap(self.runs.len() - 1);
+    }
+
+    /// Starts a command at once, even between two decisions of one instant.
+    pub(crate) fn start_now(&mut self, command: Command) {
+        let index = self.add_step(self.elapsed(), command) as usize - 1;
+        self.actions.remove(&(self.cluster.now(), Action::Step(index, 0)));
+        self.start_step(index);
+    }
+
+    /// Lets a waiting command look at the cluster once more.
+    pub(crate) fn poll_run(&mut self, place: usize) {
+        if self.runs[place].ended.is_none() {
+            self.poll([place].into(), |_| true);
+        }
     }
 
     /// Lets those of these waiting commands that are `concerned` look at the cluster.

@@ -5,7 +5,8 @@ pub mod versions;
 
 use std::sync::Arc;
 
-use normal_form::{WrongType, normalize};
+use normal_form::WrongType;
+pub use normal_form::normalize;
 use serde_json::Value;
 
 use super::{defaults, fields, validation};

@@ -1,64 +1,123 @@
 //! `rollsim shell`: reading lines, from a terminal or a pipe.
 
 mod completion;
+mod editor;
 
 use std::{
-    io::{self, BufRead, IsTerminal},
+    io::{self, BufRead, IsTerminal, Write},
     ops::ControlFlow,
     path::{Path, PathBuf},
 };
 
-use completion::Completion;
 use rustyline::{CompletionType, Config, Editor, error::ReadlineError, history::DefaultHistory};
 
 use super::{
-    output::{Exit, Outcome, Streams, catch_interrupts},
+    output::{Exit, Outcome, Streams, catch_interrupts, unless_closed},
     saving::{require_not_input, write_file},
 };
 use crate::{
-    manifest::Error,
-    shell::{Frontend, Session, Stop},
+    api::Time,
+    manifest::{Error, Source, holds_objects, is_manifest_name},
+    shell::{CLEAR_SCREEN, Completion, Draft, Frontend, Session, Stop},
     simulation::Scenario,
 };
 
 /// Type kubectl, oc and helm commands at a cluster whose clock you control.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  rollsim shell playground\n  rollsim shell single-replica\n  rollsim shell < lines.txt"
+    after_help = "Examples:\n  rollsim shell playground\n  rollsim shell single-replica\n  rollsim shell dump.yaml\n  rollsim shell < lines.txt"
 )]
 pub struct Shell {
-    /// A scenario file or a built-in scenario's name. Its steps run as the clock moves [default: an empty cluster]
+    /// A scenario file, a built-in scenario's name, or a dump or manifests to rehearse on [default: an empty cluster]
     scenario: Option<PathBuf>,
     /// The seed for generated names, tie-breaks and time ranges [default: the scenario's, or 0]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     seed: Option<u64>,
+    /// When the dump was taken, as in 2025-01-31T09:30:00Z [default: its newest timestamp]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Time>,
 }
 
 impl Shell {
     pub fn run(self, streams: &mut Streams) -> Outcome {
-        if self.scenario.as_ref().is_some_and(|path| path.as_os_str() == "-") {
-            return Err(Error::new("the shell reads commands from standard input, so the scenario must be a file"));
+        let mut scenario = match &self.scenario {
+            None => Scenario::from_toml("")?,
+            Some(path) if path.as_os_str() == "-" => {
+                return Err(Error::new("the shell reads commands from standard input, so the scenario must be a file"));
+            }
+            Some(path) if is_dump(path) => open_dump(path, streams)?,
+            Some(path) => Scenario::find(path)?,
+        };
+        if let Some(now) = self.now {
+            scenario = scenario.edited(|file| file.start.now = Some(now.to_string()))?;
         }
-        let scenario = self.scenario.as_deref().map_or_else(|| Scenario::from_toml(""), Scenario::find)?;
         let session = Session::new(scenario.with_seed(self.seed.unwrap_or(scenario.seed)))?;
-        let is_typed = io::stdin().is_terminal();
-        if is_typed {
-            catch_interrupts()?;
+        let terminal = Terminal::new(streams);
+        let echoes = !terminal.is_typed;
+        let mut console = Console::new(session, terminal, echoes);
+        if !echoes {
+            console.greet();
         }
-        let mut console = Console::new(session, Terminal { streams, failed_write: None }, !is_typed);
-        let ended = if is_typed { from_terminal(&mut console) } else { from_pipe(&mut console) };
-        ended.map_err(|error| Error::new(format!("cannot read a line: {error}")))?;
-        // Whoever types has seen the error, and has had the chance to write again.
-        match console.frontend.failed_write.filter(|_| !is_typed) {
-            Some(what) => Err(Error::new(format!("{what} could not be written"))),
-            None => Ok(Exit::Success),
-        }
+        converse(&mut console).map(|()| Exit::Success)
     }
+}
+
+/// Whether a path is for Kubernetes objects, and not for a scenario.
+fn is_dump(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    if path.is_dir() {
+        return Scenario::built_in(&name).is_err();
+    }
+    is_manifest_name(&name)
+        || !name.ends_with(".toml")
+            && path.is_file()
+            && Source::read(path).is_ok_and(|it| it.text.parse::<toml::Table>().is_err() && holds_objects(&it))
+}
+
+fn open_dump(path: &Path, streams: &Streams) -> Result<Scenario, Error> {
+    let scenario = Scenario::of_dump(&path.to_string_lossy(), Default::default())?;
+    let start = &scenario.compiled.start;
+    if start.dump.objects.is_empty() && start.running.is_empty() {
+        return Err(Error::new(format!("there is no Kubernetes object in {}", path.display())));
+    }
+    streams.note(format!("this is a simulated copy of {}, and no command reaches a real cluster", path.display()));
+    if start.dump.objects.is_empty() {
+        streams.note("these objects have no status, so they are taken to be running already");
+    } else {
+        streams.note(format!("the clock's 0s is {}", start.time));
+        streams.note("unless the dump shows its version to be broken, a new pod starts in 2s and passes its probes");
+    }
+    start.dump.assumptions.iter().for_each(|it| streams.note(format!("assumed: {it}")));
+    Ok(scenario)
+}
+
+/// Gives the shell each line of standard input.
+pub fn converse(console: &mut Console) -> Result<(), Error> {
+    let ended = if console.frontend.is_typed {
+        catch_interrupts()?;
+        from_terminal(console)
+    } else {
+        from_pipe(console)
+    };
+    ended.map_err(|error| Error::new(format!("cannot read a line: {error}")))?;
+    // Whoever types has seen the error, and has had the chance to write again.
+    match &console.frontend.failed_write {
+        Some(what) if !console.frontend.is_typed => Err(Error::new(format!("{what} could not be written"))),
+        _ => Ok(()),
+    }
+}
+
+fn take(console: &mut Console, line: &str) -> ControlFlow<Stop> {
+    console.take(line)?;
+    if let Some(draft) = console.take_draft() {
+        editor::edit(console, draft);
+    }
+    ControlFlow::Continue(())
 }
 
 fn from_pipe(console: &mut Console) -> rustyline::Result<()> {
     for line in io::stdin().lock().split(b'\n') {
-        if console.take(&String::from_utf8_lossy(&line?)).is_break() {
+        if take(console, &String::from_utf8_lossy(&line?)).is_break() {
             return Ok(());
         }
     }
@@ -69,13 +128,12 @@ fn from_pipe(console: &mut Console) -> rustyline::Result<()> {
 fn from_terminal(console: &mut Console) -> rustyline::Result<()> {
     let config = Config::builder().auto_add_history(true).completion_type(CompletionType::List).build();
     let mut editor = Editor::<Completion, DefaultHistory>::with_config(config)?;
-    console.greet();
     loop {
-        editor.set_helper(Some(Completion::of(console.simulation())));
+        editor.set_helper(Some(console.completion()));
         match editor.readline(&console.prompt()) {
             // A paste may hold several lines.
             Ok(text) => {
-                if let ControlFlow::Break(Stop::Exit) = text.split('\n').try_for_each(|line| console.take(line)) {
+                if let ControlFlow::Break(Stop::Exit) = text.split('\n').try_for_each(|line| take(console, line)) {
                     return Ok(());
                 }
             }
@@ -87,12 +145,22 @@ fn from_terminal(console: &mut Console) -> rustyline::Result<()> {
     }
 }
 
-type Console<'a> = crate::shell::Shell<Terminal<'a>>;
+pub type Console<'a> = crate::shell::Shell<Terminal<'a>>;
 
-struct Terminal<'a> {
+pub struct Terminal<'a> {
     streams: &'a mut Streams,
+    /// A person types the lines.
+    pub is_typed: bool,
     /// The last thing that could not be written.
     failed_write: Option<String>,
+    /// The last edit, if it was refused, as the editor left it.
+    refused: Option<Draft>,
+}
+
+impl<'a> Terminal<'a> {
+    pub fn new(streams: &'a mut Streams) -> Self {
+        Self { streams, is_typed: io::stdin().is_terminal(), failed_write: None, refused: None }
+    }
 }
 
 impl Frontend for Terminal<'_> {
@@ -110,6 +178,12 @@ impl Frontend for Terminal<'_> {
 
     fn error(&mut self, error: Error) {
         self.streams.error(error);
+    }
+
+    fn clear(&mut self) -> Result<(), Error> {
+        // The usual way to print drops escape codes under `NO_COLOR`.
+        let mut out = io::stdout();
+        if out.is_terminal() { unless_closed(write!(out, "{CLEAR_SCREEN}").and_then(|()| out.flush())) } else { Ok(()) }
     }
 
     fn save(&mut self, name: &str, scenario: &str, inputs: &[PathBuf]) -> Result<(), Error> {

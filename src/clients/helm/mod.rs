@@ -3,16 +3,17 @@
 mod chart;
 mod operation;
 mod resources;
+mod status;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use clap::Args;
 
-pub(super) use self::chart::kind_rank;
 use self::{
     chart::Chart,
     operation::{Operation, Purpose},
 };
+pub(super) use self::{chart::kind_rank, status::Status};
 use super::{
     action::Action,
     call::{Call, Failure, Outcome},

@@ -6,6 +6,7 @@ use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
 use super::{
+    created,
     delete::{self, Cascade},
     server_side,
     targets::{Inputs, not_found},
@@ -193,7 +194,14 @@ impl Action for Create {
     fn run(&self, call: &mut Call) -> Outcome {
         for (path, manifest) in self.inputs.iter() {
             let json = body(call, manifest, self.save_config);
-            let outcome = json.and_then(|json| create(call, path, manifest, json, "created"));
+            let outcome = json.and_then(|json| {
+                if !call.task.writing.client_dry_run {
+                    return create(call, path, manifest, json, "created");
+                }
+                call.vet(manifest).map_err(|error| refusal(&error, "creating", path, manifest))?;
+                created::print_unsent(call, json, "created");
+                Ok(())
+            });
             call.report(outcome);
         }
         Ok(())
@@ -352,7 +360,7 @@ fn conclude(
     manifest: &Manifest,
 ) -> Outcome {
     let object = call.record(manifest, written).map_err(|error| refusal(&error, doing, path, manifest))?;
-    call.announce(&object, done);
+    created::print(call, &object, done);
     Ok(())
 }
 

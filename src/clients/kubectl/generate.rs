@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::{Map, Value, json};
 
-use super::{set::amount, targets::Targets};
+use super::{created, set::amount, targets::Targets};
 use crate::{
     api::{ApiError, Kind, Labels, Quantity, ReferenceKind, Selector, catalog},
     clients::{
@@ -21,8 +21,12 @@ fn submit(call: &mut Call, kind: &str, name: &str, mut json: Value, result: &str
     let head =
         json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": call.namespace()}});
     json_patch::merge(&mut json, &head);
-    let object = call.create(json)?;
-    call.announce(&object, result);
+    if call.task.writing.client_dry_run {
+        created::print_unsent(call, json, result);
+    } else {
+        let object = call.create(json)?;
+        created::print(call, &object, result);
+    }
     Ok(())
 }
 

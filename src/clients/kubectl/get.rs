@@ -9,6 +9,7 @@ use serde_json::{Value, json, ser::PrettyFormatter};
 use super::{
     columns::{self, Row, or_none},
     targets::Targets,
+    watch,
 };
 use crate::{
     api::{Object, hide_secret},
@@ -51,10 +52,10 @@ impl FromStr for Format {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Get {
     #[command(flatten)]
-    targets: Targets,
+    pub(super) targets: Targets,
     #[arg(short, long)]
     output: Option<Format>,
     #[arg(long)]
@@ -64,11 +65,15 @@ pub struct Get {
     #[arg(long)]
     show_managed_fields: bool,
     #[arg(long)]
-    no_headers: bool,
+    pub(super) no_headers: bool,
     #[arg(long)]
     ignore_not_found: bool,
     #[arg(long)]
     sort_by: Option<Path>,
+    #[arg(short, long, conflicts_with = "sort_by")]
+    watch: bool,
+    #[arg(long, conflicts_with = "sort_by")]
+    pub(super) watch_only: bool,
 }
 
 impl Action for Get {
@@ -76,11 +81,18 @@ impl Action for Get {
         self.targets.prepare(files)
     }
 
+    fn is_watch(&self) -> bool {
+        self.watch || self.watch_only
+    }
+
     fn run(&self, call: &mut Call) -> Outcome {
         let mut found = self.targets.look_up(call)?;
         if self.targets.named() == 0 && found.types.iter().any(|it| it.kind == "Event") {
             found.objects.retain(|object| object.kind() != "Event");
             found.objects.extend(self.events(call));
+        }
+        if self.is_watch() {
+            return watch::start(self, found, call);
         }
         if let Some(path) = &self.sort_by {
             found.objects.sort_by_cached_key(|object| {
@@ -95,7 +107,7 @@ impl Action for Get {
             Some(Format::Json) => indented(&self.document(objects, call)),
             Some(Format::JsonPath(template)) => template.fill(&self.document(objects, call)),
             Some(Format::Name) => objects.iter().map(|object| reference(object) + "\n").collect(),
-            Some(Format::Columns(wanted)) => self.custom_table(wanted, objects, call),
+            Some(Format::Columns(_)) => self.table(objects, false, call),
             None | Some(Format::Wide) => {
                 if objects.is_empty() && found.missing.is_empty() {
                     found.report_emptiness(&self.targets, call);
@@ -153,52 +165,65 @@ impl Get {
         }
     }
 
-    fn table(&self, objects: &[Arc<Object>], with_kind: bool, call: &Call) -> String {
-        let wide = matches!(self.output, Some(Format::Wide));
-        let row = |object: &Arc<Object>| {
-            let mut row = Row::new();
-            if self.targets.all_namespaces && !object.meta.namespace.is_empty() {
-                row.push(("NAMESPACE".into(), object.meta.namespace.to_string()));
-            }
-            if object.kind() != "Event" {
-                row.push(("NAME".into(), if with_kind { reference(object) } else { object.name().into() }));
-            }
-            row.extend(columns::of(object, wide, call.client.server()));
-            for key in &self.label_columns {
-                let title = key.rsplit('/').next().unwrap_or_default().to_uppercase();
-                row.push((title, object.meta.labels.get(key).unwrap_or_default().into()));
-            }
-            if self.show_labels {
-                row.push(("LABELS".into(), or_none(&object.meta.labels)));
-            }
-            row
-        };
-        let rows: Vec<Row> = objects.iter().map(row).collect();
-        let titles = rows.first().into_iter().flatten().map(|(title, _)| title.clone()).collect();
-        self.aligned(titles, rows.into_iter().map(|row| row.into_iter().map(|(_, cell)| cell).collect()))
+    /// What a watch prints of one object, unless that is a row of a table.
+    pub(super) fn in_full(&self, object: &Object, call: &Call) -> Option<String> {
+        Some(match self.output.as_ref()? {
+            Format::Yaml => format!("---\n{}", yaml::write(&self.json(object, call))),
+            Format::Json => indented(&self.json(object, call)),
+            Format::JsonPath(template) => template.fill(&self.json(object, call)),
+            Format::Name => reference(object) + "\n",
+            Format::Wide | Format::Columns(_) => return None,
+        })
     }
 
-    fn custom_table(&self, wanted: &[(String, Path)], objects: &[Arc<Object>], call: &Call) -> String {
-        let row = |object: &Arc<Object>| {
+    pub(super) fn row(&self, object: &Object, with_kind: bool, call: &Call) -> Row {
+        if let Some(Format::Columns(wanted)) = &self.output {
             let json = self.json(object, call);
             let cell = |path: &Path| or_none(path.select(&json).into_iter().map(plain).collect::<Vec<_>>().join(","));
-            wanted.iter().map(|(_, path)| cell(path)).collect()
+            return wanted.iter().map(|(title, path)| (title.clone(), cell(path))).collect();
+        }
+        let mut row = Row::new();
+        if self.targets.all_namespaces && !object.meta.namespace.is_empty() {
+            row.push(("NAMESPACE".into(), object.meta.namespace.to_string()));
+        }
+        if object.kind() != "Event" {
+            row.push(("NAME".into(), if with_kind { reference(object) } else { object.name().into() }));
+        }
+        row.extend(columns::of(object, matches!(self.output, Some(Format::Wide)), call.client.server()));
+        for key in &self.label_columns {
+            let title = key.rsplit('/').next().unwrap_or_default().to_uppercase();
+            row.push((title, object.meta.labels.get(key).unwrap_or_default().into()));
+        }
+        if self.show_labels {
+            row.push(("LABELS".into(), or_none(&object.meta.labels)));
+        }
+        row
+    }
+
+    fn table(&self, objects: &[Arc<Object>], with_kind: bool, call: &Call) -> String {
+        let rows: Vec<Row> = objects.iter().map(|object| self.row(object, with_kind, call)).collect();
+        let titles = match &self.output {
+            Some(Format::Columns(wanted)) => wanted.iter().map(|(title, _)| title.clone()).collect(),
+            _ => rows.first().into_iter().flatten().map(|(title, _)| title.clone()).collect(),
         };
-        self.aligned(wanted.iter().map(|(title, _)| title.clone()).collect(), objects.iter().map(row))
+        self.aligned(titles, rows.into_iter().map(|row| row.into_iter().map(|(_, cell)| cell).collect()))
     }
 
     fn aligned(&self, titles: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
         let lines = (!self.no_headers).then_some(titles).into_iter().chain(rows);
-        // As in kubectl, a cell ends at its first line break.
-        let cut =
-            |cell: &String| cell.split_once(['\n', '\r']).map_or(cell.clone(), |(first, _)| format!("{first}..."));
-        let text: String = lines.map(|cells| cells.iter().map(cut).collect::<Vec<_>>().join("\t") + "\n").collect();
+        let text: String =
+            lines.map(|cells| cells.iter().map(|it| cut(it)).collect::<Vec<_>>().join("\t") + "\n").collect();
         columns::align(&text, 6, 3)
     }
 }
 
+/// As in kubectl, a cell ends at its first line break.
+pub(super) fn cut(cell: &str) -> String {
+    cell.split_once(['\n', '\r']).map_or(cell.into(), |(first, _)| format!("{first}..."))
+}
+
 /// JSON as kubectl indents it.
-fn indented(json: &Value) -> String {
+pub(super) fn indented(json: &Value) -> String {
     let mut writer = serde_json::Serializer::with_formatter(Vec::new(), PrettyFormatter::with_indent(b"    "));
     let _ = json.serialize(&mut writer);
     String::from_utf8(writer.into_inner()).unwrap_or_default() + "\n"

@@ -2,13 +2,17 @@
 
 pub mod apply;
 pub mod columns;
+mod created;
 pub mod delete;
 pub mod describe;
 pub mod diff;
 pub mod drain;
+pub mod events;
+pub mod explain;
 pub mod generate;
 pub mod get;
 pub mod label;
+pub mod logs;
 pub mod patch;
 pub mod rollout;
 pub mod rollout_status;
@@ -17,3 +21,4 @@ pub mod set;
 pub mod taint;
 pub mod targets;
 pub mod wait;
+mod watch;

@@ -8,6 +8,7 @@ use crate::{
     api::{Kind, Object, StatusReason},
     apiserver::{self, Options, Subresource, Verb, fields},
     clients::{
+        EDIT,
         action::Action,
         call::{Call, Outcome, failure},
     },
@@ -92,7 +93,13 @@ impl Action for Patch {
                 }
                 _ => error.into(),
             })?;
-            call.announce(live, if written == *live { "patched (no change)" } else { "patched" });
+            let result = match (call.client.field_manager == EDIT, written == *live) {
+                (true, true) => "skipped",
+                (true, false) => "edited",
+                (false, true) => "patched (no change)",
+                (false, false) => "patched",
+            };
+            call.announce(live, result);
             Ok(())
         })
     }

@@ -165,6 +165,10 @@ impl Targets {
         }
     }
 
+    pub fn of(words: Vec<String>, selector: Option<Selector>) -> Self {
+        Self { words, selector, ..Self::default() }
+    }
+
     /// Pairs of types and a name. No name asks for a list.
     fn requests(&self) -> Result<Vec<(&str, Option<&str>)>, &'static str> {
         let slashed = self.words.iter().filter_map(|word| word.split_once('/')).map(|(kind, name)| (kind, Some(name)));
@@ -251,15 +255,17 @@ impl Targets {
     /// The objects of one type that the selectors accept, in the server's order.
     pub fn list(&self, call: &Call, of: &ResourceDef) -> Vec<Arc<Object>> {
         let implied = implied(call, of);
-        let listed = call.store().all(of.built_in_kind).chain(&implied).filter(|it| {
-            it.group_kind() == of.group_kind()
-                && self.covers(&it.meta.namespace, call)
-                && self.selector.as_ref().is_none_or(|selector| selector.matches(&it.meta.labels))
-                && self.field_selector.as_ref().is_none_or(|fields| fields.matches(&it.to_json()))
-        });
+        let listed = call.store().all(of.built_in_kind).chain(&implied).filter(|it| self.selects(call, of, it));
         let mut objects: Vec<_> = listed.cloned().collect();
         objects.sort_by(|a, b| (&a.meta.namespace, a.name()).cmp(&(&b.meta.namespace, b.name())));
         objects
+    }
+
+    pub fn selects(&self, call: &Call, of: &ResourceDef, object: &Object) -> bool {
+        object.group_kind() == of.group_kind()
+            && self.covers(&object.meta.namespace, call)
+            && self.selector.as_ref().is_none_or(|selector| selector.matches(&object.meta.labels))
+            && self.field_selector.as_ref().is_none_or(|fields| fields.matches(&object.to_json()))
     }
 
     /// A verb that writes does not take a bare type for all of its objects.

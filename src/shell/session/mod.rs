@@ -6,7 +6,7 @@ mod past;
 mod tests;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -26,6 +26,7 @@ use crate::{
 };
 
 /// A point in a session to go back to.
+#[derive(Clone)]
 pub struct Bookmark {
     moves: usize,
     kept: Arc<Kept>,
@@ -35,6 +36,8 @@ pub struct Session {
     /// Its plan grows with each command, so that whatever runs the plan afresh meets them too.
     pub simulation: Simulation,
     original: Scenario,
+    /// The scenario's `[files]`, and those that have been put in since.
+    files: BTreeMap<String, String>,
     kept: Arc<Kept>,
     past: Past,
     files_read: BTreeSet<PathBuf>,
@@ -55,11 +58,21 @@ impl Session {
         file.expect.clear();
         file.version = Some(VERSION);
         file.files = kept.files.clone();
-        let mut simulation =
-            Scenario::compile(file, original.compiled.source.clone(), ScenarioInputs::default())?.start()?;
+        let inputs = ScenarioInputs { path: None, ..original.compiled.inputs.clone() };
+        let mut simulation = Scenario::compile(file, original.compiled.source.clone(), inputs)?.start()?;
         original.compiled.start.notes.iter().for_each(|note| simulation.tools.note(note.clone()));
         let files_read = original.files_read().into_iter().collect();
-        Ok(Self { simulation, original, kept: Arc::new(kept), past: Past::default(), files_read })
+        let files = original.compiled.file.files.clone();
+        Ok(Self { simulation, original, files, kept: Arc::new(kept), past: Past::default(), files_read })
+    }
+
+    pub fn put_file(&mut self, name: &str, text: &str) {
+        self.files.insert(name.into(), text.into());
+    }
+
+    /// Whether anything has been done since, and not taken back.
+    pub fn is_past(&self, bookmark: &Bookmark) -> bool {
+        self.past.len() > bookmark.moves
     }
 
     pub fn bookmark(&self) -> Bookmark {
@@ -87,8 +100,10 @@ impl Session {
 
     /// Moves the clock to the last thing that happens.
     pub fn run_to_rest(&mut self) -> Result<(), Error> {
-        let rest = self.past.time_of_rest(&self.simulation)?;
-        self.make(Move::PauseAt(rest.max(self.simulation.cluster.now())));
+        let mut future = self.past.cheap_copy(&self.simulation)?;
+        go_on(&mut future).run_to_end();
+        future.within_limits()?;
+        self.make(Move::PauseAt(future.end_time().max(self.simulation.cluster.now())));
         Ok(())
     }
 
@@ -114,23 +129,40 @@ impl Session {
     /// Files are looked for in the scenario's `[files]`, then in the current folder, then beside the scenario.
     fn understand(&mut self, line: &str, kept: &mut Arc<Kept>) -> Result<(String, Command), Error> {
         let folders = [ScenarioInputs::beside(Path::new("")), self.original.compiled.inputs.clone()];
-        let reader = Reader::new(&self.original.compiled.file.files, &folders);
+        let reader = Reader::new(&self.files, &folders);
         let understood = kept.admit(line, &reader, self.simulation.steps.len() + 1);
         self.files_read.extend(reader.paths());
         reader.notes().into_iter().for_each(|note| self.simulation.tools.note(note));
         understood
     }
 
-    /// Answers a command that only looks, between two decisions of one instant. No step can run there, so none is kept.
-    pub fn peek(&mut self, line: &str) -> Result<Option<Run>, Error> {
-        let command = self.understand(line, &mut self.kept.clone())?.1;
-        if self.simulation.cluster.is_settled() {
-            return Ok(None);
-        }
+    /// The command of a line, which is not kept.
+    pub fn parse(&mut self, line: &str) -> Result<Command, Error> {
+        Ok(self.understand(line, &mut self.kept.clone())?.1)
+    }
+
+    /// A copy of the run in which a command has just been started, as its last.
+    pub fn aside(&self, command: Command) -> Simulation {
         let mut copy = self.simulation.clone();
-        copy.add_step(copy.elapsed(), command);
-        copy.start_step(self.simulation.steps.len());
-        Ok(copy.runs.pop().filter(|run| run.ended.is_some_and(|(_, writes)| writes == run.writes_before)))
+        copy.start_now(command);
+        copy
+    }
+
+    /// Answers a command that only looks, between two decisions of one instant. No step can run there, so none is kept.
+    pub fn peek(&self, command: Command) -> Option<Run> {
+        if self.simulation.cluster.is_settled() {
+            return None;
+        }
+        self.aside(command).runs.pop().filter(|run| run.ended.is_some_and(|(_, writes)| writes == run.writes_before))
+    }
+
+    /// How long it is until anything is written, if the run is left alone.
+    pub fn time_to_next_write(&mut self) -> Option<Duration> {
+        let mut future = self.past.cheap_copy(&self.simulation).ok()?;
+        let writes = |simulation: &Simulation| simulation.cluster.server().journal().len();
+        let before = writes(go_on(&mut future));
+        while writes(&future) == before && future.step() {}
+        (writes(&future) > before).then(|| future.cluster.now() - self.simulation.cluster.now())
     }
 
     /// Lets this instant settle, starts a command, and stops before anything reacts. Returns its place among the runs.

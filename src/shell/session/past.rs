@@ -113,8 +113,8 @@ impl Past {
         }
     }
 
-    /// When the last thing will happen if the run is left alone.
-    pub fn time_of_rest(&mut self, present: &Simulation) -> Result<Time, Error> {
+    /// A copy of the present without its history, to look ahead with.
+    pub fn cheap_copy(&mut self, present: &Simulation) -> Result<Simulation, Error> {
         let Checkpoint { moves, mut simulation } =
             self.twin.take().unwrap_or_else(|| Checkpoint { moves: self.len(), simulation: present.clone() });
         self.moves[moves..].iter().for_each(|made| made.make(&mut simulation));
@@ -126,9 +126,8 @@ impl Past {
             simulation.runs.extend(last_run);
         }
         simulation.failures.clear();
-        let mut future = simulation.clone();
+        let copy = simulation.clone();
         self.twin = Some(Checkpoint { moves: self.len(), simulation });
-        go_on(&mut future).run_to_end();
-        future.within_limits().map(|()| future.end_time())
+        Ok(copy)
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     clients::Command,
     manifest::Error,
     report::{style::Tone, timeline::Cursor},
-    simulation::Run,
+    simulation::{End, Run},
 };
 
 impl<F: Frontend> Shell<F> {
@@ -85,7 +85,12 @@ impl<F: Frontend> Shell<F> {
         }
         if run.ended.is_none() {
             let time = human_duration(self.simulation().elapsed());
-            self.frontend.note(&format!("nothing more happens after {time}, so the watch has ended"));
+            let rest = if copy.end == Some(End::OnlyRetries) {
+                "only retries and restarts go on"
+            } else {
+                "nothing more happens"
+            };
+            self.frontend.note(&format!("after {time} {rest}, so the watch has ended"));
         }
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! The shell: a line in, text out. It has no terminal and no disk of its own: a [`Frontend`] gives it those.
 
-mod clock;
 mod commands;
 mod completion;
 mod curl;

@@ -70,10 +70,10 @@ fn pod_state(pod: &Value) -> String {
 fn describe(object: &Value) -> Option<String> {
     let (kind, meta, status) = (text(&object["kind"]), &object["metadata"], &object["status"]);
     let (fields, name) = (counts(kind)?, text(&meta["name"]));
+    let is_generated = kind == "ReplicaSet" && !meta["labels"]["pod-template-hash"].is_null()
+        || !meta["annotations"]["batch.kubernetes.io/cronjob-scheduled-timestamp"].is_null();
     let name = match name.rsplit_once('-') {
-        Some((stem, _)) if kind == "ReplicaSet" && !meta["labels"]["pod-template-hash"].is_null() => {
-            format!("{stem}-*")
-        }
+        Some((stem, _)) if is_generated => format!("{stem}-*"),
         _ => name.into(),
     };
     let mut words = vec![format!("{}/{name}", kind.to_lowercase()), images(&object["spec"]["template"]["spec"])];

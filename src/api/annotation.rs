@@ -13,6 +13,7 @@ pub const ROLLBACK_TO: &str = "deprecated.deployment.rollback.to";
 pub const TEMPLATE_HASH: &str = "pod-template-hash";
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 pub const REVISION_HASH: &str = "controller-revision-hash";
+pub const SCHEDULED_FOR: &str = "batch.kubernetes.io/cronjob-scheduled-timestamp";
 
 /// What is never copied between a Deployment and its ReplicaSets.
 pub const NOT_COPIED: [&str; 6] =

@@ -86,6 +86,7 @@ impl Object {
             Body::StatefulSet(body) => write(body),
             Body::DaemonSet(body) => write(body),
             Body::Job(body) => write(body),
+            Body::CronJob(body) => write(body),
             Body::ControllerRevision(body) => write(body),
             Body::Node(body) => write(body),
             Body::PersistentVolumeClaim(body) => write(body),
@@ -146,6 +147,7 @@ fn read_body(kind: Kind, meta: &Meta, mut fields: Map<String, Value>) -> Result<
         Kind::StatefulSet => Body::StatefulSet(read(json, "")?),
         Kind::DaemonSet => Body::DaemonSet(read(json, "")?),
         Kind::Job => Body::Job(read(json, "")?),
+        Kind::CronJob => Body::CronJob(read(json, "")?),
         Kind::ControllerRevision => Body::ControllerRevision(read(json, "")?),
         Kind::Service => Body::Service(read(json, "")?),
         Kind::EndpointSlice => Body::EndpointSlice(read(json, "")?),
@@ -193,7 +195,8 @@ fn oversized(json: &Value, path: &str) -> Option<FieldError> {
             .iter()
             .filter(|(key, _)| !matches!(key.as_str(), "template" | "hard" | "resources" | "capacity" | "allocatable"))
             .filter(|(key, _)| {
-                !matches!(key.as_str(), "securityContext" | "activeDeadlineSeconds" | "overhead" | "data")
+                !matches!(key.as_str(), "securityContext" | "overhead" | "data")
+                    && !matches!(key.as_str(), "activeDeadlineSeconds" | "startingDeadlineSeconds")
             })
             .filter(|(_, value)| value.is_object() || value.is_number())
             .find_map(|(key, value)| oversized(value, &format!("{path}{key}."))),

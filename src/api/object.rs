@@ -26,6 +26,7 @@ pub enum Body {
     StatefulSet(StatefulSet),
     DaemonSet(DaemonSet),
     Job(Job),
+    CronJob(CronJob),
     ControllerRevision(ControllerRevision),
     Node(Node),
     PersistentVolumeClaim(PersistentVolumeClaim),
@@ -78,6 +79,7 @@ impl Object {
         stateful_set, edit_stateful_set: StatefulSet = StatefulSet;
         daemon_set, edit_daemon_set: DaemonSet = DaemonSet;
         job, edit_job: Job = Job;
+        cron_job, edit_cron_job: CronJob = CronJob;
         revision, edit_revision: ControllerRevision = ControllerRevision;
         node, edit_node: Node = Node;
         claim, edit_claim: PersistentVolumeClaim = PersistentVolumeClaim;
@@ -104,6 +106,7 @@ impl Object {
             Body::StatefulSet(_) => Kind::StatefulSet,
             Body::DaemonSet(_) => Kind::DaemonSet,
             Body::Job(_) => Kind::Job,
+            Body::CronJob(_) => Kind::CronJob,
             Body::ControllerRevision(_) => Kind::ControllerRevision,
             Body::Node(_) => Kind::Node,
             Body::PersistentVolumeClaim(_) => Kind::PersistentVolumeClaim,
@@ -218,6 +221,7 @@ impl Object {
             Body::StatefulSet(set) => Some(&set.spec.template),
             Body::DaemonSet(set) => Some(&set.spec.template),
             Body::Job(job) => Some(&job.spec.template),
+            Body::CronJob(it) => Some(&it.spec.job_template.spec.template),
             _ => None,
         }
     }
@@ -230,6 +234,7 @@ impl Object {
             Body::StatefulSet(set) => Some(&mut set.spec_mut().template),
             Body::DaemonSet(set) => Some(&mut set.spec_mut().template),
             Body::Job(job) => Some(&mut job.spec_mut().template),
+            Body::CronJob(it) => Some(&mut it.spec_mut().job_template.spec.template),
             _ => None,
         }
     }
@@ -320,6 +325,7 @@ impl Object {
             (StatefulSet(a), StatefulSet(b)) => a.spec != b.spec,
             (DaemonSet(a), DaemonSet(b)) => a.spec != b.spec,
             (Job(a), Job(b)) => a.spec != b.spec,
+            (CronJob(a), CronJob(b)) => a.spec != b.spec,
             (Service(a), Service(b)) => a.spec != b.spec,
             (Node(a), Node(b)) => a.spec != b.spec,
             (PersistentVolumeClaim(a), PersistentVolumeClaim(b)) => a.spec != b.spec,

@@ -34,6 +34,8 @@ pub enum Tag {
     Denied,
     /// `nodeName` has put a pod on a node that is gone or that evicts it.
     Stranded,
+    /// A CronJob's run is due, and an earlier one has not ended.
+    Overrun,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

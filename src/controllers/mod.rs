@@ -2,6 +2,7 @@
 
 pub mod autoscaler;
 mod claiming;
+pub mod cron_job;
 pub mod daemon_set;
 pub mod deployer;
 pub mod deployment;

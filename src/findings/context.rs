@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Field, Finding};
 use crate::{
-    api::{Id, Object},
+    api::{Id, Kind, Object},
     apiserver::{ApiServer, Entry, Event, Store},
     manifest::Manifest,
     simulation::{End, Simulation},
@@ -103,7 +103,11 @@ impl Finding {
 
 /// The path of a field of the spec of a pod, or of a workload's pods.
 pub fn pod_field(object: &Object, name: &str) -> String {
-    format!("{}spec.{name}", if object.pod().is_some() { "" } else { "spec.template." })
+    match object.built_in_kind() {
+        Kind::Pod => format!("spec.{name}"),
+        Kind::CronJob => format!("spec.jobTemplate.spec.template.spec.{name}"),
+        _ => format!("spec.template.spec.{name}"),
+    }
 }
 
 /// The path of a field of a container, whose place counts init containers first.

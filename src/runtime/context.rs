@@ -2,12 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{ActiveFaults, Process, ProcessLog};
+use super::{ActiveFaults, Process, ProcessLog, calendar::Calendar};
 use crate::{
     api::{ApiError, Id, Object, StatusReason, Time},
     apiserver::{
-        Actor, ApiServer, Cause, Deletion, EntryId, Goal, Purpose, RecordedEvent, Span, Store, Why, WriteResult,
-        conflict,
+        Actor, ApiServer, Cause, Deletion, EntryId, Goal, Payload, Purpose, RecordedEvent, Span, Store, Verb, Why,
+        WriteResult, conflict,
     },
 };
 
@@ -16,6 +16,7 @@ pub struct Context<'a> {
     pub(super) store: &'a Store,
     pub(super) server: &'a mut ApiServer,
     pub(super) processes: &'a mut ProcessLog,
+    pub(super) calendar: &'a mut Calendar,
     pub(super) name: &'static str,
     pub(super) actor: Actor,
     pub(super) key: Id,
@@ -61,6 +62,18 @@ impl<'a> Context<'a> {
 
     pub(crate) fn requeue_at(&mut self, time: Time) {
         self.requeue_after(time - self.now());
+    }
+
+    /// The same for a time on a schedule. It does not keep a run going, and may never come.
+    pub(crate) fn requeue_on_schedule(&mut self, time: Time) {
+        if let Actor::Controller(worker) = self.actor {
+            self.calendar.add(time, worker, self.key);
+        }
+    }
+
+    /// The present, or the moment at which the run stopped following schedules.
+    pub(crate) fn schedules_reached(&self) -> Time {
+        self.calendar.reached(self.now())
     }
 
     /// Asks for another of this controller's keys to be reconciled.
@@ -137,6 +150,12 @@ impl<'a> Context<'a> {
     /// Creates an object. With no name, it gets one from `generate_name`.
     pub(crate) fn post(&mut self, object: Object, why: Why) -> WriteResult {
         self.send(why, |server, cause| server.create(object, cause))
+    }
+
+    /// Creates an object that has yet to get its defaults.
+    pub(crate) fn post_manifest(&mut self, manifest: serde_json::Value, why: Why) -> WriteResult {
+        let request = Verb::Create(Payload::Json(manifest)).into();
+        self.send(why, |server, cause| server.handle(request, cause).map(|response| response.object))
     }
 
     /// Writes a changed copy of what was read. It is refused if the object has changed since.

@@ -1,5 +1,6 @@
 //! What controllers run on: a clock, informers, work queues and timers.
 
+mod calendar;
 mod cluster;
 mod context;
 mod controller;

@@ -25,12 +25,7 @@ const COLUMNS: &[(&str, &str)] = &[
         "Name|#Desired|#Current|#Ready|#Up-to-date|#Available|Node Selector|Age|+Containers|+Images|+Selector",
     ),
     ("Job", "Name|Status|Completions|Duration|Age|+Containers|+Images|+Selector"),
-    (
-        "CronJob",
-        "Name|Schedule=.spec.schedule|Timezone=.spec.timeZone|Suspend=.spec.suspend|#Active=.status.active[*]|\
-         Last Schedule=.status.lastScheduleTime|Age|+Containers=.spec.jobTemplate.spec.template.spec.containers[*].name|\
-         +Images=.spec.jobTemplate.spec.template.spec.containers[*].image|+Selector=.spec.jobTemplate.spec.selector",
-    ),
+    ("CronJob", "Name|Schedule|Timezone|Suspend|#Active|Last Schedule|Age|+Containers|+Images|+Selector"),
     ("ControllerRevision", "Name|Controller|#Revision|Age"),
     (
         "Node",

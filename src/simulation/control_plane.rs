@@ -5,8 +5,9 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     api::Kind,
     controllers::{
-        autoscaler, daemon_set, deployer, deployment, deployment_config, disruption, endpoint_slice, garbage_collector,
-        job, load_balancer, namespace, node_lifecycle, replicas, resource_quota, stateful_set, volumes,
+        autoscaler, cron_job, daemon_set, deployer, deployment, deployment_config, disruption, endpoint_slice,
+        garbage_collector, job, load_balancer, namespace, node_lifecycle, replicas, resource_quota, stateful_set,
+        volumes,
     },
     environment::Environment,
     kubelet,
@@ -44,4 +45,5 @@ pub fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
     cluster.add(namespace::Namespaces::default(), usual);
     cluster.add(endpoint_slice::EndpointSlices::default(), skip_while_idle);
     cluster.add(load_balancer::LoadBalancer(environment.clone()), usual);
+    cluster.add(cron_job::CronJobs, skip_while_idle);
 }

@@ -50,7 +50,7 @@ use metrics::Metrics;
 use waiting::Waiting;
 
 use crate::{
-    api::{Id, Kind, Object, Time},
+    api::{Id, Kind, Object, Time, annotation::SCHEDULED_FOR},
     clients::{Command, Tools},
     manifest::Error,
     runtime::Cluster,
@@ -205,11 +205,12 @@ impl Simulation {
         }
     }
 
-    /// The metrics of the workloads that no other workload controls, deleted ones included.
+    /// The metrics of the workloads that no other workload controls. Deleted ones count, apart from a CronJob's Jobs.
     pub(crate) fn workloads(&self) -> impl Iterator<Item = (&Arc<Object>, &WorkloadMetrics)> {
         let server = self.cluster.server();
-        let on_top = |metrics: &&WorkloadMetrics| {
-            workload_of(server, metrics.workload).is_some_and(|top| top.id == metrics.workload)
+        let is_past_run = |it: &Object| it.meta.annotations.has(SCHEDULED_FOR) && server.store().get(it.id).is_none();
+        let on_top = move |metrics: &&WorkloadMetrics| {
+            workload_of(server, metrics.workload).is_some_and(|top| top.id == metrics.workload && !is_past_run(top))
         };
         self.metrics.all().iter().filter(on_top).filter_map(|metrics| Some((server.known(metrics.workload)?, metrics)))
     }
@@ -273,6 +274,7 @@ impl Simulation {
         const PATIENCE: Duration = Duration::from_secs(2 * 86_400);
         let alarm = self.waiting.next_alarm();
         let planned = self.waiting.next_timeout().into_iter().chain(self.actions.first().map(|it| it.0)).min();
+        self.cluster.follow_schedules(self.until.is_some() || planned.is_some());
         let next = alarm.into_iter().chain(planned).chain(self.cluster.next_timer()).min();
         // When something last happened that was neither a retry nor a poll.
         let stirred = self.cluster.last_activity().max(self.runs.last().map_or(self.start(), |run| run.started));

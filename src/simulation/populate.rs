@@ -34,8 +34,9 @@ pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -
         );
     }
     let is_server_side = compiled.inputs.planned.as_ref().is_some_and(|it| it.how == How::ServerSide);
-    // These two would not stand still for a day.
-    let is_restless = |object: &Object| matches!(object.built_in_kind(), Kind::Job | Kind::HorizontalPodAutoscaler);
+    // These would not stand still for a day.
+    let is_restless =
+        |object: &Object| matches!(object.built_in_kind(), Kind::Job | Kind::CronJob | Kind::HorizontalPodAutoscaler);
     let mut create = |cluster: &mut Cluster, restless: bool| {
         for (object, manifest) in start.running.iter().filter(|(object, _)| is_restless(object) == restless) {
             let created =

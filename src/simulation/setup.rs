@@ -15,6 +15,7 @@ use super::{
 use crate::{
     api::{Kind, Version},
     clients::Tools,
+    controllers::cron_job,
     environment::Wait,
     manifest::Error,
     runtime::{Cluster, QueueOptions},
@@ -31,6 +32,10 @@ impl Scenario {
         let mut cluster = Cluster::new(self.seed, compiled.start.time - WARM_UP);
         control_plane::install(&mut cluster, &compiled.environment);
         self.extensions.controllers.iter().for_each(|own| (own.install)(&mut cluster));
+        if compiled.inputs.planned.is_some() {
+            // Nobody knows at what time of day a plan will be carried out.
+            cluster.add(Absent(cron_job::NAME), QueueOptions::default());
+        }
         let mut tools = Tools::default();
         if let Some(Written(version)) = compiled.file.cluster.kubernetes {
             cluster.serve_version(version);
@@ -147,8 +152,11 @@ impl Simulation {
 
 /// Says so if an `[[image]]` entry would have broken a workload that is running at the start.
 fn note_healthy_starts(compiled: &CompiledScenario, tools: &mut Tools) {
-    for (object, _) in
-        compiled.start.running.iter().filter(|(it, _)| it.job().is_none() && compiled.inputs.planned.is_none())
+    for (object, _) in compiled
+        .start
+        .running
+        .iter()
+        .filter(|(it, _)| it.job().is_none() && it.cron_job().is_none() && compiled.inputs.planned.is_none())
     {
         let containers = object.pod_spec().into_iter().flat_map(|spec| spec.all_containers());
         let mut rules = containers.map(|it| compiled.environment.behaviour(&it.image, object.pod_labels()));

@@ -262,7 +262,7 @@ fn decode_dumped(manifest: &Manifest, now: Time) -> Result<Object, Error> {
     });
     check_size(&object).map_err(|limit| manifest.origin.error("spec.replicas", limit))?;
     // The server stores no such workload, and the controllers rely on that.
-    if object.template().is_some() && object.built_in_kind() != Kind::Job {
+    if object.template().is_some() && !matches!(object.built_in_kind(), Kind::Job | Kind::CronJob) {
         let fault = validation::validate(&object, None).err();
         let matters = |error: &ApiError| error.fields().iter().any(validation::stops_controllers);
         fault.filter(matters).map_or(Ok(()), |error| Err(refused(error)))?;

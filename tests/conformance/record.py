@@ -2,6 +2,7 @@
 """Runs scenarios on a real control plane; writes NAME.real.txt and NAME.log.txt beside each."""
 
 import argparse
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +18,8 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=10, help="scenarios at once")
     args = parser.parse_args()
 
-    alone = [path for path in args.scenarios if "DaemonSet" in path.read_text()]  # it would see other takes' nodes
+    # A DaemonSet would see the nodes of other takes, and other takes would see a PriorityClass.
+    alone = [path for path in args.scenarios if re.search("DaemonSet|PriorityClass", path.read_text())]
     together = [path for path in args.scenarios if path not in alone]
     with Plane() as plane:
         recorder = Recorder(plane)

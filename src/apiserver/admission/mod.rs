@@ -191,7 +191,7 @@ impl Object {
         }
         copy!(pod edit_pod, replica_set edit_replica_set, deployment edit_deployment, deployment_config edit_deployment_config, job edit_job);
         copy!(stateful_set edit_stateful_set, daemon_set edit_daemon_set, quota edit_quota, budget edit_budget);
-        copy!(service edit_service, autoscaler edit_autoscaler);
+        copy!(service edit_service, autoscaler edit_autoscaler, cron_job edit_cron_job);
         if from.is_some() {
             copy!(node edit_node, image_stream edit_image_stream, claim edit_claim, volume edit_volume);
         }

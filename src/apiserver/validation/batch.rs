@@ -1,12 +1,14 @@
 //! Jobs and CronJobs.
 
+use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use super::{
     apps, core,
     field::{Field, same, same_but_for},
-    formats, meta, schedule,
+    formats, meta,
 };
+use crate::api::{Schedule, time_zone};
 
 const MOST_INDEXES: i64 = 100_000;
 const NEEDS_INDEXES: &str = "requires indexed completion mode";
@@ -273,7 +275,7 @@ fn differs_only_in_placement(new: &Value, old: &Value) -> bool {
 pub fn cron_job(object: Field) {
     let spec = object.at("spec");
     if let Some(schedule) = spec.at("schedule").required() {
-        if let Some(fault) = schedule::fault(schedule.text()) {
+        if let Err(fault) = Schedule::parse(schedule.text(), TimeZone::UTC) {
             schedule.invalid(fault);
         }
         if schedule.text().contains("TZ") && spec.has("timeZone") {
@@ -283,7 +285,7 @@ pub fn cron_job(object: Field) {
         }
     }
     spec.not_negative(&["startingDeadlineSeconds"]);
-    spec.optional("timeZone", schedule::time_zone);
+    spec.optional("timeZone", |name| time_zone(name).err().into_iter().collect());
     spec.needs_choice("concurrencyPolicy", &["Allow", "Forbid", "Replace"]);
     let job = spec.at("jobTemplate").at("spec");
     job_spec(job);

@@ -12,7 +12,6 @@ mod meta;
 mod networking;
 mod openshift;
 mod others;
-mod schedule;
 mod status;
 mod warnings;
 

@@ -8,7 +8,7 @@ use tabwriter::TabWriter;
 use crate::{
     api::{
         AccessMode, Body, ConfigSpec, HorizontalPodAutoscaler, Job, Object, Pod, ResourceQuota, Resources, ServicePort,
-        ServiceSpec, Text, Time, catalog, human_age,
+        ServiceSpec, Text, Time, Truth, catalog, human_age,
     },
     apiserver::{ApiServer, custom::PrinterColumn},
     clients::jsonpath::{Path, plain},
@@ -87,6 +87,11 @@ fn usual(object: &Object, server: &ApiServer) -> Row {
             "STATUS" => job_status(object, job), "COMPLETIONS" => completions(job),
             "DURATION" => or(job.status.start_time.map(|it| human_age(job.status.completion_time.unwrap_or(now) - it)), ""),
             "AGE" => age,
+        },
+        Body::CronJob(it) => row! {
+            "SCHEDULE" => it.spec.schedule, "TIMEZONE" => or(it.spec.time_zone.as_ref(), "<none>"),
+            "SUSPEND" => Truth::from(it.spec.suspend), "ACTIVE" => it.status.active.len(),
+            "LAST SCHEDULE" => or(it.status.last_schedule_time.map(|it| human_age(now - it)), "<none>"), "AGE" => age,
         },
         Body::ControllerRevision(it) => {
             let owner = object.meta.controller().map(|owner| {

@@ -1,6 +1,6 @@
 //! The verbs that make an object out of flags: `create KIND`, `run`, `expose` and `autoscale`.
 
-use clap::Args;
+use clap::{ArgAction, Args};
 use serde_json::{Map, Value, json};
 
 use super::{created, set::amount, targets::Targets};
@@ -77,17 +77,72 @@ impl Action for Deployment {
 #[derive(Args)]
 pub struct Job {
     name: String,
-    #[arg(long)]
-    image: String,
+    #[arg(long, required_unless_present = "from")]
+    image: Option<String>,
+    /// A CronJob whose template it takes, as in `cronjob/report`.
+    #[arg(long, conflicts_with_all = ["image", "command"])]
+    from: Option<String>,
     #[arg(last = true)]
     command: Vec<String>,
 }
 
 impl Action for Job {
     fn run(&self, call: &mut Call) -> Outcome {
+        let Some(from) = &self.from else {
+            let container = json!({"name": self.name, "image": self.image, "command": listed(&self.command)});
+            let pod = json!({"containers": [container], "restartPolicy": "Never"});
+            return create(call, "Job", &self.name, json!({"spec": {"template": {"spec": pod}}}));
+        };
+        Targets::of_word(from).each(call, |call, owner| {
+            let cron_job = owner.cron_job().ok_or_else(|| failure!("unknown object type *v1.{}", owner.kind()))?;
+            let by_hand = ("cronjob.kubernetes.io/instantiate", "manual");
+            create(call, "Job", &self.name, cron_job.spec.job_template.manifest(owner, &self.name, by_hand))
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct CronJob {
+    name: String,
+    #[arg(long)]
+    image: String,
+    #[arg(long)]
+    schedule: String,
+    #[arg(long, default_value = "OnFailure", value_parser = ["OnFailure", "Never"])]
+    restart: String,
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+impl Action for CronJob {
+    fn run(&self, call: &mut Call) -> Outcome {
         let container = json!({"name": self.name, "image": self.image, "command": listed(&self.command)});
-        let pod = json!({"containers": [container], "restartPolicy": "Never"});
-        create(call, "Job", &self.name, json!({"spec": {"template": {"spec": pod}}}))
+        let pod = json!({"containers": [container], "restartPolicy": self.restart});
+        let job = json!({"metadata": {"name": self.name}, "spec": {"template": {"spec": pod}}});
+        create(call, "CronJob", &self.name, json!({"spec": {"schedule": self.schedule, "jobTemplate": job}}))
+    }
+}
+
+#[derive(Args)]
+pub struct PriorityClass {
+    name: String,
+    #[arg(long, default_value_t = 0, allow_hyphen_values = true)]
+    value: i32,
+    #[arg(long, default_value_t = false, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    global_default: bool,
+    #[arg(long)]
+    description: Option<String>,
+    #[arg(long)]
+    preemption_policy: Option<String>,
+}
+
+impl Action for PriorityClass {
+    fn run(&self, call: &mut Call) -> Outcome {
+        let class = json!({
+            "value": self.value, "globalDefault": self.global_default, "description": self.description,
+            "preemptionPolicy": self.preemption_policy,
+        });
+        create(call, "PriorityClass", &self.name, class)
     }
 }
 

@@ -129,6 +129,11 @@ pub struct Found {
 }
 
 impl Targets {
+    /// One object, as in `cronjob/report`.
+    pub fn of_word(word: &str) -> Self {
+        Self { words: vec![word.into()], ..Self::default() }
+    }
+
     /// Reads the files, and refuses a misspelt type or role. A type like no other may be a custom one.
     pub fn prepare(&mut self, files: &dyn Files) -> Result<(), Error> {
         let spellings = || catalog::CATALOG.iter().flat_map(|it| [it.name, it.plural, it.short]);

@@ -6,6 +6,7 @@ use crate::{
     api::{Body, ConfigStrategyType, Kind, Object, PodSpec, ProbeKind, catalog, human_duration},
     environment::Wait,
     findings::{Code, Finding, Rule, RuleContext, Scope, Severity, context::pod_field},
+    simulation::End,
     words::list,
 };
 
@@ -79,7 +80,6 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
                 "metadata.annotations",
                 "its load balancer needs time to register each new pod, and without a readiness gate the rollout does not wait; `register_in` in [[traffic]] simulates that",
             );
-            gap(kind == "CronJob", "spec.schedule", "a CronJob is not simulated, so it starts no Job here");
             gap(
                 kind == "LimitRange",
                 "spec.limits",
@@ -116,6 +116,14 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
                 it.spec.completion_mode == "Indexed",
                 "spec.completionMode",
                 "an Indexed Job is run as one without indexes",
+            );
+        }
+        Body::CronJob(it) if !it.spec.suspend && cx.store().get(object.id).is_some() => {
+            gap(cx.is_plan(), "spec.schedule", "a plan runs none of a CronJob's Jobs, so their pods are not tried");
+            gap(
+                !cx.is_plan() && matches!(cx.now.end, Some(End::AtRest | End::OnlyRetries)) && !cx.is_dumped(object),
+                "spec.schedule",
+                "the run has no `until`, so no Job is scheduled after the last step",
             );
         }
         Body::HorizontalPodAutoscaler(it) => {
@@ -168,10 +176,8 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
             );
         }
     }
-    if let Some(owner) = object
-        .meta
-        .controller()
-        .filter(|it| Kind::named(&it.kind) == Kind::Other && it.kind != "CronJob" && object.pod_spec().is_some())
+    if let Some(owner) =
+        object.meta.controller().filter(|it| Kind::named(&it.kind) == Kind::Other && object.pod_spec().is_some())
     {
         gap(
             lacks_operator,

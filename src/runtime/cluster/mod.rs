@@ -6,6 +6,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use super::{
     ActiveFaults, Change, Context, Controller, ProcessLog, Queue, QueueOptions, Timers,
+    calendar::Calendar,
     context::{Outcome, Requeue},
     informer::Informer,
     timer_queue::TimerQueue,
@@ -23,6 +24,7 @@ pub struct Cluster {
     workers: Vec<Worker>,
     informers: Vec<Informer>,
     timer_queue: TimerQueue<Timer>,
+    calendar: Calendar,
     /// Timers of this instant, which take effect before the queue moves.
     due: VecDeque<Due>,
     /// One queue for deliveries and syncs alike. No controller has priority.
@@ -81,6 +83,7 @@ impl Cluster {
             workers: Vec::new(),
             informers: vec![Informer::default()],
             timer_queue: TimerQueue::new(),
+            calendar: Calendar::default(),
             due: VecDeque::new(),
             queue: VecDeque::new(),
             last: VecDeque::new(),
@@ -236,7 +239,12 @@ impl Cluster {
     }
 
     pub fn next_timer(&self) -> Option<Time> {
-        self.timer_queue.next_time()
+        self.timer_queue.next_time().into_iter().chain(self.calendar.next_time()).min()
+    }
+
+    /// Lets CronJobs fall due, or keeps them from it so that a run can end.
+    pub fn follow_schedules(&mut self, follows: bool) {
+        self.calendar.set_running(follows, self.server.now);
     }
 
     /// If every timer belongs to something that goes on for ever: whether all their periods are shorter than `lull`.
@@ -269,6 +277,9 @@ impl Cluster {
                 }
                 Timer::Arrival { .. } => {}
             }
+        }
+        while let Some((worker, key)) = self.calendar.pop_due(self.server.now) {
+            self.due.push_back(Due::Sync(Sync { worker, key, trigger: None }));
         }
     }
 
@@ -408,6 +419,7 @@ impl Cluster {
             store: &self.informers[worker.informer].store,
             server: &mut self.server,
             processes: &mut self.processes,
+            calendar: &mut self.calendar,
             name: worker.name,
             actor: Actor::Controller(sync.worker),
             key: sync.key,

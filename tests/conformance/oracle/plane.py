@@ -18,7 +18,7 @@ from . import Json
 VERSION = os.environ.get("ORACLE_KUBERNETES", "1.34.3")
 PREFIX = Path(os.environ.get("ORACLE_PREFIX", Path.home() / ".cache" / f"oracle-{VERSION}"))
 CONTROLLERS = (
-    "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,disruption,"
+    "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,cronjob,disruption,"
     "ttl-after-finished,garbagecollector,resourcequota"
 )
 TOKEN = "oracle"

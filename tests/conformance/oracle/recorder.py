@@ -86,6 +86,8 @@ class Recorder:
         """A start time at which no other take runs a command in the same second."""
         with self.booking:
             start = int(time.time()) + 2
+            if scenario.has("CronJob"):  # a simulated run starts on the minute, and so must a take with a schedule
+                return start + -start % 60
             while any(self.booked[start + at] for at, _ in scenario.steps):
                 start += 1
             self.booked.update(start + at for at, _ in scenario.steps)
@@ -143,6 +145,10 @@ class Recorder:
             child.kill()
         for node in scenario.nodes:
             self.plane.call("DELETE", f"/api/v1/nodes/{take.namespace}-{node['name']}")
+        if scenario.has("PriorityClass"):
+            own = "metadata.name!=system-node-critical,metadata.name!=system-cluster-critical"
+            self.plane.call("DELETE", f"/apis/scheduling.k8s.io/v1/priorityclasses?fieldSelector={own}")
+        self.plane.call("DELETE", f"/apis/batch/v1/namespaces/{take.namespace}/cronjobs")
         return take
 
     @staticmethod

@@ -42,6 +42,9 @@ class Scenario:
         self.steps = [(int(seconds(step["at"])), step["run"]) for step in self.data["step"]]
         self.nodes = self.data.get("node") or [{"name": "node-1", "cpu": "100000", "memory": "100000Gi"}]
 
+    def has(self, kind: str) -> bool:
+        return any(f"kind: {kind}\n" in text for text in self.data.get("files", {}).values())
+
     def life(self, images: list[str]) -> Life:
         rules = []
         for image in images:

@@ -6,6 +6,7 @@ from . import Json
 
 REVISION = "deployment.kubernetes.io/revision"
 PHASE = "openshift.io/deployment.phase"
+SCHEDULED = "batch.kubernetes.io/cronjob-scheduled-timestamp"
 COUNTS = {
     "Deployment": ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas", "unavailableReplicas"),
     "DeploymentConfig": ("latestVersion", "replicas", "updatedReplicas", "availableReplicas"),
@@ -44,7 +45,7 @@ def pod_state(pod: Json) -> str:
 def describe(thing: Json) -> str:
     kind, meta, spec, status = thing["kind"], thing["metadata"], thing["spec"], thing.get("status", {})
     notes = meta.get("annotations") or {}
-    generated = kind == "ReplicaSet" and "pod-template-hash" in (meta.get("labels") or {})
+    generated = kind == "ReplicaSet" and "pod-template-hash" in (meta.get("labels") or {}) or SCHEDULED in notes
     name = meta["name"].rsplit("-", 1)[0] + "-*" if generated else meta["name"]
     words = [f"{kind.lower()}/{name}", images(spec["template"]["spec"])]
     if REVISION in notes:

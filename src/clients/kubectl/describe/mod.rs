@@ -74,6 +74,7 @@ impl Describe {
             Body::DaemonSet(it) => page.daemon_set(object, it, server.store()),
             Body::Service(it) => page.service(object, &it.spec, server.store()),
             Body::Job(it) => page.job(object, it),
+            Body::CronJob(it) => page.cron_job(object, it),
             Body::Node(it) => page.node(object, it, server),
             Body::PodDisruptionBudget(it) => page.budget(it),
             Body::HorizontalPodAutoscaler(it) => page.autoscaler(object, it),

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::page::{Date, Page, put};
 use crate::{
-    api::{DaemonSet, Deployment, DeploymentConfig, Job, Kind, Object, Phase, ReplicaSet, StatefulSet, human_age},
+    api::{
+        CronJob, DaemonSet, Deployment, DeploymentConfig, Job, Kind, Object, Phase, ReplicaSet, StatefulSet, Truth,
+        human_age,
+    },
     apiserver::{ApiServer, Store},
     clients::{
         kubectl::columns::{joined, or, or_none},
@@ -167,5 +170,29 @@ impl Page {
         let (active, ready, succeeded, failed) = (status.active, status.ready, status.succeeded, status.failed);
         put!(self, "Pods Statuses:\t{active} Active ({ready} Ready) / {succeeded} Succeeded / {failed} Failed");
         self.template(&spec.template);
+    }
+
+    pub fn cron_job(&mut self, object: &Object, CronJob { spec, status }: &CronJob) {
+        self.marks(object);
+        put!(self, "Schedule:\t{}\nConcurrency Policy:\t{:?}", spec.schedule, spec.concurrency_policy);
+        put!(self, "Suspend:\t{}", Truth::from(spec.suspend));
+        put!(self, "Successful Job History Limit:\t{}", spec.successful_jobs_history_limit);
+        put!(self, "Failed Job History Limit:\t{}", spec.failed_jobs_history_limit);
+        let deadline = spec.starting_deadline_seconds.map(|it| format!("{it}s"));
+        put!(self, "Starting Deadline Seconds:\t{}\nSelector:\t<unset>", or(deadline, "<unset>"));
+        let job = &spec.job_template.spec;
+        put!(self, "Parallelism:\t{}", or(job.rest.get("parallelism"), "<unset>"));
+        put!(self, "Completions:\t{}", or(job.rest.get("completions"), "<unset>"));
+        if let Some(deadline) = job.rest.get("activeDeadlineSeconds") {
+            put!(self, "Active Deadline Seconds:\t{deadline}s");
+        }
+        self.template(&job.template);
+        put!(
+            self,
+            "Last Schedule Time:\t{}",
+            or(status.last_schedule_time.map(|it| Date::of(it).rfc1123()), "<unset>")
+        );
+        let active: Vec<&str> = status.active.iter().map(|it| it.name.as_str()).collect();
+        put!(self, "Active Jobs:\t{}", or_none(active.join(", ")));
     }
 }

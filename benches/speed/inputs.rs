@@ -102,7 +102,7 @@ pub fn repeated(line: &str, every: &str, count: u32, fails: bool) -> String {
     stuck(10, 1, "24h", &format!("[[step]]\nrun = '{line}'\nevery = '{every}'\ncount = {count}\nfails = {fails}\n"))
 }
 
-pub fn daemon_sets(count: u32) -> String {
+fn daemon_sets(count: u32) -> String {
     let one = |number: u32| {
         format!(
             "---\napiVersion: apps/v1\nkind: DaemonSet\nmetadata: {{name: agent-{number}}}\nspec:\n  \
@@ -111,4 +111,27 @@ pub fn daemon_sets(count: u32) -> String {
         )
     };
     (1..=count).map(one).collect()
+}
+
+/// A file's name, what makes its text, and the command that must refuse it.
+type PastLimit = (&'static str, fn() -> String, &'static str);
+
+/// One input for each limit in `docs/input.md` that can be seen before a long run.
+pub const PAST_LIMITS: [PastLimit; 10] = [
+    ("bytes.yaml", || "# a comment line\n".repeat(8 << 20), "plan"),
+    ("maps.yaml", || "- a: b\n".repeat(1_500_001), "plan"),
+    ("values.json", || format!("[{}1]", "\"a\",".repeat(8_000_000)), "diagnose"),
+    ("nesting.yaml", || "[".repeat(1 << 20), "plan"),
+    ("aliases.yaml", aliases, "plan"),
+    ("replicas.toml", || rollout(2, 300_000, 1, ""), "simulate"),
+    ("daemon-sets.yaml", || daemon_sets(11), "plan --nodes 50000"),
+    ("nodes.toml", || rollout(1, 1, 50_001, ""), "simulate"),
+    ("steps.toml", || restarts(100_001), "simulate"),
+    ("strays.yaml", || manifests(1).replacen("{app: web-1}", "{pod-template-hash: a}", 2), "plan"),
+];
+
+/// Each line stands for ten times as much as the one before.
+fn aliases() -> String {
+    let line = |level: u32| format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(10));
+    format!("a0: &a0 [a]\n{}", (1..12).map(line).collect::<String>())
 }

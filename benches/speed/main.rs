@@ -163,7 +163,9 @@ fn shell() -> bool {
         linear & judge("MiB", large.memory, "at most", 256.0)
     };
     let restart = "kubectl rollout restart deployment/web";
-    shape("wait", &format!("{restart}\nwait 30s\n")) & shape("run", &format!("{restart}\nrun\n"))
+    shape("wait", &format!("{restart}\nwait 30s\n"))
+        & shape("run", &format!("{restart}\nrun\n"))
+        & shape("get", &format!("{restart}\nkubectl get pods\nkubectl get pods\nwait 30s\n"))
 }
 
 fn unfinished() -> bool {
@@ -193,10 +195,15 @@ fn waiting_commands() -> bool {
 }
 
 fn past_limit() -> bool {
-    let path = save("daemon-sets.yaml", &inputs::daemon_sets(11));
-    let [cost] =
-        compare([("11 DaemonSets on 50000 nodes".into(), rollsim(&["plan", &path, "--nodes", "50000"]))], 1, 2);
-    judge("seconds", cost.cpu, "at most", 5.0) & judge("MiB", cost.memory, "at most", 2048.0)
+    let mut met = true;
+    for (name, make, command) in inputs::PAST_LIMITS {
+        let path = save(name, &make());
+        let mut run = rollsim(&command.split(' ').collect::<Vec<_>>());
+        run.arg(path);
+        let [cost] = compare([(name.into(), run)], 1, 2);
+        met &= judge("seconds", cost.cpu, "at most", 5.0) & judge("MiB", cost.memory, "at most", 2048.0);
+    }
+    met
 }
 
 fn watch() -> bool {

@@ -35,7 +35,11 @@ impl Learn {
             streams.print(&lesson::reveal(chosen, choice))?;
         }
         streams.print(&lesson::task(&chosen.task))?;
-        let terminal = Terminal::new(streams);
+        let mut terminal = Terminal::new(streams);
+        terminal.after_task = Some(match course::lessons().get(chosen.number) {
+            Some(next) => format!("for the next lesson, type `exit` and run `rollsim learn {}`", next.number),
+            None => "this was the last lesson".into(),
+        });
         let echoes = !terminal.is_typed;
         let mut console = Console::for_task(&chosen.task, terminal, echoes)?;
         converse(&mut console)?;

@@ -16,6 +16,7 @@ mod scenarios;
 mod serve;
 mod shell;
 mod simulate;
+mod start;
 mod why;
 
 use std::process::ExitCode;

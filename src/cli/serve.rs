@@ -1,12 +1,6 @@
 //! `rollsim serve`.
 
-use std::{
-    ffi::OsString,
-    io,
-    os::unix::process::ExitStatusExt,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{ffi::OsString, io, os::unix::process::ExitStatusExt, path::PathBuf, time::Duration};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{process::Command, runtime, time::timeout};
@@ -17,7 +11,7 @@ use super::{
     saving::{require_not_input, write_file},
 };
 use crate::{
-    manifest::{Error, Source},
+    manifest::Error,
     scenario::{ScenarioInputs, file::File},
     serve::{Interrupts, Options, Pace, Server, write_kubeconfig},
     simulation::Scenario,
@@ -117,31 +111,11 @@ impl Serve {
     fn scenario(&self) -> Result<Scenario, Error> {
         let scenario = match &self.input {
             None => Scenario::compile(File::default(), None, ScenarioInputs::default())?,
-            Some(path) => read(path)?,
+            Some(path) => super::start::read(path)?,
         };
         let scenario = self.seed.map_or(scenario.clone(), |seed| scenario.with_seed(seed));
         Ok(scenario.without(&self.without))
     }
-}
-
-/// A scenario, or one that starts from the objects in a file or a folder.
-fn read(path: &Path) -> Result<Scenario, Error> {
-    let mut file = File::default();
-    if path.is_dir() {
-        file.start.files = vec![".".into()];
-        return Scenario::compile(file, None, ScenarioInputs { path: Some(path.into()), ..ScenarioInputs::default() });
-    }
-    if path.extension().is_some_and(|it| it == "toml") || !(path.exists() || path == "-") {
-        return Scenario::find(path);
-    }
-    let source = Source::read(path)?;
-    if !source.text.contains("apiVersion") || source.text.parse::<toml::Table>().is_ok() {
-        return Scenario::read(source, ScenarioInputs::beside(path));
-    }
-    let name = path.file_name().filter(|_| path != "-").map_or("dump.yaml".into(), |it| it.display().to_string());
-    file.start.files = vec![name.clone()];
-    file.files.insert(name, source.text);
-    Scenario::compile(file, None, ScenarioInputs::default())
 }
 
 /// Runs the command to its end, and gives its exit code as a shell would.

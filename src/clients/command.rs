@@ -177,11 +177,12 @@ impl Command {
         let found = verbs_of(line.program).filter(|(name, _)| line.begins_with(name)).max_by_key(|it| it.0.len());
         let found = found.filter(|it| it.0 != "create" || !line.has_sub_verb());
         if line.asks_for_help() {
-            let action = match found {
-                Some((name, parse)) => parse(&line, name, files)?,
-                None => Arc::new(help::of_program(&line).ok_or_else(|| unknown(&line))?),
+            let (name, action) = match found {
+                Some((name, parse)) => (name.to_string(), parse(&line, name, files)?),
+                None => (line.leading_words(), Arc::new(help::of_program(&line).ok_or_else(|| unknown(&line))?) as _),
             };
-            let shown = secret_words::showable(text);
+            // The other words of the line are dropped, since they may hold a password.
+            let shown = format!("{} {name}", line.program).trim_end().to_string() + " --help";
             return Ok(Self { program: line.program, verb: "help", action, ..Self::standing_for(&shown) });
         }
         let (name, parse) = found.ok_or_else(|| unknown(&line))?;

@@ -18,10 +18,12 @@ const KUBECTL: &[Entry] = &[
     ("cordon", "Keep new pods off a node", "node-1"),
     ("create", "Create objects from a file", "-f web.yaml"),
     ("create configmap", "Create a ConfigMap", "settings --from-literal=mode=fast"),
+    ("create cronjob", "Create a CronJob", "backup --image=backup:1 --schedule='0 3 * * *'"),
     ("create deployment", "Create a Deployment", "web --image=web:1 --replicas=3 --dry-run=client -o yaml"),
     ("create job", "Create a Job", "migrate --image=migrate:1"),
     ("create namespace", "Create a namespace", "shop"),
     ("create poddisruptionbudget", "Limit how many pods may be evicted", "web --selector=app=web --min-available=2"),
+    ("create priorityclass", "Create a PriorityClass", "urgent --value=1000"),
     ("create resourcequota", "Limit what a namespace may use", "limits --hard=pods=5"),
     ("create secret generic", "Create a Secret", "login --from-file=password.txt"),
     ("create serviceaccount", "Create a ServiceAccount", "web"),
@@ -92,8 +94,8 @@ fn listing(program: &str, start: &str) -> String {
 
 /// For a line that names no verb, or only the first word of some.
 pub fn of_program(line: &Line) -> Option<Help> {
-    let start: String = line.words.iter().take_while(|it| !it.starts_with('-')).map(|it| format!("{it} ")).collect();
-    let (program, list) = (line.program, listing(line.program, &start));
+    let start = line.leading_words() + " ";
+    let (program, list) = (line.program, listing(line.program, start.trim_start()));
     let text = format!("The simulated commands of {program}:\n\n{list}\n`{program} COMMAND --help` shows its flags.\n");
     (!list.is_empty()).then_some(Help(text))
 }

@@ -89,6 +89,11 @@ impl Line {
         self.words.iter().take_while(|word| *word != "--").any(|word| word == "--help" || word == "-h")
     }
 
+    /// The words before the first flag.
+    pub fn leading_words(&self) -> String {
+        self.words.iter().take_while(|word| !word.starts_with('-')).cloned().collect::<Vec<_>>().join(" ")
+    }
+
     pub fn has_sub_verb(&self) -> bool {
         self.words.get(1).is_some_and(|word| !word.starts_with('-'))
     }

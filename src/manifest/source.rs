@@ -102,6 +102,16 @@ impl Source {
         self.outlines.get_or_init(|| yaml::outlines(&self.text))
     }
 
+    /// Whether it is meant as Kubernetes objects, and not as a scenario. A scenario has them only in its `[files]`.
+    pub fn looks_like_manifests(&self) -> bool {
+        let is_toml = |line: &str| {
+            let key = line.split_once('=').map_or("", |(key, _)| key.trim_end());
+            line.starts_with("[files") || !key.is_empty() && key.chars().all(|it| it.is_ascii_lowercase() || it == '_')
+        };
+        let mut lines = self.text.lines().filter(|line| !line.starts_with('#'));
+        lines.find(|line| is_toml(line) || line.contains("apiVersion")).is_some_and(|line| !is_toml(line))
+    }
+
     /// Whether a Secret may be written in it, however wrongly. No line of such a file is ever quoted.
     pub fn mentions_secret(&self) -> bool {
         let mut words = self.text.split(|sign: char| !sign.is_ascii_alphanumeric());

@@ -4,7 +4,7 @@ use super::{
     style::{Tone, table},
     wrap::prose,
 };
-use crate::course::{Lesson, Task, Verdict, letter};
+use crate::course::{Further, Lesson, Task, Verdict, letter};
 
 pub fn list(lessons: &[Lesson]) -> String {
     let row = |it: &Lesson| vec![format!("{:>2}", it.number), it.name.clone(), it.title.clone()];
@@ -49,18 +49,9 @@ pub fn verdict(verdict: &Verdict) -> String {
 }
 
 /// What follows a task that has been passed.
-pub fn conclusion(lesson: &Lesson, next: Option<&Lesson>) -> String {
-    let way_on = match next {
-        Some(next) => format!("For the next lesson, type `exit` and run `rollsim learn {}`.", next.number),
-        None => "This was the last lesson.".into(),
-    };
-    format!(
-        "{}\n\n{}\n\n{}\n{}\n",
-        Tone::Green.paint("You have passed."),
-        Tone::Bold.paint("Going further"),
-        markdown(&lesson.further.question),
-        prose(format!("Type `further` for the answer. {way_on}"))
-    )
+pub fn conclusion(further: &Further) -> String {
+    let (verdict, heading) = (Tone::Green.paint("You have passed."), Tone::Bold.paint("Going further"));
+    format!("{verdict}\n\n{heading}\n\n{}\nType `further` for the answer.\n", markdown(&further.question))
 }
 
 pub fn answer(task: &Task) -> String {

@@ -346,9 +346,9 @@ impl File {
             let newer = toml::from_str::<toml::Table>(&source.text).ok().and_then(|table| table.get("version")?.as_integer());
             match error.span() {
                 _ if newer > Some(VERSION.into()) => too_new(source),
-                _ if source.text.lines().any(|line| line.starts_with("apiVersion:")) && !source.name.ends_with(".toml") => {
+                _ if source.looks_like_manifests() && !source.name.ends_with(".toml") => {
                     let name = &source.name;
-                    Error::new(format!("{name} holds Kubernetes objects, not a scenario: give manifests to `rollsim plan`, and a dump to `rollsim diagnose`"))
+                    Error::new(format!("{name} holds Kubernetes objects, not a scenario: give manifests to `rollsim plan`, and a dump to `rollsim diagnose` or `rollsim shell`"))
                 }
                 span => source.error_at(span.unwrap_or_default(), with_suggestion(error.message())),
             }

@@ -59,7 +59,11 @@ impl File {
         self.start.files.iter().for_each(|path| drop(recorder.read(path, Pick::Manifests)));
         recorder.assign(&mut roles, false);
         for step in &mut self.step {
-            let is_for_secret = Command::parse(&step.run, &recorder).is_ok_and(|it| it.writes_secret());
+            let command = Command::parse(&step.run, &recorder).ok();
+            let is_for_secret = command.as_ref().is_some_and(Command::writes_secret);
+            if let Some(help) = command.filter(|it| it.verb() == "help") {
+                step.run = help.line().into();
+            }
             recorder.assign(&mut roles, is_for_secret);
             if is_for_secret {
                 step.run = with_stand_ins(&step.run, &mut stand_ins);

@@ -44,15 +44,15 @@ impl<F: Frontend> Shell<F> {
     pub(super) fn obey_in_task(&mut self, verb: &str) -> Result<(), Error> {
         let Some(attempt) = &mut self.attempt else { return Ok(()) };
         let task = attempt.task;
-        let mut from_here = lessons().iter().skip_while(|it| !ptr::eq(&it.task, task));
-        let (Some(own), next) = (from_here.next(), from_here.next()) else { return Ok(()) };
+        let Some(own) = lessons().iter().find(|it| ptr::eq(&it.task, task)) else { return Ok(()) };
         let text = match verb {
             "check" => {
                 let verdict = task.check(&self.session.simulation);
                 unless_interrupted()?;
                 attempt.has_passed |= verdict.passed;
                 let advice = "Not yet. Go on, or take lines back with `undo` or `restart`. `hint` helps.\n";
-                lesson::verdict(&verdict) + &if verdict.passed { lesson::conclusion(own, next) } else { advice.into() }
+                lesson::verdict(&verdict)
+                    + &if verdict.passed { lesson::conclusion(&own.further) } else { advice.into() }
             }
             "hint" => {
                 attempt.hints_shown += 1;

@@ -45,3 +45,11 @@ fn the_pod_runs_once_the_cause_is_gone() {
         folder("unpinned", kind, &rest).expect("rollsim simulate s.toml", 0, &[]);
     }
 }
+
+#[test]
+fn a_lost_node_s_downtime_is_not_blamed_on_the_strategy() {
+    let folder = folder("blame", "Deployment", LOSSES[0]);
+    folder.write("web.yaml", &WEB.replace("      containers", "      nodeName: n-1\n      containers"));
+    let printed = folder.expect("rollsim simulate s.toml -o summary", 0, &["error[downtime]"]);
+    assert!(!printed.contains("maxUnavailable"), "{printed}");
+}

@@ -117,7 +117,6 @@ fn what_is_refused_is_named_with_its_line() {
         (WEB.replace("Deployment\nmetadata:", "DEPLOYMENT\nmetadata:\n  uid: a"), "did you mean `Deployment`", 2),
         (format!("{WEB}---\n\nsome words\n"), "this is text", 18),
         (format!("apiVersion: v1\nkind: List\nitems:\n{}", indented(WEB)), "`items` must be a list", 3),
-        (WEB.replace("name: web\nspec", "name: 'web'# ours\nspec"), "put a space before the `#`", 4),
     ] {
         folder.write("in.yaml", &text);
         for command in ["rollsim plan in.yaml", "rollsim diagnose in.yaml"] {
@@ -137,4 +136,36 @@ fn a_backslash_continues_a_command() {
     folder.expect("rollsim simulate s.toml", 0, &words);
     let printed = folder.expect("rollsim shell < typed", 0, &[&words[..], &["web patched", "0/7"]].concat());
     assert!(!printed.contains("error"), "{printed}");
+}
+
+#[test]
+fn a_comment_needs_no_space_before_it() {
+    let tight = WEB.replace("name: web\nspec", "name: 'web'# café\nspec").replace("{app: web}", "{app: web}# ours");
+    let notes =
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  a: \"'b'#c\"# d\n  e: |\n    \"f\"# g\n";
+    let folder = Folder::with("tight", &[("in.yaml", &format!("{tight}---\n{notes}"))]);
+    folder.expect("rollsim plan in.yaml", 1, &DOWNTIME);
+    folder.expect("rollsim plan in.yaml", 1, &["maxUnavailable (in.yaml:9)"]);
+    let look = "echo 'kubectl get cm a -o jsonpath={.data.a}{.data.e}' | rollsim shell in.yaml";
+    folder.expect(look, 0, &["'b'#c\"f\"# g"]);
+}
+
+#[test]
+fn a_mistake_in_a_scenario_is_not_blamed_on_the_manifests_in_it() {
+    let scenario = format!("untill = '5s'\n[files]\n'web.yaml' = \"\"\"\n{WEB}\"\"\"\n");
+    let folder =
+        Folder::with("inline", &[("scenario", &scenario), ("broken", &scenario.replace("'5s'", "5s")), ("web", WEB)]);
+    for command in ["simulate scenario", "simulate - < scenario", "shell scenario", "shell broken"] {
+        folder.expect(&format!("rollsim {command}"), 2, &[":1:"]);
+    }
+    folder.expect("rollsim simulate - < web", 2, &["holds Kubernetes objects, not a scenario"]);
+}
+
+#[test]
+fn a_script_for_the_shell_may_have_any_line_ending() {
+    let lines = "# a comment\nkubectl scale deploy/web \\\n  --replicas=2\nkubectl get deploy\n";
+    for ending in ["\n", "\r\n", "\r"] {
+        let folder = Folder::with("endings", &[("typed", &lines.replace('\n', ending))]);
+        folder.expect("rollsim shell playground < typed", 0, &["web scaled", "2/2"]);
+    }
 }

@@ -52,7 +52,7 @@ fn faulty() -> Vec<String> {
     bodies.iter().map(|body| format!("{HEAD}{body}")).chain(miswritten).chain([flow]).collect()
 }
 
-const SOUND_COMMANDS: [&str; 12] = [
+const SOUND_COMMANDS: [&str; 14] = [
     "kubectl create secret generic a --from-literal=a=hunter2 --from-literal b=hunter2",
     "kubectl -n default create secret generic b \\\n  --from-literal='a=say hunter2'",
     "kubectl create secret generic c --from-file=key.pem --from-file=keys",
@@ -65,9 +65,13 @@ const SOUND_COMMANDS: [&str; 12] = [
     "kubectl apply --server-side --force-conflicts -f changed.yaml",
     "kubectl apply -f changed.yaml --dry-run=server",
     "helm install shop chart",
+    "kubectl create -f changed.yaml --save-config --dry-run=client -o yaml",
+    "kubectl create secret generic b --from-literal=a=hunter2 --dry-run=client -o json",
 ];
 
-const FAILING_COMMANDS: [&str; 15] = [
+const FAILING_COMMANDS: [&str; 17] = [
+    "kubectl edit secret db",
+    "kubectl create secret generic a --from-literal=a=hunter2 --help",
     "kubectl diff -f changed.yaml",
     r#"kubectl patch secret db --type=json -p '[{"op":"test","path":"/data/old","value":"hunter2"}]'"#,
     r#"kubectl patch secret db -p '{"data":{"password":"hunter2"}}'"#,
@@ -85,7 +89,8 @@ const FAILING_COMMANDS: [&str; 15] = [
     "helm install shop chart --set db.key=hunter2",
 ];
 
-const LOOKS: [&str; 5] = [
+const LOOKS: [&str; 6] = [
+    "kubectl get secrets -w -o yaml",
     "kubectl get secrets -o yaml",
     "kubectl get templates -o json",
     "kubectl get secrets -o jsonpath={.items}",
@@ -141,8 +146,10 @@ fn assert_hidden(folder: &Folder, runs: &str, planted: &str) {
 
 #[test]
 fn no_value_in_a_manifest_is_shown_or_saved() {
-    let runs =
-        format!("rollsim plan in.yaml; rollsim plan in.yaml --on helm -o markdown; rollsim diagnose in.yaml; {RUNS}");
+    let runs = format!(
+        "rollsim plan in.yaml; rollsim plan in.yaml --on helm -o markdown; rollsim diagnose in.yaml; \
+        printf 'k get secrets -o yaml\\nsave out-dump.toml' | rollsim shell in.yaml; {RUNS}"
+    );
     let sound = sound();
     [sound.clone(), faulty()].concat().into_par_iter().enumerate().for_each(|(index, manifest)| {
         let apply = ["kubectl apply -f in.yaml"];

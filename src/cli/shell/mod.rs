@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::Time,
-    manifest::{Error, Source, holds_objects, is_manifest_name},
+    manifest::Error,
     shell::{CLEAR_SCREEN, Completion, Draft, Frontend, Session, Stop},
     simulation::Scenario,
 };
@@ -45,11 +45,13 @@ impl Shell {
             Some(path) if path.as_os_str() == "-" => {
                 return Err(Error::new("the shell reads commands from standard input, so the scenario must be a file"));
             }
-            Some(path) if is_dump(path) => open_dump(path, streams)?,
-            Some(path) => Scenario::find(path)?,
+            Some(path) => super::start::read(path)?,
         };
         if let Some(now) = self.now {
             scenario = scenario.edited(|file| file.start.now = Some(now.to_string()))?;
+        }
+        if let Some(path) = self.scenario.as_ref().filter(|_| scenario.compiled.source.is_none()) {
+            introduce_dump(&scenario, path, streams)?;
         }
         let session = Session::new(scenario.with_seed(self.seed.unwrap_or(scenario.seed)))?;
         let terminal = Terminal::new(streams);
@@ -62,20 +64,7 @@ impl Shell {
     }
 }
 
-/// Whether a path is for Kubernetes objects, and not for a scenario.
-fn is_dump(path: &Path) -> bool {
-    let name = path.to_string_lossy();
-    if path.is_dir() {
-        return Scenario::built_in(&name).is_err();
-    }
-    is_manifest_name(&name)
-        || !name.ends_with(".toml")
-            && path.is_file()
-            && Source::read(path).is_ok_and(|it| it.text.parse::<toml::Table>().is_err() && holds_objects(&it))
-}
-
-fn open_dump(path: &Path, streams: &Streams) -> Result<Scenario, Error> {
-    let scenario = Scenario::of_dump(&path.to_string_lossy(), Default::default())?;
+fn introduce_dump(scenario: &Scenario, path: &Path, streams: &Streams) -> Result<(), Error> {
     let start = &scenario.compiled.start;
     if start.dump.objects.is_empty() && start.running.is_empty() {
         return Err(Error::new(format!("there is no Kubernetes object in {}", path.display())));
@@ -88,7 +77,7 @@ fn open_dump(path: &Path, streams: &Streams) -> Result<Scenario, Error> {
         streams.note("unless the dump shows its version to be broken, a new pod starts in 2s and passes its probes");
     }
     start.dump.assumptions.iter().for_each(|it| streams.note(format!("assumed: {it}")));
-    Ok(scenario)
+    Ok(())
 }
 
 /// Gives the shell each line of standard input.
@@ -112,12 +101,18 @@ fn take(console: &mut Console, line: &str) -> ControlFlow<Stop> {
     if let Some(draft) = console.take_draft() {
         editor::edit(console, draft);
     }
+    if console.has_passed()
+        && let Some(note) = console.frontend.after_task.take()
+    {
+        console.frontend.note(&note);
+    }
     ControlFlow::Continue(())
 }
 
 fn from_pipe(console: &mut Console) -> rustyline::Result<()> {
     for line in io::stdin().lock().split(b'\n') {
-        if take(console, &String::from_utf8_lossy(&line?)).is_break() {
+        let text = String::from_utf8_lossy(&line?).into_owned();
+        if text.trim_end_matches('\r').split('\r').try_for_each(|line| take(console, line)).is_break() {
             return Ok(());
         }
     }
@@ -155,11 +150,13 @@ pub struct Terminal<'a> {
     failed_write: Option<String>,
     /// The last edit, if it was refused, as the editor left it.
     refused: Option<Draft>,
+    /// What to say once a lesson's task has been passed.
+    pub after_task: Option<String>,
 }
 
 impl<'a> Terminal<'a> {
     pub fn new(streams: &'a mut Streams) -> Self {
-        Self { streams, is_typed: io::stdin().is_terminal(), failed_write: None, refused: None }
+        Self { streams, is_typed: io::stdin().is_terminal(), failed_write: None, refused: None, after_task: None }
     }
 }
 

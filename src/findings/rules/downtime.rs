@@ -32,7 +32,9 @@ fn of(cx: &RuleContext, workload: &Object, metrics: &WorkloadMetrics) -> Option<
     let mut finding = RULE.finding(workload, message);
     let Some(cause) = longest.cause.and_then(|id| server.journal().get(id)) else { return Some(finding) };
     let chain = story::chain(server, cause);
-    let by_owner = cause.author.is_some_and(|author| server.lineage(author).any(|it| it.id == workload.id));
+    // A controller that works on the pod itself, such as the one for lost nodes, is not its owner.
+    let author = cause.author.filter(|&author| author != cause.object);
+    let by_owner = author.is_some_and(|author| server.lineage(author).any(|it| it.id == workload.id));
     let in_rollout = by_owner && cause.kind.is_deletion() && chain[0].kind != WriteKind::Scaled;
     finding.why =
         if cause.kind.is_deletion() { story::tell_chain(cx.now, cause) } else { vec![story::tell(cx.now, cause)] };

@@ -74,3 +74,12 @@ fn syntax_error(error: &Error) -> Option<&ErrorKind> {
     let Error::ExternalMessage { source, .. } = error else { return None };
     if let ExternalMessageSource::Parser(error) = &**source { Some(error.kind()) } else { None }
 }
+
+/// The offset of the `#` that the error is about, if it is for a comment with no space before it.
+pub(super) fn tight_comment(error: &Error, text: &str) -> Option<usize> {
+    if !matches!(syntax_error(error.without_snippet()), Some(ErrorKind::CommentNotSeparated)) {
+        return None;
+    }
+    let (offset, sign) = text.char_indices().nth(error.location()?.span().offset() as usize)?;
+    (sign == '#').then_some(offset)
+}

@@ -4,11 +4,12 @@ mod bounded;
 mod broken;
 mod outline;
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use bounded::{Bounded, Tally, tallied};
 pub use broken::Broken;
 pub use outline::{Outline, outlines};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Options};
 
@@ -29,6 +30,21 @@ fn options() -> Options {
     options
 }
 
+/// kubectl takes a comment with no space before it, as in `"info"# or debug`, and the library does not. So each such
+/// comment gets its space, for as long as reading the text again is cheap.
+fn parse<T: DeserializeOwned>(text: &str) -> (Result<Vec<T>, serde_saphyr::Error>, Tally) {
+    const MOST_BYTES_READ_AGAIN: usize = 8 << 20;
+    let (mut text, mut read_again) = (Cow::Borrowed(text), 0);
+    loop {
+        let (parsed, tally) = tallied(|| serde_saphyr::from_multiple_with_options(&text, options()));
+        read_again += text.len();
+        match parsed.as_ref().err().and_then(|error| broken::tight_comment(error, &text)) {
+            Some(at) if read_again <= MOST_BYTES_READ_AGAIN => text.to_mut().insert(at, ' '),
+            _ => return (parsed, tally),
+        }
+    }
+}
+
 fn is_json(text: &str) -> bool {
     text.trim_start().strip_prefix(['{', '[']).is_some_and(|rest| rest.trim_start().starts_with(['"', '{']))
 }
@@ -46,7 +62,7 @@ pub fn read(text: &str) -> Result<Contents, Broken> {
         documents: all.into_iter().map(|it| it.0).collect(),
         repeated: tally.repeated,
     };
-    let as_yaml = || match tallied(|| serde_saphyr::from_multiple_with_options(text, options())) {
+    let as_yaml = || match parse(text) {
         (Ok(all), tally) => Ok(contents(all, tally)),
         (Err(error), tally) => Err(Broken::in_yaml(&error, &tally)),
     };

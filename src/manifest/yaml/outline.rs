@@ -8,8 +8,6 @@ use serde::{
 };
 use serde_saphyr::Spanned;
 
-use super::options;
-
 /// A key that one map has twice.
 pub struct Repeat<'a> {
     pub key: &'a str,
@@ -62,10 +60,7 @@ impl Outline {
 /// The outline of each of the [`documents`](super::documents). Only messages need these, so they are made on demand.
 pub fn outlines(text: &str) -> Vec<Outline> {
     let placed = |it: Spanned<Outline>| Outline { line: it.value.line.max(it.referenced.line() as usize), ..it.value };
-    let parse = |text: &str| {
-        serde_saphyr::from_multiple_with_options(text, options())
-            .map(|all| all.into_iter().map(placed).collect::<Vec<_>>())
-    };
+    let parse = |text: &str| super::parse(text).0.map(|all| all.into_iter().map(placed).collect::<Vec<_>>());
     parse(text).unwrap_or_else(|_| {
         let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
         let (mut found, mut start, mut lines) = (Vec::new(), 0, 0);

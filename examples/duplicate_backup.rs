@@ -41,12 +41,13 @@ impl Controller for BackupController {
 }
 
 fn main() -> Result<(), Error> {
-    let backup = json!({"apiVersion": "example.com/v1", "kind": "Backup", "metadata": {"name": "nightly"}});
     let scenario = Scenario::builder()
-        .file("backup.json", backup)
-        .step(Duration::from_secs(1), "kubectl apply -f backup.json")
+        .resource_at(Duration::from_secs(1), "example.com/v1", "Backup", "nightly", json!({}))
         .build()?
-        .always("one Job at most", |run| run.objects().list("Job").count() <= 1)
+        .always_ok("one Job at most", |run| match run.objects().list("Job").nth(1) {
+            Some(second) => Err(format!("job/{} is a second one", second.name())),
+            None => Ok(()),
+        })
         .eventually("a Job has started", |run| run.objects().list("Job").count() > 0);
     let check =
         |naming| Check::new(&scenario.clone().with_controller(BackupController { naming })).seeds(200).all_faults();

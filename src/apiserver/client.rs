@@ -13,6 +13,8 @@ use crate::api::{ApiError, DenialCause, Id, Object, Text, Time};
 pub struct Client<'a> {
     pub server: &'a mut ApiServer,
     pub actor: Actor,
+    /// The object that it is reconciling, if it is an operator.
+    pub author: Option<Id>,
     /// What the journal gives as the reason for its writes. A command needs none but itself.
     pub why: Why,
     /// Who its requests write as, unless they say.
@@ -35,7 +37,8 @@ impl Client<'_> {
     }
 
     fn cause(&self) -> Cause {
-        Cause::outside(self.actor, self.why.clone())
+        let cause = Cause::outside(self.actor, self.why.clone());
+        Cause { author: self.author, goal: self.author.map_or(cause.goal, |id| self.server.goal(id)), ..cause }
     }
 
     pub fn send(&mut self, mut request: Request) -> Result<Response, ApiError> {

@@ -56,7 +56,9 @@ pub enum WriteKind {
 impl WriteKind {
     pub fn of_update(old: &Object, new: &Object, spec_differs: bool) -> Self {
         let controller = |object: &Object| object.meta.controller().map(|owner| owner.uid);
-        if spec_differs {
+        // Their data is their spec.
+        let has_other_data = matches!(new.kind(), "ConfigMap" | "Secret") && old.body != new.body;
+        if spec_differs || has_other_data {
             return match () {
                 () if old.template() != new.template() => Self::Retemplated,
                 () if old.replicas() != new.replicas() => Self::Scaled,

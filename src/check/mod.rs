@@ -6,18 +6,27 @@ pub mod races;
 pub mod search;
 mod shrink;
 mod simpler;
+mod step_rule;
 #[cfg(feature = "proptest")]
 pub mod strategies;
 pub mod tally;
 mod trial;
 mod vary;
+mod warnings;
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{
+    collections::BTreeSet,
+    io::Write,
+    ops::Range,
+    panic::Location,
+    sync::{Mutex, PoisonError},
+};
 
 use rayon::prelude::*;
 use tally::Tally;
 use trial::Trial;
 use vary::Baseline;
+use warnings::Warnings;
 
 use crate::{
     manifest::Error,
@@ -35,8 +44,8 @@ pub use trial::PANIC;
 /// and any allowed faults. Every fault ends, and the run continues past `until` until nothing more happens. The
 /// scenario's [own seed](Scenario::with_seed) is added to each, so it chooses another set of schedules.
 ///
-/// It checks the built-in invariants, the expectations with `when = "always"` and the scenario's closures. The runs
-/// are spread over all cores, and the result does not depend on how many there are.
+/// It checks the built-in invariants, the expectations with `when = "always"` or `"eventually"`, and the scenario's
+/// closures. The runs are spread over all cores, and the result does not depend on how many there are.
 ///
 /// A panic in a controller or a closure is a failure. To keep those from being printed again and again, the first
 /// check wraps the process's panic hook; every other panic still reaches the hook that was there.
@@ -100,23 +109,41 @@ impl Check {
 
     /// Stops at the lowest seed that fails, and shrinks that failure.
     pub fn counterexample(&self) -> Result<Option<Counterexample>, Error> {
+        self.first_failure(None)
+    }
+
+    /// The runs that pass are added to `warnings`.
+    fn first_failure(&self, warnings: Option<&Mutex<Warnings>>) -> Result<Option<Counterexample>, Error> {
         let baseline = Baseline::of(&self.scenario)?;
-        let fails =
-            |seed: &u64| !Trial::of(&baseline.variation(*seed, &self.faults)).is_ok_and(|it| it.violation.is_none());
+        let fails = |seed: &u64| match Trial::of(&baseline.variation(*seed, &self.faults)) {
+            Ok(Trial { violation: None, simulation, .. }) => {
+                if let Some((warnings, simulation)) = warnings.zip(simulation) {
+                    warnings.lock().unwrap_or_else(PoisonError::into_inner).add(&simulation);
+                }
+                false
+            }
+            _ => true,
+        };
         // The search for a first match splits its range in halves, so in batches it wastes little on high seeds.
         let found =
             self.batches(64).find_map(|batch| batch.into_par_iter().map(|run| self.seed_of(run)).find_first(fails));
         found.map(|seed| self.shrink(&baseline, seed)).transpose()
     }
 
-    /// For a test: does nothing if every seed passes.
+    /// For a test: does nothing if every seed passes, apart from printing any [warnings](Report::warnings).
     ///
     /// # Panics
     /// With the story of the smallest failure and its scenario, or with the error that kept the check from running.
     #[track_caller]
     pub fn assert(&self) {
-        match self.counterexample() {
-            Ok(None) => {}
+        let warnings = Mutex::default();
+        match self.first_failure(Some(&warnings)) {
+            Ok(None) => {
+                for warning in warnings.into_inner().unwrap_or_else(PoisonError::into_inner).sentences(&self.scenario) {
+                    // The test harness hides what `eprintln!` prints in a test that passes.
+                    let _ = writeln!(std::io::stderr(), "rollsim warning at {}: {warning}", Location::caller());
+                }
+            }
             Ok(Some(found)) => panic!("{found}\nThe scenario:\n\n{}", found.scenario().to_toml()),
             Err(error) => panic!("{error}"),
         }
@@ -127,7 +154,9 @@ impl Check {
     /// With a `bound`, it tries only the orders with at most that many changes from first in, first out. If there are
     /// too many orders for its budget, it uses the highest bound that fits.
     pub fn search(&self, bound: Option<u32>) -> Result<Search, Error> {
-        search::search(&Baseline::of(&self.scenario)?.scenario, bound)
+        let search = search::search(&Baseline::of(&self.scenario)?.scenario, bound)?;
+        let warnings = search.tally.warnings.sentences(&self.scenario);
+        Ok(Search { warnings, tally: search.tally.close(&self.scenario), ..search })
     }
 
     /// How many seeds are this shard's.
@@ -174,7 +203,7 @@ impl Check {
             }
             Some(&seed) => Some(self.shrink(&baseline, seed)?),
         };
-        Ok(Report { check: self.clone(), tally, counterexample, was_interrupted })
+        Ok(Report { check: self.clone(), tally: tally.close(&self.scenario), counterexample, was_interrupted })
     }
 
     /// The runs in parts, so that low seeds come first however the work is spread over the cores.
@@ -208,6 +237,11 @@ impl Report {
     /// The "sometimes" properties that no run reached, and the invariants whose precondition no run met.
     pub fn unreached(&self) -> impl Iterator<Item = &str> {
         self.tally.properties.iter().filter(|it| !it.is_met()).map(|it| it.name.as_str())
+    }
+
+    /// The signs that the check tested less than was meant, such as a step that failed in every run. They are no failures.
+    pub fn warnings(&self) -> Vec<String> {
+        self.tally.warnings.sentences(&self.check.scenario)
     }
 
     pub(crate) fn faults(&self) -> &[FaultKind] {

@@ -37,6 +37,7 @@ pub struct Search {
     /// The sizes that the sets end at.
     pub(crate) endings: BTreeSet<String>,
     pub(crate) tally: Tally,
+    pub(crate) warnings: Vec<String>,
     pub(crate) counterexample: Option<Counterexample>,
 }
 
@@ -151,6 +152,7 @@ impl<'a> Pass<'a> {
             races,
             endings,
             tally,
+            warnings: Vec::new(),
             counterexample: None,
         };
         let (onward, contents) = Default::default();

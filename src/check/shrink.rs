@@ -5,13 +5,14 @@ use std::sync::Arc;
 use super::{
     pins,
     simpler::{self, Scope},
+    step_rule::{self, StepRule},
     trial::{PANIC, Trial, Violation, catching},
 };
 use crate::{
     manifest::Error,
     scenario::{
         file::{File, Order},
-        invariant::{Invariant, InvariantSet, PropertyKind},
+        invariant::InvariantSet,
     },
     simulation::{End, Failure, Scenario, Simulation, is_interrupted, take_interrupt},
 };
@@ -57,43 +58,29 @@ struct Shrinker {
     best: Scenario,
     violation: Violation,
     scope: Scope,
-    /// The failure needs an order, a latency or a fault. A candidate that fails without those is a different failure.
-    needs_schedule: bool,
     spent: u64,
 }
 
 pub fn shrink(scenario: &Scenario, seed: Option<u64>) -> Result<Counterexample, Error> {
-    let Some(violation) = Trial::of(scenario)?.violation else {
+    let Trial { violation: Some(violation), simulation, .. } = Trial::of(scenario)? else {
         return Err(Error::new(
             "it failed once and passed when run again: a controller or a property is not deterministic",
         ));
     };
-    let is_built_in = violation.property == PANIC || Invariant::EACH.iter().any(|it| it.name() == violation.property);
-    let closure = scenario.extensions.properties.iter().find(|it| it.name == violation.property);
-    let scope = match () {
-        () if closure.is_some_and(|it| it.kind == PropertyKind::Eventually) => Scope::Schedule,
-        () if is_built_in && closure.is_none() => Scope::Everything,
-        () if violation.variant.is_empty() => Scope::Steps,
-        () => Scope::Schedule,
-    };
-    let mut shrinker = Shrinker { best: scenario.clone(), violation, scope, needs_schedule: false, spent: 0 };
-    shrinker.needs_schedule = scope == Scope::Steps && shrinker.fails(unscheduled(&scenario.compiled.file)).is_none();
+    let scope = step_rule::scope(scenario, &violation);
+    let mut shrinker = Shrinker { best: scenario.clone(), violation: violation.clone(), scope, spent: 0 };
     shrinker.drop_other_properties();
-    shrinker.simplify();
+    let rule =
+        StepRule::of(&shrinker.best.clone(), &violation, simulation.as_ref(), |file| shrinker.fails(file).is_some());
+    shrinker.simplify(&rule);
     if shrinker.best.compiled.file.cluster.order == Some(Order::Shuffled)
-        && pins::unshuffled(&shrinker.best).is_some_and(|file| shrinker.offer(file))
+        && pins::unshuffled(&shrinker.best).is_some_and(|file| shrinker.offer(file, &rule))
     {
-        shrinker.simplify();
+        shrinker.simplify(&rule);
     }
     // An interrupt only cuts the shrinking short.
     take_interrupt();
     shrinker.finish(seed)
-}
-
-fn unscheduled(file: &File) -> File {
-    let mut file = File { latency: Default::default(), fault: Vec::new(), pin: Vec::new(), ..file.clone() };
-    file.cluster.order = None;
-    file
 }
 
 /// Whether the seed decides more in it than names and ties.
@@ -103,14 +90,14 @@ fn has_chance(file: &File) -> bool {
 
 impl Shrinker {
     /// Takes every edit that keeps the failure, until none does.
-    fn simplify(&mut self) {
+    fn simplify(&mut self, rule: &StepRule) {
         let mut has_shrunk = true;
         while std::mem::take(&mut has_shrunk) {
             let (mut edits, mut next) = (simpler::edits(&self.best.compiled.file, self.scope), 0);
             while let Some(edit) = edits.get(next).filter(|_| self.spent < BUDGET && !is_interrupted()) {
                 let mut file = self.best.compiled.file.clone();
                 edit(&mut file);
-                if file != self.best.compiled.file && self.offer(file) {
+                if file != self.best.compiled.file && self.offer(file, rule) {
                     (edits, has_shrunk) = (simpler::edits(&self.best.compiled.file, self.scope), true);
                 } else {
                     next += 1;
@@ -120,26 +107,29 @@ impl Shrinker {
     }
 
     /// Keeps a file if it fails in the same way. An edit moves every later draw, so a few other seeds get a try too.
-    fn offer(&mut self, file: File) -> bool {
-        let best = &self.best.compiled.file;
-        if self.needs_schedule && file.step != best.step && self.fails(unscheduled(&file)).is_some() {
-            return false;
-        }
-        let may_redraw = has_chance(&file) && file.pin.is_empty() && file.seed == self.best.compiled.file.seed;
+    fn offer(&mut self, file: File, rule: &StepRule) -> bool {
+        let best = self.best.clone();
+        let may_redraw = has_chance(&file) && file.pin.is_empty() && file.seed == best.compiled.file.seed;
         let others = (1..=6).filter(|_| may_redraw);
         let found =
             [file.seed].into_iter().chain(others.map(Some)).find_map(|seed| self.fails(File { seed, ..file.clone() }));
-        found.map(|scenario| self.best = scenario).is_some()
+        let Some((smaller, violation)) = found else { return false };
+        let is_allowed =
+            rule.allows(&best.compiled.file, &smaller.compiled.file, &violation, |file| self.fails(file).is_some());
+        if is_allowed {
+            self.best = smaller;
+        }
+        is_allowed
     }
 
-    fn fails(&mut self, file: File) -> Option<Scenario> {
+    fn fails(&mut self, file: File) -> Option<(Scenario, Violation)> {
         // To compile and to start cost about as much as this much work.
         self.spent += 500 + file.files.values().map(|text| text.len() as u64).sum::<u64>() / 10;
         let scenario = self.best.recompile(file, None, self.best.compiled.inputs.clone()).ok()?;
         let mut trial = Trial::start(&scenario).ok()?;
         let ran = trial.run_while(|_| true);
         self.spent += trial.work + trial.simulation.map_or(0, |it| it.cluster.server().journal().len() as u64);
-        trial.violation.filter(|it| ran.is_ok() && it.is_same_as(&self.violation)).map(|_| scenario)
+        trial.violation.filter(|it| ran.is_ok() && it.is_same_as(&self.violation)).map(|it| (scenario, it))
     }
 
     /// Shrinking may remove objects that the user's other properties need, and those would then fail first.
@@ -160,9 +150,7 @@ impl Shrinker {
         let is_another = |it: &Failure| it.property().is_some_and(|other| other != property);
         let scenario = self.best.edited(|file| {
             file.name = Some(format!("Breaks {property}"));
-            for run in ran.iter().flat_map(|it| &it.runs).filter(|run| run.task.exit.is_some()) {
-                file.step[run.step as usize - 1].fails = run.task.exit != Some(0);
-            }
+            ran.iter().for_each(|run| run.mark_failed_steps(file));
             if ran.as_ref().is_some_and(|it| it.end == Some(End::Restless) && it.failures.iter().any(is_another)) {
                 return;
             }
@@ -174,7 +162,7 @@ impl Shrinker {
                 file.expect.retain(|it| it.invariant.is_none());
             }
         })?;
-        let Trial { simulation, violation, .. } = Trial::of(&scenario)?;
+        let Trial { simulation, violation, .. } = Trial::traced(&scenario)?;
         Ok(Counterexample { seed, repeats: None, scenario, simulation, violation: violation.unwrap_or(self.violation) })
     }
 }

@@ -10,11 +10,9 @@ use crate::{
 pub type Edit = Box<dyn Fn(&mut File)>;
 
 /// How much of a scenario may change without changing what a failure means.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
-    /// Only the order, latencies and faults. An "eventually" property depends on everything else.
-    Schedule,
-    /// The steps too, but not the workloads, for which a user's "always" property was written.
+    /// The order, latencies, faults and steps, but not the workloads, for which a user's property was written.
     Steps,
     /// A built-in invariant is meant to hold for any scenario.
     Everything,
@@ -36,9 +34,7 @@ pub fn edits(file: &File, scope: Scope) -> Vec<Edit> {
     }
     edits.drop_from(file.pin.len(), |file| &mut file.pin);
     edits.add(|file| file.cluster.placement = None);
-    if scope >= Scope::Steps {
-        edits.simplify_steps(file);
-    }
+    edits.simplify_steps(file);
     if scope == Scope::Everything {
         edits.simplify_start(file);
     }

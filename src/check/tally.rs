@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::trial::{PANIC, Trial};
+use super::{
+    trial::{PANIC, Trial},
+    warnings::Warnings,
+};
 use crate::{
-    api::Text,
+    api::{Object, Text},
     manifest::Error,
     scenario::{
         file::When,
@@ -24,6 +27,7 @@ pub struct Tally {
     pub workloads: BTreeMap<[Text; 3], Spread>,
     /// By namespace and name, over the same runs.
     pub services: BTreeMap<[Text; 2], ServiceSpread>,
+    pub warnings: Warnings,
     /// The error of the lowest seed that could not be run.
     pub error: Option<(u64, Error)>,
 }
@@ -96,6 +100,15 @@ impl Spread {
     }
 }
 
+/// A generated name is another in each run, so objects that have one go by its prefix: `backup-*`.
+fn lasting_name(simulation: &Simulation, object: &Object) -> Text {
+    if object.meta.generate_name.is_empty() || simulation.compiled.start.find(object).is_some() {
+        object.meta.name.clone()
+    } else {
+        format!("{}*", object.meta.generate_name).into()
+    }
+}
+
 impl Tally {
     pub fn new(scenario: &Scenario) -> Self {
         let built_in = Invariant::EACH.iter().map(|it| (it.name(), it.kind()));
@@ -114,6 +127,7 @@ impl Tally {
             properties: properties.collect(),
             workloads: BTreeMap::new(),
             services: BTreeMap::new(),
+            warnings: Warnings::default(),
             error: None,
         }
     }
@@ -146,6 +160,7 @@ impl Tally {
         self.failed += u64::from(!broken.is_empty());
         if is_whole && let Some(simulation) = &trial.simulation {
             self.measure(seed, simulation);
+            self.warnings.add(simulation);
         }
     }
 
@@ -156,8 +171,8 @@ impl Tally {
                 failed_requests: Some(point(traffic.failed_requests() as i64)),
                 outage: Some(point(traffic.outage().as_millis() as i64)),
             };
-            let meta = &traffic.service.meta;
-            self.services.entry([meta.namespace.clone(), meta.name.clone()]).or_default().merge(spread);
+            let key = [traffic.service.meta.namespace.clone(), lasting_name(simulation, &traffic.service)];
+            self.services.entry(key).or_default().merge(spread);
         }
         let durations = crate::analysis::durations(simulation);
         for (workload, metrics) in simulation.workloads() {
@@ -166,23 +181,33 @@ impl Tally {
 
             let counted = |figure: i64| metrics.established.map(|_| point(figure));
             let duration = durations.get(&workload.id).filter(|_| outcome == Outcome::Complete);
+            let (name, path) = (lasting_name(simulation, workload), workload.short_path());
             let spread = Spread {
-                path: workload.short_path(),
+                path: format!("{}{name}", path.strip_suffix(workload.name()).unwrap_or_default()),
                 outcomes: [(outcome.to_string(), 1)].into(),
                 downtime: counted(metrics.downtime(simulation.end_time()).as_millis() as i64),
                 min_available: counted(metrics.min_available),
                 max_pods: counted(metrics.max_pods),
                 duration: duration.map(|it| point(it.as_millis() as i64)),
             };
-            let key = [workload.meta.namespace.clone(), workload.kind().into(), workload.meta.name.clone()];
+            let key = [workload.meta.namespace.clone(), workload.kind().into(), name];
             self.workloads.entry(key).or_default().merge(spread);
         }
+    }
+
+    /// Once all runs are in, drops the invariant that is only about a user's controllers if there are none.
+    pub fn close(mut self, scenario: &Scenario) -> Self {
+        if scenario.extensions.controllers.is_empty() {
+            self.properties.remove(Invariant::NoneTerminating as usize);
+        }
+        self
     }
 
     /// `later` must have the higher seeds.
     pub fn merge(mut self, later: Self) -> Self {
         self.runs += later.runs;
         self.failed += later.failed;
+        self.warnings.merge(later.warnings);
         for (own, other) in self.properties.iter_mut().zip(later.properties) {
             own.runs += other.runs;
             own.failing_seeds.extend(other.failing_seeds);

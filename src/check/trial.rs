@@ -26,8 +26,10 @@ pub struct Trial {
 pub struct Violation {
     pub property: String,
     pub message: String,
+    /// The message without its time.
+    pub complaint: String,
     /// Distinguishes different failures of one property. It is the location of a panic, or says that an
-    /// expectation could never be evaluated.
+    /// expectation failed at the end of the run.
     pub variant: String,
 }
 
@@ -43,6 +45,14 @@ impl Trial {
         if let Some(drive) = &scenario.extensions.operator {
             trial.simulation = trial.simulation.map(|it| drive(it, Extent::ToFirstViolation)).transpose()?;
         }
+        trial.run_while(|_| true)?;
+        Ok(trial)
+    }
+
+    /// The same, with a trace of what the user's controllers saw and did. It is for those that are part of the simulation.
+    pub fn traced(scenario: &Scenario) -> Result<Self, Error> {
+        let mut trial = Self::start(scenario)?;
+        trial.simulation.iter_mut().for_each(Simulation::start_tracing);
         trial.run_while(|_| true)?;
         Ok(trial)
     }
@@ -78,8 +88,9 @@ impl Trial {
                 let fresh = &simulation.failures[std::mem::replace(&mut seen, simulation.failures.len())..];
                 if let Some((failure, property)) = fresh.iter().find_map(|it| Some((it, it.property.clone()?))) {
                     let variant =
-                        if failure.expectation.is_some() && simulation.end.is_some() { "never judged" } else { "" };
-                    return Some(Violation { property, message: failure.to_string(), variant: variant.into() });
+                        if failure.expectation.is_some() && simulation.end.is_some() { "at the end" } else { "" };
+                    let (message, complaint) = (failure.to_string(), failure.message.clone());
+                    return Some(Violation { property, message, complaint, variant: variant.into() });
                 }
                 if simulation.end.is_some() || !wanted(simulation) {
                     return None;
@@ -123,10 +134,7 @@ pub fn catching<T>(work: impl FnOnce() -> T) -> Result<T, Violation> {
     CATCHING.set(outer);
     result.map_err(|_| {
         let (place, message) = CAUGHT.take().unwrap_or_default();
-        Violation {
-            property: PANIC.into(),
-            message: format!("a controller or a property panicked{place}: {message}"),
-            variant: place,
-        }
+        let message = format!("a controller or a property panicked{place}: {message}");
+        Violation { property: PANIC.into(), complaint: message.clone(), message, variant: place }
     })
 }

@@ -53,9 +53,10 @@ impl Baseline {
         // Some mistakes show only at the start, and only the file as it was written has their lines.
         Trial::start(scenario)?;
         let mut file = scenario.self_contained();
+        file.hide_secrets();
         open_ended(&mut file);
-        let scenario =
-            scenario.recompile(file, None, ScenarioInputs { path: None, ..scenario.compiled.inputs.clone() })?;
+        let inputs = ScenarioInputs { path: None, settings: Vec::new(), ..scenario.compiled.inputs.clone() };
+        let scenario = scenario.recompile(file, None, inputs)?;
         let mut baseline =
             Self { scenario, controllers: Vec::new(), moments: vec![Duration::ZERO], has_several_nodes: false };
         if let Some(simulation) = &Trial::of(&baseline.scenario)?.simulation {

@@ -1,6 +1,9 @@
 //! `rollsim check`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -27,13 +30,14 @@ use crate::{
 /// Run a scenario many times with random timing and faults, and report the smallest failure.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  rollsim check rolling-update\n  rollsim check web.toml --faults all --seeds 100000 --save failure.toml\n  rollsim check web.toml --faults kill-pod,stale-cache --shard 2/8 --output json\n  rollsim check manual-rc-scale --exhaustive"
+    after_help = "Examples:\n  rollsim check rolling-update\n  rollsim check web.toml --faults all --seeds 100000 --save failure.toml\n  rollsim check web.toml --faults kill-pod,stale-cache --shard 2/8 --output json\n  rollsim check manual-rc-scale --exhaustive\n  rollsim check site.toml --operator ./my-operator --faults all"
 )]
 pub struct Check {
     /// A scenario file, `-` for standard input, or a built-in scenario's name
     scenario: PathBuf,
-    /// How many seeds to run. Seed 0 is the scenario as written, and the others are randomised
+    /// How many seeds to run. Seed 0 is the scenario as written, and the others are randomised. With --operator the default is 40
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=1 << 48))]
+    #[arg(default_value_if("operator", clap::builder::ArgPredicate::IsPresent, "40"))]
     seeds: u64,
     /// Run only this seed, and ignore --seeds and --shard. With --save, its scenario is written even if it passes
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..1 << 48))]
@@ -106,9 +110,16 @@ impl Check {
                 self.tell(check::search(&search), check_json::search(&search), search.counterexample(), streams)?;
             return Ok(unless_interrupted(exit, is_interrupted()));
         }
-        let look = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left");
-        let bar = ProgressBar::new(check.runs()).with_style(look.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        let report = self.operator.side_by_side(|| check.run_with(&|| bar.inc(1)));
+        let look = |template| ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(check.runs()).with_style(look("{wide_bar} {pos}/{len} runs, {eta} left"));
+        bar.enable_steady_tick(Duration::from_millis(200));
+        let tick = || {
+            bar.inc(1);
+            if bar.position() == check.runs() {
+                bar.set_style(look("{len} runs are done, and a failure is being shrunk… {elapsed}"));
+            }
+        };
+        let report = self.operator.side_by_side(|| check.run_with(&tick));
         bar.finish_and_clear();
         let mut report = report?;
         if let Some(seed) = self.seed {
@@ -162,17 +173,13 @@ impl Check {
         self.save.clone().or_else(|| names.find(is_free)).unwrap_or_default()
     }
 
-    /// Returns the file's name, and the command that runs it. Settings of objects are not in the file, so they are in that.
+    /// Returns the file's name, and the command that runs it.
     fn write(&self, path: &Path, scenario: &Scenario) -> Result<(String, String), Error> {
         write_file(path, scenario.to_toml().as_bytes())?;
         let name = path.display().to_string();
         let argument = if name.starts_with('-') { format!("./{name}") } else { name.clone() };
-        let settings = self.set.iter().filter(|it| it.is_for_objects()).flat_map(|it| ["--set".into(), it.to_string()]);
-        let words: Vec<String> = ["rollsim".into(), "simulate".into(), argument]
-            .into_iter()
-            .chain(settings)
-            .chain(self.operator.words())
-            .collect();
+        let words: Vec<String> =
+            ["rollsim".into(), "simulate".into(), argument].into_iter().chain(self.operator.words()).collect();
         Ok((name, shlex::try_join(words.iter().map(String::as_str)).map_err(Error::new)?))
     }
 }

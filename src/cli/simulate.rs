@@ -10,7 +10,7 @@ use crate::{
     analysis::Summary,
     manifest::Error,
     report::{
-        style, summary, text, timeline,
+        style, summary, text, timeline, trace,
         versus::{self, Versus},
         watch,
     },
@@ -112,6 +112,9 @@ impl Simulate {
             streams.print(&text::headings(&simulation))?;
             streams.print(&text::timeline(&simulation, &timeline::all(&simulation), self.all))?;
             streams.print("\n")?;
+            if !simulation.failures().is_empty() {
+                streams.print(&(trace::story(&simulation) + &trace::suspects(&simulation)))?;
+            }
         }
         let sum_up = || progress::during("trying fixes", || Summary::of(&simulation));
         match self.output {

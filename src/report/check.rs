@@ -4,7 +4,8 @@ use std::{fmt, time::Duration};
 
 use super::{
     style::{Tone, table, unpainted},
-    text, timeline,
+    text, timeline, trace,
+    wrap::prose,
 };
 use crate::{
     api::human_duration,
@@ -30,7 +31,11 @@ pub fn sweep(report: &Report) -> String {
     };
     let shard = report.shard().map(|(index, of)| format!(" (shard {index}/{of})")).unwrap_or_default();
     let (tally, runs) = (&report.tally, count(report.runs(), "run"));
+    let warnings = report.warnings();
     let verdict = match tally.failed {
+        0 if !warnings.is_empty() => {
+            Tone::Yellow.paint(format!("No counterexample in {runs}, but see {}.", count(warnings.len(), "warning")))
+        }
         0 => Tone::Green.paint(format!("No counterexample in {runs}.")),
         failed => Tone::Red.paint(format!("{failed} of {runs} failed.")),
     };
@@ -39,7 +44,12 @@ pub fn sweep(report: &Report) -> String {
     let hint = Tone::Dim.paint("To save the run of one seed as a scenario, add --seed N --save FILE.");
     let (spreads, properties) = (spreads(tally, true), properties(tally, true));
     let hint = if spreads.contains("with seed") { hint + "\n" } else { String::new() };
-    format!("{heading}\n\n{spreads}{properties}\n{hint}{verdict}\n")
+    format!("{heading}\n\n{spreads}{properties}\n{hint}{}{verdict}\n", warned(&warnings))
+}
+
+fn warned(warnings: &[String]) -> String {
+    let line = |it: &String| format!("{} {}\n", Tone::Yellow.paint("warning:"), prose(Tone::Plain.paint(it)));
+    warnings.iter().map(line).collect()
 }
 
 /// A search, without its counterexample.
@@ -87,8 +97,9 @@ pub fn search(search: &Search) -> String {
     let verdict =
         if search.counterexample.is_none() { Tone::Green.paint(" No counterexample.") } else { String::new() };
     format!(
-        "{text}{}\nCovered {covered} through {}. {extent}.{verdict}\n",
+        "{text}{}\n{}Covered {covered} through {}. {extent}.{verdict}\n",
         properties(&search.tally, false),
+        warned(&search.warnings),
         count(search.states, "state")
     )
 }
@@ -206,8 +217,10 @@ pub fn story(found: &Counterexample) -> String {
             text += &(Tone::Dim.paint(format!("… {} not shown", count(skipped, "earlier line"))) + "\n");
         }
         text += &(text::timeline(simulation, &lines[skipped..], true) + "\n");
+        text += &trace::story(simulation);
     }
     text += &(Tone::Red.paint(&found.violation.message) + "\n");
+    text.extend(found.simulation.as_ref().map(trace::suspects));
     if let Some((failed, all)) = found.repeats {
         text += &format!(
             "It failed again in {failed} of {all} repeats. The operator runs on the real clock, so runs can differ.\n"

@@ -16,8 +16,9 @@ pub fn sweep(report: &Report) -> Value {
         "shard": report.shard().map(|(index, count)| json!({"index": index, "count": count})),
         "faults": report.faults(),
         "workloads": workloads(&report.tally, true),
-    "services": services(&report.tally, true),
+        "services": services(&report.tally, true),
         "properties": report.tally.properties,
+        "warnings": report.warnings(),
     })
 }
 
@@ -40,7 +41,8 @@ pub fn search(search: &Search) -> Value {
         "races": races.collect::<Vec<_>>(),
         "endings": search.endings,
         "workloads": workloads(&search.tally, false),
-    "services": services(&search.tally, false),
+        "services": services(&search.tally, false),
+        "warnings": search.warnings,
         "properties": properties.collect::<Vec<_>>(),
     })
 }
@@ -48,13 +50,13 @@ pub fn search(search: &Search) -> Value {
 /// `saved` is the file that holds it, and the command that replays that.
 pub fn counterexample(found: &Counterexample, saved: Option<&(String, String)>) -> Value {
     let mut json = json!({
-    "seed": found.seed(),
-            "property": found.property(),
-            "message": found.violation.message,
-            "size": found.size(),
-            "story": found.to_string(),
-            "file": saved.map(|it| &it.0),
-            "replay": saved.map(|it| &it.1),
+        "seed": found.seed(),
+        "property": found.property(),
+        "message": found.violation.message,
+        "size": found.size(),
+        "story": found.to_string(),
+        "file": saved.map(|it| &it.0),
+        "replay": saved.map(|it| &it.1),
     });
     if let Some((failed, runs)) = found.repeats {
         json["repeats"] = json!({"runs": runs, "failed": failed});

@@ -16,6 +16,7 @@ pub mod style;
 pub mod summary;
 pub mod text;
 pub mod timeline;
+pub mod trace;
 pub mod versus;
 pub mod watch;
 pub mod why;

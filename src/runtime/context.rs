@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{ActiveFaults, Process, ProcessLog, calendar::Calendar};
+use super::{ActiveFaults, Process, ProcessLog, calendar::Calendar, trace::Attempt};
 use crate::{
     api::{ApiError, Id, Object, StatusReason, Time},
     apiserver::{
@@ -35,6 +35,8 @@ pub(super) struct Outcome {
     pub waits: Option<Why>,
     /// A fault killed the controller half-way.
     pub crashed: bool,
+    /// Its writes, if it is traced.
+    pub attempts: Option<Vec<Attempt>>,
 }
 
 #[derive(Clone, Copy, Debug)]

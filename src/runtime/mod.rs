@@ -9,6 +9,7 @@ pub mod label_index;
 mod objects;
 mod process;
 mod timer_queue;
+pub mod trace;
 mod user_context;
 mod worker;
 

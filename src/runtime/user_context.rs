@@ -9,7 +9,7 @@ use std::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Context, Objects, context::Requeue};
+use super::{Context, Objects, context::Requeue, trace::Attempt};
 use crate::{
     api::{ApiError, GroupKind, Id, Object, StatusReason, Text, catalog},
     apiserver::{Deletion, FieldValidation, Patch, Payload, Request, Subresource, Verb, WriteResult, conflict, why},
@@ -80,7 +80,7 @@ impl<'a> Context<'a> {
         self.request(Verb::Apply { live, config, force }.into(), why)
     }
 
-    /// A manifest in the namespace of the object being reconciled, unless it names one .
+    /// A manifest in the namespace of the object being reconciled, unless it names one.
     fn placed(&self, manifest: impl Serialize) -> Result<Value, ApiError> {
         let mut json = to_json(manifest)?;
         if json.is_object()
@@ -195,6 +195,8 @@ impl<'a> Context<'a> {
     /// A request that holds only if the object is still as it was read.
     fn request_about(&mut self, read: &Object, mut request: Request, why: impl Display) -> WriteResult {
         if self.server.chooser.happens(self.faults.conflicts) {
+            let attempt = self.attempt(&request).map(|it| Attempt { error: Some(conflict(read)), ..it });
+            self.outcome.attempts.iter_mut().for_each(|all| all.extend(attempt.clone()));
             return Err(conflict(read));
         }
         request.options.resource_version = Some(read.meta.resource_version);
@@ -204,6 +206,31 @@ impl<'a> Context<'a> {
     fn request(&mut self, mut request: Request, why: impl Display) -> WriteResult {
         request.options.field_validation = FieldValidation::Ignore;
         request.options.field_manager = Text::new_static(self.name);
-        self.send(why!("{}", why.to_string()), |server, cause| Ok(server.handle(request, cause)?.object))
+        let (attempt, writes_before) = (self.attempt(&request), self.server.journal().len());
+        let result = self.send(why!("{}", why.to_string()), |server, cause| Ok(server.handle(request, cause)?.object));
+        if let Some((all, attempt)) = self.outcome.attempts.as_mut().zip(attempt) {
+            all.push(attempt.answered(self.server, writes_before, result.as_ref().err()));
+        }
+        result
+    }
+
+    /// A request as the trace has it, if this controller is traced.
+    fn attempt(&self, request: &Request) -> Option<Attempt> {
+        self.outcome.attempts.as_ref()?;
+        let part = if request.options.subresource == Some(Subresource::Status) { "status" } else { "" };
+        let of_object = |verb, it: &Object| Attempt::new(verb, it.kind(), it.name(), &it.meta.generate_name, part);
+        let of_id = |verb, id: &Id| self.server.known(*id).map(|object| of_object(verb, object));
+        let of_json = |verb, json: &Value| {
+            let word = |pointer| json.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+            Attempt::new(verb, word("/kind"), word("/metadata/name"), word("/metadata/generateName"), part)
+        };
+        match &request.verb {
+            Verb::Create(Payload::Json(json)) => Some(of_json("create", json)),
+            Verb::Create(Payload::Typed(object)) => Some(of_object("create", object)),
+            Verb::Apply { config, .. } => Some(of_json("apply", config)),
+            Verb::Update(id, _) | Verb::Bind(id, _) => of_id("update", id),
+            Verb::Patch(id, _) => of_id("patch", id),
+            Verb::Delete(id, _) | Verb::Evict(id, _) => of_id("delete", id),
+        }
     }
 }

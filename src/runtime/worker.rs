@@ -93,6 +93,10 @@ pub(super) struct Worker {
     pub waits: IdMap<Why>,
     /// How many of its reconciles have written, failed or asked for another that is not periodic.
     pub effort: u64,
+    /// How many reconciles it has done since the start of the run.
+    pub reconciles: u64,
+    /// Its reconciles go into the cluster's trace.
+    pub is_traced: bool,
     pub last_error: Option<(Id, ApiError)>,
     pub has_had_conflict: bool,
     /// The keys that it has given up on, until something wakes them.
@@ -123,6 +127,8 @@ impl Worker {
             timers: IdMap::default(),
             waits: IdMap::default(),
             effort: 0,
+            reconciles: 0,
+            is_traced: false,
             last_error: None,
             has_had_conflict: false,
             dropped: FxHashSet::default(),

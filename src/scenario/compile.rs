@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    ScenarioInputs, error_in,
+    ScenarioInputs, Setting, error_in,
     expect::{Expectation, Reference},
     fault,
     file::{self, File, VERSION, Written},
@@ -32,7 +32,9 @@ pub(super) struct Compiler<'a> {
     pub source: Option<&'a Arc<Source>>,
     pub inputs: &'a ScenarioInputs,
     pub files: ScenarioFiles<'a>,
-    /// Which of the folder's settings have found an object to change.
+    /// The file's own, and then those from outside.
+    settings: &'a [Setting],
+    /// Which of them have found an object to change.
     used: RefCell<Vec<bool>>,
 }
 
@@ -43,6 +45,8 @@ pub struct CompiledScenario {
     /// The text that it was read from, if any, for the lines in messages.
     pub source: Option<Arc<Source>>,
     pub inputs: ScenarioInputs,
+    /// The changes that are made to every manifest that is read.
+    pub settings: Vec<Setting>,
     /// The files that were read from the folder.
     pub borrowed: BTreeMap<String, Arc<Source>>,
     pub environment: Arc<Environment>,
@@ -58,13 +62,16 @@ impl CompiledScenario {
             return Err(file::too_new(source));
         }
         let files = ScenarioFiles::new(&file.files, source.as_deref(), &inputs);
-        let used = RefCell::new(vec![false; inputs.settings.len()]);
-        let compiler = Compiler { file: &file, source: source.as_ref(), inputs: &inputs, files, used };
+        let mut settings = Setting::in_file(&file, source.as_deref())?;
+        settings.extend_from_slice(&inputs.settings);
+        let used = RefCell::new(vec![false; settings.len()]);
+        let compiler =
+            Compiler { file: &file, source: source.as_ref(), inputs: &inputs, files, settings: &settings, used };
         let (planned, listed) = (compiler.planned()?, compiler.steps()?);
         let mut start = Start::compile(&compiler, planned.as_ref().map_or(&[], |it| it.command.manifests()))?;
         let steps = planned.into_iter().chain(listed).collect();
         if let Some(unused) = compiler.used.borrow().iter().position(|used| !used) {
-            return Err(inputs.settings[unused].error("no manifest or short-form workload here has such a setting"));
+            return Err(settings[unused].error("no manifest or short-form workload here has such a setting"));
         }
         let environment = Arc::new(compiler.environment(&start)?);
         let expectations = compiler.each("expect", &file.expect, |expect| Expectation::compile(expect, &file))?;
@@ -73,7 +80,7 @@ impl CompiledScenario {
         let mut seen = BTreeSet::new();
         start.notes.extend(compiler.files.notes.take().into_iter().filter(|note| seen.insert(note.clone())));
         let borrowed = compiler.files.borrowed.take();
-        Ok(Self { file, source, inputs, borrowed, environment, start, steps, expectations, until })
+        Ok(Self { file, source, inputs, settings, borrowed, environment, start, steps, expectations, until })
     }
 }
 
@@ -103,7 +110,7 @@ impl Compiler<'_> {
 
     /// Applies `--set` to a manifest.
     pub fn adjust(&self, manifest: &mut Manifest) -> Result<(), Error> {
-        for (setting, used) in self.inputs.settings.iter().zip(self.used.borrow_mut().iter_mut()) {
+        for (setting, used) in self.settings.iter().zip(self.used.borrow_mut().iter_mut()) {
             *used |= setting.apply_to(manifest)?;
         }
         Ok(())

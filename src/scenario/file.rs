@@ -48,6 +48,9 @@ tables! {
         pub until: Option<Written<Length>>,
         /// The seed to use when `--seed` gives none.
         pub seed: Option<u64>,
+        /// Changes to workloads, each as `--set` takes it: "maxSurge=2".
+        #[serde(skip_serializing_if = "is_zero")]
+        pub set: Vec<String>,
         #[serde(skip_serializing_if = "is_zero")]
         pub cluster: Cluster,
         #[serde(skip_serializing_if = "is_zero")]

@@ -47,6 +47,7 @@ properties! {
     NoFight "no-fight" Eventually "no two writers undo each other for ever",
     Convergence "convergence" Eventually "the cluster comes to rest once steps and faults have stopped",
     NoStall "no-stall" Eventually "at rest, nothing has stopped that could go on",
+    NoneTerminating "none-terminating" Eventually "at rest, no finalizer still holds a deleted object",
     SurgeUsed "surge-used" Sometimes "a rollout asks for all of its surge",
     FloorReached "floor-reached" Sometimes "a rollout goes down to its floor",
     Rollover "rollover" Sometimes "three versions of a workload are wanted at once",

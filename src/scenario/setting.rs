@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{Kind, Object, catalog},
     apiserver::fields,
-    manifest::{Error, Manifest, yaml},
+    manifest::{Error, Manifest, Source, yaml},
     words::nearest,
     workloads::strategy_fields,
 };
@@ -89,6 +89,20 @@ fn short_name(word: &str) -> Option<&'static str> {
 impl Setting {
     pub fn new(path: impl Into<String>, value: impl Into<String>) -> Self {
         Self { path: path.into(), value: value.into() }
+    }
+
+    /// Those under a file's key `set`.
+    pub(super) fn in_file(file: &File, source: Option<&Source>) -> Result<Vec<Self>, Error> {
+        let read = |text: &String| {
+            let problem = match text.parse::<Self>() {
+                Ok(setting) if setting.is_for_objects() => return Ok(setting),
+                Ok(_) => format!("`set` is for workloads: write {text:?} as a key of the scenario"),
+                Err(problem) => problem,
+            };
+            let place = source.and_then(|source| Some((source, source.text.find(text.as_str())?)));
+            Err(place.map_or(Error::new(&problem), |(source, at)| source.error_at(at..at + text.len(), &problem)))
+        };
+        file.set.iter().map(read).collect()
     }
 
     /// For a setting of objects: the object meant, if only one is, and the short name or the path of the field.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{file::Expect, mistake::Mistake};
 use crate::{
     api::{Object, Selector, Text, catalog},
-    apiserver::ApiServer,
+    apiserver::{ApiServer, ResourceDef},
     words::nearest,
 };
 
@@ -49,12 +49,19 @@ impl Subjects {
     /// None if the server has no such kind.
     pub fn find<'a>(&self, server: &'a ApiServer) -> Option<Vec<&'a Arc<Object>>> {
         let resource = server.registry.by_spelling(&self.spelling)?;
-        let is_meant = |it: &&Arc<Object>| {
-            it.group_kind() == resource.group_kind()
-                && (!resource.namespaced || it.meta.namespace == self.namespace)
-                && self.name.as_ref().is_none_or(|name| name == it.name())
-                && self.selector.matches(&it.meta.labels)
-        };
-        Some(server.store().all(resource.built_in_kind).filter(is_meant).collect())
+        Some(server.store().all(resource.built_in_kind).filter(|it| self.include(resource, it)).collect())
+    }
+
+    /// Whether there is such an object, or has been.
+    pub fn have_existed(&self, server: &ApiServer) -> bool {
+        let resource = server.registry.by_spelling(&self.spelling);
+        resource.is_some_and(|resource| server.ever().any(|it| self.include(resource, it)))
+    }
+
+    fn include(&self, resource: &ResourceDef, object: &Object) -> bool {
+        object.group_kind() == resource.group_kind()
+            && (!resource.namespaced || object.meta.namespace == self.namespace)
+            && self.name.as_ref().is_none_or(|name| name == object.name())
+            && self.selector.matches(&object.meta.labels)
     }
 }

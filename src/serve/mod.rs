@@ -111,9 +111,7 @@ impl Server {
         let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         let now = scenario.compiled.start.dump.now.is_none().then_some(now);
         let recording = options.record.then(|| {
-            let mut file = scenario.file_with_seed();
-            file.files
-                .extend(scenario.compiled.borrowed.iter().map(|(name, source)| (name.clone(), source.text.clone())));
+            let mut file = scenario.self_contained();
             open_up(&mut file, now.clone());
             file
         });

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     api::{ApiError, StatusReason, unless_gone},
     apiserver::rest::{self, Method, Query, Target, Write, Written, method_not_allowed},
+    runtime::trace::Activity,
 };
 
 pub fn answer(shared: &Shared, request: &Request, query: Query) -> Result<Reply, ApiError> {
@@ -34,6 +35,10 @@ pub fn answer(shared: &Shared, request: &Request, query: Query) -> Result<Reply,
     let mut reply = match is_get {
         true if target.name.is_empty() => {
             let page = list::page(backend, &target, &query)?;
+            let (version, now) = (backend.version(&target.resource), backend.now());
+            if let Some(link) = &mut backend.link {
+                link.note_list(&target, page.items.len(), version, now);
+            }
             list_reply(backend, &format.for_list()?, &page)
         }
         true => get(backend, &target, &query, &format.for_one()?)?,
@@ -87,7 +92,12 @@ fn get(backend: &mut Backend, target: &Target, query: &Query, format: &Format) -
         return Err(method_not_allowed());
     }
     list::check_reached(list::asked_version(query)?, backend.version(&target.resource))?;
-    let version = find(backend, target)?;
+    let (version, now) = (find(backend, target), backend.now());
+    if let Some(link) = backend.link.as_mut().filter(|_| !target.resource.is_among(&["Lease"])) {
+        let object = format!("{}/{}", target.resource.singular(), target.name);
+        link.note(now, Activity::Fetched { object, found: version.is_ok() });
+    }
+    let version = version?;
     let json = match target.subresource.as_str() {
         "scale" => backend.server().scale_of(&version.object)?.to_string().into(),
         _ => format.one(backend.server(), &version),

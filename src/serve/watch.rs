@@ -12,6 +12,7 @@ use super::{
     backend::{Backend, Shared},
     format::Format,
     http::{Reply, Request, Stream},
+    link::Subscription,
     list,
     selection::Selection,
     status,
@@ -20,6 +21,7 @@ use super::{
 use crate::{
     api::ApiError,
     apiserver::rest::{Query, Resource, Target},
+    runtime::trace::Activity,
 };
 
 const LONGEST: Duration = Duration::from_secs(3600);
@@ -43,8 +45,8 @@ struct Watch {
     marks_initial_end: bool,
     cursor: Cursor,
     has_ended: bool,
-    /// For an operator under test: what counts its open watches, and how often they had been broken at the start.
-    linked: Option<(Rc<()>, u32)>,
+    /// It is there for an operator under test.
+    subscription: Option<Rc<Subscription>>,
 }
 
 pub fn start(shared: &Shared, request: &Request, target: &Target, query: &Query) -> Result<Reply, ApiError> {
@@ -63,7 +65,7 @@ pub fn start(shared: &Shared, request: &Request, target: &Target, query: &Query)
     } else {
         (VecDeque::new(), asked.unwrap_or(current))
     };
-    let watch = Watch {
+    let mut watch = Watch {
         resource: target.resource.clone(),
         selection: Selection::read(target, query)?,
         format: Format::negotiate(request, query, &target.resource)?,
@@ -71,8 +73,17 @@ pub fn start(shared: &Shared, request: &Request, target: &Target, query: &Query)
         marks_initial_end: send_initial == Some(true) && wants_bookmarks,
         cursor: history.cursor(from),
         has_ended: false,
-        linked: backend.link.as_ref().map(|link| (link.watches.clone(), link.breaks)),
+        subscription: None,
     };
+    let now = backend.now();
+    if let Some(link) = &mut backend.link {
+        let (selection, cursor) = (Selection::read(target, query)?, watch.cursor.clone());
+        if send_initial.unwrap_or(asked.is_none()) {
+            link.note_list(target, watch.initial.iter().filter(|it| selection.matches(it)).count(), current, now);
+        }
+        watch.subscription =
+            Some(link.subscribe(Subscription { target: target.clone(), selection, cursor, breaks: link.breaks }));
+    }
     let (stream, reply) = request.stream();
     spawn_local(watch.run(shared.clone(), stream, Instant::now() + timeout, wants_bookmarks));
     Ok(reply)
@@ -127,9 +138,9 @@ impl Watch {
         }
         let current = backend.version(&self.resource);
         let server = backend.simulation.cluster.server();
-        let changes = match backend.link.as_ref().zip(self.linked.as_ref()) {
+        let changes = match backend.link.as_ref().zip(self.subscription.as_ref()) {
             Some((link, _)) if link.faults.watch_broken => return chunk,
-            Some((link, (_, breaks))) if link.breaks > *breaks => Err(current),
+            Some((link, own)) if link.breaks > own.breaks => Err(current),
             _ => backend.cache.of(&self.resource).since(self.cursor.get()),
         };
         let changes = match changes {
@@ -138,15 +149,23 @@ impl Watch {
                 let status = status::of(&list::too_old(self.cursor.get(), oldest));
                 add_event(&mut chunk, "ERROR", status.to_string().as_bytes());
                 self.has_ended = true;
+                if let Some(link) = &mut backend.link {
+                    link.note(server.now(), Activity::Expired(self.resource.plural.to_string()));
+                }
                 return chunk;
             }
         };
         for change in changes {
-            if chunk.len() >= CHUNK || change.arrives > server.now() {
+            let is_held = backend.link.as_ref().is_some_and(|link| link.held.contains(&change.after.number()));
+            if chunk.len() >= CHUNK || change.arrives > server.now() || is_held {
                 return chunk;
             }
             if let Some((event, version)) = self.event_of(change) {
                 add_event(&mut chunk, event, &self.format.one(server, version));
+                if let Some(link) = backend.link.as_mut().filter(|_| !self.resource.is_among(&["Event", "Lease"])) {
+                    link.note(server.now(), Activity::Shown(vec![(version.object.id, version.number())]));
+                    link.stir();
+                }
             }
             self.cursor.set(change.after.number());
         }

@@ -113,9 +113,9 @@ impl History {
         self.changed.notify_waiters();
     }
 
-    pub fn delay_last(&mut self, arrives: Time) {
+    pub fn delay_last(&mut self, arrival: impl FnOnce(&Version) -> Time) {
         if let Some(last) = self.changes.back_mut() {
-            last.arrives = arrives;
+            last.arrives = arrival(&last.after);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Scenario, extensions::Extensions};
 use crate::scenario::file::Written;
@@ -148,19 +148,44 @@ impl Builder {
 
     /// Adds objects that exist at the start, from YAML or JSON. The controllers have had time to act on them.
     pub fn manifest(mut self, text: impl fmt::Display) -> Self {
-        let names = (1..).map(|number| format!("start-{number}.yaml"));
-        let name = names.into_iter().find(|name| !self.file.files.contains_key(name)).unwrap_or_default();
+        let name = self.free_name("start");
         self.file.start.files.push(name.clone());
         self.file(&name, text)
     }
 
     /// Adds a custom resource that exists at the start, in the namespace `default`. Its kind needs no definition.
+    ///
+    /// Its controller acts on it before the start, where no fault reaches it. To test what that controller creates for
+    /// it, use [`resource_at`](Self::resource_at).
     pub fn resource(mut self, api_version: &str, kind: &str, name: &str, spec: impl Serialize) -> Self {
+        let manifest = self.custom_resource(api_version, kind, name, spec);
+        self.manifest(manifest)
+    }
+
+    /// The same, but a step applies it this long after the start.
+    pub fn resource_at(
+        mut self,
+        at: Duration,
+        api_version: &str,
+        kind: &str,
+        name: &str,
+        spec: impl Serialize,
+    ) -> Self {
+        let (manifest, file) = (self.custom_resource(api_version, kind, name, spec), self.free_name("resource"));
+        self.file(&file, manifest).step(at, format!("kubectl apply -f {file}"))
+    }
+
+    fn custom_resource(&mut self, api_version: &str, kind: &str, name: &str, spec: impl Serialize) -> Value {
         let spec = serde_json::to_value(spec).unwrap_or_else(|error| {
             self.mistake.get_or_insert(Error::new(format!("the spec of the {kind} {name:?} is not JSON: {error}")));
             json!({})
         });
-        self.manifest(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}))
+        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+    }
+
+    fn free_name(&self, stem: &str) -> String {
+        let mut names = (1..).map(|number| format!("{stem}-{number}.yaml"));
+        names.find(|name| !self.file.files.contains_key(name)).unwrap_or_default()
     }
 
     /// Adds a file that a step can name with `-f`.

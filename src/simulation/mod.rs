@@ -15,6 +15,7 @@ mod outcome;
 mod pins;
 mod populate;
 mod query;
+mod saving;
 mod scenario;
 mod serving;
 mod setup;
@@ -81,6 +82,10 @@ pub struct Simulation {
     /// When the last write was made, or the last command ended.
     pub(crate) last_change: Time,
     pub(crate) monitor: Option<Box<Monitor>>,
+    /// An operator that is another program has yet to hear of some change, or to get some write done.
+    pub(crate) is_operator_behind: bool,
+    /// What the user's controllers have created before the start, where no fault reaches them.
+    pub(crate) created_early: Arc<[(&'static str, Id)]>,
     waiting: Waiting,
     actions: BTreeSet<(Time, Action)>,
     active_faults: Vec<usize>,

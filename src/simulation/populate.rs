@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Scenario, extensions::most_effort, limits::Limits};
 use crate::{
-    api::{Kind, Object},
+    api::{Id, Kind, Object},
     apiserver::{Actor, Client, KUBECTL, Verb, WriteResult, custom},
     clients::{CLIENT_SIDE_APPLY, How, Tools},
     manifest::{Error, Manifest},
@@ -16,7 +16,13 @@ use crate::{
 pub const WARM_UP: Duration = Duration::from_secs(86_400);
 
 /// Fills a new cluster, whose clock stands [`WARM_UP`] before the start, and brings it to the start.
-pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -> Result<(), Error> {
+///
+/// Returns what the user's controllers have created on the way.
+pub fn populate(
+    scenario: &Scenario,
+    cluster: &mut Cluster,
+    tools: &mut Tools,
+) -> Result<Vec<(&'static str, Id)>, Error> {
     let Scenario { compiled, extensions, .. } = scenario;
     let start = &compiled.start;
     tools.notes.extend(start.notes.iter().cloned());
@@ -82,8 +88,9 @@ pub fn populate(scenario: &Scenario, cluster: &mut Cluster, tools: &mut Tools) -
         super::serving::declare_namespaces(cluster);
     }
     cluster.fill_caches();
+    let created = extensions.creations(cluster);
     cluster.begin();
-    Ok(())
+    Ok(created)
 }
 
 /// Creates an object as `kubectl apply` would have, or with `is_server_side` as `kubectl apply --server-side`.

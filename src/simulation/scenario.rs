@@ -105,14 +105,6 @@ impl Scenario {
             .unwrap_or("scenario")
     }
 
-    /// Its file, with the files that it reads from its folder written into it, and stand-ins for the values of Secrets.
-    pub(crate) fn self_contained(&self) -> File {
-        let mut file = self.file_with_seed();
-        file.files.extend(self.compiled.borrowed.iter().map(|(name, source)| (name.clone(), source.text.clone())));
-        file.hide_secrets();
-        file
-    }
-
     /// The files on disk that it was read from: its own first, if it has one.
     pub(crate) fn files_read(&self) -> Vec<PathBuf> {
         let sources = self.compiled.source.iter().chain(self.compiled.borrowed.values());

@@ -46,7 +46,7 @@ impl Scenario {
                 ));
             }
         }
-        populate(self, &mut cluster, &mut tools)?;
+        let created_early = populate(self, &mut cluster, &mut tools)?.into();
         for name in &compiled.file.cluster.without {
             let turned_off =
                 strike::controllers(&cluster, name).map_err(|it| Error::new(format!("without {name}: {it}")))?;
@@ -71,7 +71,7 @@ impl Scenario {
             let known = name.as_ref().map(|name| strike::controllers(&cluster, name)).transpose();
             known.map_err(|it| error_in(compiled.source.as_ref(), table, index, "controller", it))?;
         }
-        Ok(Simulation::new(self, cluster, tools))
+        Ok(Simulation { created_early, ..Simulation::new(self, cluster, tools) })
     }
 
     /// Runs it to its end. A run that goes past a limit on pods or work is an error.
@@ -122,6 +122,8 @@ impl Simulation {
             fault_log: Vec::new(),
             end: None,
             monitor: None,
+            is_operator_behind: false,
+            created_early: Default::default(),
             waiting: Default::default(),
             active_faults: Vec::new(),
             turn: 0,

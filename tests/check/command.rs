@@ -71,6 +71,20 @@ fn a_saved_counterexample_fails_in_the_same_way() {
 }
 
 #[test]
+fn a_counterexample_and_a_saved_shell_hold_their_settings() {
+    let folder = scratch("settings");
+    let sweep = check("- --seeds 1 --set maxSurge=3 --save settings/checked.toml", &expecting("pods <= 5"));
+    assert_eq!(sweep["counterexample"]["replay"], "rollsim simulate settings/checked.toml");
+    assert!(rollsim("simulate settings/checked.toml", "").stderr.contains("but pods was 7"));
+    check("settings/checked.toml --seeds 1 --set replicas=5 --save settings/again.toml", "");
+    rollsim("shell settings/again.toml", "save settings/typed.toml\n").ok();
+    for name in ["again.toml", "typed.toml"] {
+        let saved: toml::Table = fs::read_to_string(folder.join(name)).unwrap().parse().unwrap();
+        assert_eq!(saved["set"], vec!["maxSurge=3", "replicas=5"].into(), "{name}");
+    }
+}
+
+#[test]
 fn a_broken_invariant_is_saved_by_its_name() {
     let fight = r#"
         start.files = ["autoscalers.yaml"]
@@ -95,7 +109,9 @@ fn only_what_should_always_hold_is_checked() {
         "[[step]]\nrun = 'kubectl get deployment/missing'\n[[expect]]\nobject = 'deployment/web'\nthat = 'gone'";
     let scenario = format!("until = '6s'\n{WEB}{others}");
     assert_eq!(rollsim("simulate -", &scenario).code, 1);
-    assert_eq!(check("- --seeds 5", &scenario)["workloads"][0]["outcomes"], json!({"complete": 5}));
+    let sweep = check("- --seeds 5", &scenario);
+    assert_eq!(sweep["workloads"][0]["outcomes"], json!({"complete": 5}));
+    assert!(sweep["warnings"][0].as_str().unwrap().starts_with("step 2 failed in every run"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Property testing, through the public library and through `rollsim check`.
 #![cfg(all(feature = "cli", feature = "proptest"))]
 
+mod backups;
 mod command;
 mod everyday;
 mod false_alarms;

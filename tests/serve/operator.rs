@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    Client, MAPS,
+    Client, DEPLOYMENTS, MAPS,
     command::{rollsim, run},
 };
 
@@ -27,7 +27,8 @@ object = "configmap/copy"
 that = "data.k == two"
 "#;
 
-/// Keeps `configmap/copy` equal to `configmap/source`. `BUG` can make it leave out its retries, or its first list.
+/// Keeps `configmap/copy` equal to `configmap/source`. `BUG` can make it leave out its retries or its first list, or
+/// do something else for ever.
 #[test]
 #[ignore = "it is the operator of the other tests"]
 fn copier() {
@@ -41,6 +42,15 @@ fn copier() {
             sleep(Duration::from_millis(20));
         }
     };
+    if bug == "restless" {
+        (0_u64..).for_each(|count| copy(&json!({"data": {"k": count.to_string()}})));
+    }
+    if bug == "fights" {
+        for _ in client.watch(DEPLOYMENTS, "").filter(|event| event["object"]["spec"]["replicas"] != 1) {
+            let (path, header) = (format!("{DEPLOYMENTS}/web"), "Content-Type: application/merge-patch+json");
+            client.open("PATCH", &path, header, br#"{"spec": {"replicas": 1}}"#);
+        }
+    }
     loop {
         let only_source = "fieldSelector=metadata.name%3Dsource";
         let list = client.get(&format!("{MAPS}?{only_source}"));
@@ -104,9 +114,42 @@ fn check_finds_a_bug_and_its_replay_fails_again() {
     assert!(code == Some(0) && stdout.contains("No counterexample in 6 runs"), "{stdout}{stderr}");
     let (code, stdout, stderr) = check("gives-up");
     assert!(code == Some(1) && stdout.contains("failed again in 10 of 10"), "{stdout}{stderr}");
+    assert!(stdout.contains("tries to apply configmap/copy: a fault makes the write fail"), "{stdout}");
     let replay = stdout.split_once("To replay it: rollsim ").unwrap().1;
     assert_eq!(run(&folder, replay).0, Some(1));
     assert_eq!(fs::read_to_string(folder.path().join("f.toml")).unwrap().matches("[[fault]]").count(), 1);
+}
+
+#[test]
+fn an_object_that_it_leaves_terminating_is_a_failure() {
+    let hold = r#"kubectl patch configmap copy -p '{"metadata":{"finalizers":["example.com/keep"]}}'"#;
+    let steps = format!("[[step]]\nrun = \"\"\"{hold}\"\"\"\n[[step]]\nrun = 'kubectl delete configmap copy'");
+    let (code, _, stderr) = run(&folder_with(&steps), &format!("simulate s.toml {}", flag("none")));
+    assert!(code == Some(1) && stderr.contains("configmap/copy is left Terminating"), "{stderr}");
+}
+
+#[test]
+fn a_fight_with_an_autoscaler_is_a_failure() {
+    let folder = TempDir::new().unwrap();
+    let scenario = "deployment = [{ name = 'web', image = 'web:1', cpu = '1' }]\n\
+                    step = [{ at = '1s', run = 'kubectl autoscale deployment/web --min=2 --max=2' }]";
+    fs::write(folder.path().join("s.toml"), scenario).unwrap();
+    let (code, _, stderr) = run(&folder, &format!("simulate s.toml --settle 20ms {}", flag("fights")));
+    assert!(code == Some(1) && stderr.contains("no-fight is broken") && stderr.contains("operator"), "{stderr}");
+}
+
+#[test]
+fn one_that_changes_nothing_gets_a_warning() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("s.toml"), "step = [{ run = 'kubectl create configmap other' }]").unwrap();
+    let (code, stdout, stderr) = run(&folder, &format!("check s.toml --seeds 2 {}", flag("none")));
+    assert!(code == Some(0) && stdout.contains("warning: the operator changed nothing"), "{stdout}{stderr}");
+}
+
+#[test]
+fn one_that_never_goes_quiet_is_an_error() {
+    let (code, _, stderr) = run(&folder_with(""), &format!("check s.toml {}", flag("restless")));
+    assert!(code == Some(2) && stderr.contains("never went quiet") && stderr.contains("configmaps/copy"), "{stderr}");
 }
 
 #[test]

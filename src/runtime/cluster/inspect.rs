@@ -27,6 +27,16 @@ impl Cluster {
         self.workers.iter().map(|worker| (worker.name, worker.watched.first().copied().unwrap_or_default()))
     }
 
+    /// The kinds that a controller watches.
+    pub fn watched_by(&self, controller: &str) -> &'static [&'static str] {
+        self.worker(controller).map_or(&[], |worker| worker.watched)
+    }
+
+    /// Whether a controller has reconciled anything since the start of the run.
+    pub fn has_reconciled(&self, controller: &str) -> bool {
+        self.worker(controller).is_some_and(|worker| worker.reconciles > 0)
+    }
+
     /// How many of a controller's reconciles have written, failed or asked for another.
     pub fn effort_of(&self, controller: &str) -> u64 {
         self.worker(controller).map_or(0, |worker| worker.effort)

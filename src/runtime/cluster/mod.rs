@@ -10,6 +10,7 @@ use super::{
     context::{Outcome, Requeue},
     informer::Informer,
     timer_queue::TimerQueue,
+    trace::{Activity, Record, Trace, Unseen},
     worker::Worker,
 };
 use crate::{
@@ -35,6 +36,8 @@ pub struct Cluster {
     pub shuffled: bool,
     /// Every write, for a subscriber to take, if there is one.
     pub tap: Option<Vec<Write>>,
+    /// What the controllers under test have seen and done, if that is being kept.
+    pub trace: Option<Trace>,
     /// Kept between calls only to save allocations.
     wakes: Vec<(Id, Duration)>,
     outcome: Outcome,
@@ -89,6 +92,7 @@ impl Cluster {
             last: VecDeque::new(),
             shuffled: false,
             tap: None,
+            trace: None,
             wakes: Vec::new(),
             outcome: Outcome::default(),
         }
@@ -152,6 +156,7 @@ impl Cluster {
         let result = requests(&mut Client {
             server: &mut self.server,
             actor,
+            author: None,
             why: why!(""),
             field_manager: Default::default(),
             dry_run: false,
@@ -169,6 +174,13 @@ impl Cluster {
     pub fn begin(&mut self) {
         self.server.forget();
         self.server.last_activity = self.server.now;
+        self.workers.iter_mut().for_each(|worker| worker.reconciles = 0);
+    }
+
+    /// Keeps a trace of this controller from now on.
+    pub fn start_tracing(&mut self, name: &str) {
+        self.trace.get_or_insert_default();
+        self.workers.iter_mut().filter(|worker| worker.name == name).for_each(|worker| worker.is_traced = true);
     }
 
     /// Drops the journal, the events and the pods that have gone.
@@ -414,9 +426,13 @@ impl Cluster {
     fn sync(&mut self, sync: Sync) {
         let worker = &mut self.workers[usize::from(sync.worker)];
         let mut outcome = std::mem::take(&mut self.outcome);
+        let cache = &self.informers[worker.informer].store;
+        let unseen = worker.is_traced.then(|| Unseen::all(&self.server, cache, |object| worker.watches(object)));
+        outcome.attempts = worker.is_traced.then(Vec::new);
+        worker.reconciles += 1;
         let mut context = Context {
             may_crash: worker.may_restart(self.server.now),
-            store: &self.informers[worker.informer].store,
+            store: cache,
             server: &mut self.server,
             processes: &mut self.processes,
             calendar: &mut self.calendar,
@@ -428,7 +444,14 @@ impl Cluster {
             goal: None,
             outcome: &mut outcome,
         };
-        match worker.controller.reconcile(sync.key, &mut context) {
+        let result = worker.controller.reconcile(sync.key, &mut context);
+        if let Some(trace) = &mut self.trace
+            && let Some((unseen, writes)) = unseen.zip(outcome.attempts.take())
+        {
+            let activity = Activity::Reconcile { key: sync.key, trigger: sync.trigger, error: result.clone().err() };
+            trace.push(Record { unseen, writes, ..Record::new(self.server.now, worker.name, activity) });
+        }
+        match result {
             Ok(()) => worker.succeeded(sync.key),
             Err(error) => {
                 // A refusal may last for ever; a conflict or a fault passes.
@@ -470,6 +493,9 @@ impl Cluster {
     fn restart(&mut self, index: u8) {
         let worker = &mut self.workers[usize::from(index)];
         worker.restart(self.server.now);
+        if let Some(trace) = self.trace.as_mut().filter(|_| worker.is_traced) {
+            trace.push(Record::new(self.server.now, worker.name, Activity::Killed));
+        }
         std::mem::take(&mut worker.timers).values().for_each(|&slot| self.timer_queue.cancel(slot));
         let informer = worker.informer;
         (self.informers[informer].store, self.informers[informer].audiences) = Default::default();

@@ -5,11 +5,14 @@ use std::{
     fs,
     io::{self, Read},
     os::unix::process::CommandExt,
+    path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
     sync::{Arc, Mutex, PoisonError},
     thread,
+    time::Duration,
 };
 
+use rustc_hash::FxHashMap;
 use tempfile::NamedTempFile;
 
 /// Waits for its standard input to close, and then kills its process group. That happens when a [`Process`] is dropped,
@@ -18,10 +21,28 @@ const GUARD: &str = r#"read _; rm -f -- "$1"; kill -s KILL 0"#;
 /// How many bytes of its latest output are kept.
 const KEPT: usize = 2000;
 
+/// Where [`stat`] has the process group, and the four times that it and its children have run for.
+const GROUP: usize = 2;
+const CPU_TIMES: usize = 11;
+/// The unit of those times.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+/// What a process and its children are doing.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    /// One of their threads is running, or waits for a processor or a disk.
+    pub is_busy: bool,
+    /// How long they have run since the last look.
+    pub cpu: Duration,
+}
+
 pub struct Process {
     guard: Child,
     shell: Child,
     output: Arc<Mutex<VecDeque<u8>>>,
+    /// For each folder of `/proc`, whether it is of this process group. It saves reading them all at every look.
+    is_member: FxHashMap<PathBuf, bool>,
+    cpu: Duration,
     _kubeconfig: NamedTempFile,
 }
 
@@ -49,7 +70,7 @@ impl Process {
                 output.drain(..surplus);
             }
         });
-        Ok(Self { guard, shell, output, _kubeconfig: file })
+        Ok(Self { guard, shell, output, is_member: FxHashMap::default(), cpu: Duration::ZERO, _kubeconfig: file })
     }
 
     pub fn exit_status(&mut self) -> Option<ExitStatus> {
@@ -61,20 +82,31 @@ impl Process {
         String::from_utf8_lossy(output.make_contiguous()).trim().into()
     }
 
-    /// Whether one of its threads is running, or waits for a processor. On a loaded machine a process can be silent for
-    /// long and not be done. Only Linux tells.
-    pub fn is_busy(&self) -> bool {
-        let group = self.guard.id().to_string();
-        let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        // After the name come the state, the parent and the process group.
-        let stat = |task: &std::path::Path, place: usize| {
-            let stat = fs::read_to_string(task.join("stat")).ok()?;
-            Some(stat.rsplit_once(')')?.1.split_whitespace().nth(place)?.to_string())
-        };
-        let members = entries("/proc".into()).filter(|process| stat(process, 2).as_ref() == Some(&group));
-        let mut threads = members.flat_map(|process| entries(process.join("task")));
-        threads.any(|thread| matches!(stat(&thread, 0).as_deref(), Some("R" | "D")))
+    /// On a loaded machine a process can be silent for long and not be done. Only Linux tells.
+    pub fn load(&mut self) -> Load {
+        let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let (known, group) = (std::mem::take(&mut self.is_member), self.guard.id().to_string());
+        let (mut is_busy, mut cpu) = (false, Duration::ZERO);
+        for process in entries(Path::new("/proc")) {
+            let fields = if known.get(&process) == Some(&false) { Vec::new() } else { stat(&process) };
+            let is_member = fields.get(GROUP) == Some(&group);
+            if is_member {
+                let ticks: u32 = fields.iter().skip(CPU_TIMES).take(4).filter_map(|it| it.parse::<u32>().ok()).sum();
+                let is_running = |thread: PathBuf| stat(&thread).first().is_some_and(|it| it == "R" || it == "D");
+                cpu += CLOCK_TICK * ticks;
+                is_busy = is_busy || entries(&process.join("task")).any(is_running);
+            }
+            self.is_member.insert(process, is_member);
+        }
+        Load { is_busy, cpu: cpu.saturating_sub(std::mem::replace(&mut self.cpu, cpu)) }
     }
+}
+
+/// The fields of a process's or a thread's `stat` that follow its name. The first is its state.
+fn stat(folder: &Path) -> Vec<String> {
+    let text = fs::read_to_string(folder.join("stat")).unwrap_or_default();
+    let fields = text.rsplit_once(')').map_or("", |(_, rest)| rest).split_whitespace();
+    fields.take(CPU_TIMES + 4).map(String::from).collect()
 }
 
 impl Drop for Process {

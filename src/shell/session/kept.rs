@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, sync::Arc};
 use crate::{
     clients::{Command, split_words},
     manifest::{Error, Files, Manifest, Pick, Source},
-    scenario::{ScenarioFiles, ScenarioInputs},
+    scenario::{ScenarioFiles, ScenarioInputs, Setting},
 };
 
 /// One request for a file or a folder, and the names and texts that it gave.
@@ -57,6 +57,23 @@ impl Files for Reader<'_> {
     }
 }
 
+/// Files whose manifests get the scenario's `set`, as they will in a replay.
+struct Adjusted<'a>(&'a dyn Files, &'a [Setting]);
+
+impl Files for Adjusted<'_> {
+    fn read(&self, path: &str, pick: Pick) -> Result<Vec<(String, Arc<Source>)>, Error> {
+        self.0.read(path, pick)
+    }
+
+    fn manifests(&self, source: Arc<Source>) -> Result<Vec<Manifest>, Error> {
+        let mut manifests = self.0.manifests(source)?;
+        for manifest in &mut manifests {
+            self.1.iter().try_for_each(|setting| setting.apply_to(manifest).map(drop))?;
+        }
+        Ok(manifests)
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Kept {
     /// A scenario's `[files]`.
@@ -90,8 +107,14 @@ impl Kept {
     /// Keeps the files of a line, and returns the line and the command as a replay will have them.
     ///
     /// A file that has been edited since an earlier command read it goes into a folder named for this step.
-    pub fn admit(self: &mut Arc<Self>, line: &str, reader: &Reader, step: usize) -> Result<(String, Command), Error> {
-        let command = Command::parse(line, reader)?;
+    pub fn admit(
+        self: &mut Arc<Self>,
+        line: &str,
+        reader: &Reader,
+        step: usize,
+        settings: &[Setting],
+    ) -> Result<(String, Command), Error> {
+        let command = Command::parse(line, &Adjusted(reader, settings))?;
         if reader.readings.borrow().iter().all(|reading| self.readings.contains(reading)) {
             return Ok((line.into(), command));
         }
@@ -105,7 +128,10 @@ impl Kept {
             .ok_or_else(|| {
                 Error::new("cannot keep a copy of what this command reads: name a file, or a folder that holds some")
             })?;
-        let command = Command::parse(&line, &ScenarioFiles::new(&kept.files, None, &ScenarioInputs::default()))?;
+        let command = Command::parse(
+            &line,
+            &Adjusted(&ScenarioFiles::new(&kept.files, None, &ScenarioInputs::default()), settings),
+        )?;
         *self = Arc::new(kept);
         Ok((line, command))
     }

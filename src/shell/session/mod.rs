@@ -46,7 +46,7 @@ pub struct Session {
 impl Session {
     /// The scenario's steps and faults still come at their times. Its `until` and its expectations are dropped.
     pub fn new(original: Scenario) -> Result<Self, Error> {
-        let mut file = original.file_with_seed();
+        let mut file = original.self_contained();
         let folders = [original.compiled.inputs.clone()];
         let reader = Reader::new(&file.files, &folders);
         file.start.files.iter().try_for_each(|path| reader.read(path, Pick::Manifests).map(drop))?;
@@ -130,7 +130,7 @@ impl Session {
     fn understand(&mut self, line: &str, kept: &mut Arc<Kept>) -> Result<(String, Command), Error> {
         let folders = [ScenarioInputs::beside(Path::new("")), self.original.compiled.inputs.clone()];
         let reader = Reader::new(&self.files, &folders);
-        let understood = kept.admit(line, &reader, self.simulation.steps.len() + 1);
+        let understood = kept.admit(line, &reader, self.simulation.steps.len() + 1, &self.simulation.compiled.settings);
         self.files_read.extend(reader.paths());
         reader.notes().into_iter().for_each(|note| self.simulation.tools.note(note));
         understood
@@ -188,9 +188,7 @@ impl Session {
         let mut future = self.simulation.clone();
         go_on(&mut future).run_to_end();
         let mut file = self.simulation.compiled.file.clone();
-        for run in &future.runs {
-            file.step[run.step as usize - 1].fails = run.task.exit.is_some_and(|code| code != 0);
-        }
+        future.mark_failed_steps(&mut file);
         file
     }
 }

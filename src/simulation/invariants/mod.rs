@@ -8,6 +8,7 @@ mod rollout;
 
 use ledger::Ledger;
 use rest::Rest;
+pub use rest::left_terminating;
 use rollout::Rollouts;
 
 use super::{End, Failure, Simulation};
@@ -68,8 +69,14 @@ pub enum Moment {
 impl Monitor {
     /// None if the scenario asks for nothing to be checked.
     pub fn of(simulation: &Simulation) -> Option<Box<Self>> {
-        let standing =
+        let mut standing =
             simulation.compiled.expectations.iter().fold(InvariantSet::default(), |set, it| set.and(it.invariants()));
+        // Nothing else would end the run of an operator that never comes to rest.
+        if simulation.extensions.operator.is_some() {
+            [Invariant::NoFight, Invariant::Convergence, Invariant::NoneTerminating]
+                .into_iter()
+                .for_each(|it| standing.add(it));
+        }
         let decided = vec![false; simulation.extensions.properties.len()];
         (standing != InvariantSet::default() || !decided.is_empty()).then(|| {
             let (ledger, rest) = (Ledger::new(simulation.cluster.store()), Rest::new(simulation));
@@ -107,6 +114,7 @@ impl Monitor {
                 for (entry, object) in writes.filter_map(|entry: &Entry| Some((entry, server.known(entry.object)?))) {
                     self.rollouts.read(simulation, entry, object, verdicts);
                     self.ledger.read(simulation, entry, object, verdicts);
+                    self.rest.read(simulation, entry, object, verdicts);
                 }
             }
             Moment::Stirred => {
@@ -143,16 +151,17 @@ impl Simulation {
         for (property, decided) in extensions.properties.iter().zip(decided).filter(|(_, decided)| !**decided) {
             let complaint = match property.kind {
                 PropertyKind::Sometimes => {
-                    *decided = (property.holds)(self);
+                    *decided = (property.test)(self).is_ok();
                     continue;
                 }
                 PropertyKind::Always => "should always hold, and does not",
                 PropertyKind::Eventually if at_end => "should hold in the end, and does not",
                 PropertyKind::Eventually => continue,
             };
-            *decided = !(property.holds)(self);
-            if *decided {
-                self.fail(&property.name, format!("{:?} {complaint}", property.name));
+            if let Err(detail) = (property.test)(self) {
+                let colon = if detail.is_empty() { "" } else { ": " };
+                self.fail(&property.name, format!("{:?} {complaint}{colon}{detail}", property.name));
+                *decided = true;
             }
         }
     }
@@ -173,6 +182,7 @@ impl Simulation {
     /// failed, or its cache has been so far behind that its expectations expired.
     fn may_have_lost_count(&self, controller: &str) -> bool {
         const EXPIRY: std::time::Duration = std::time::Duration::from_secs(300);
+        let controller = self.in_place_of(controller);
         let lag = |fault: &Fault| match fault.kind {
             FaultKind::LostReply => EXPIRY,
             FaultKind::MissedEvents => fault.lasts.map_or(EXPIRY, |lasts| lasts.get()),

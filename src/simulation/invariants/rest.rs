@@ -4,25 +4,64 @@ use std::time::Duration;
 
 use super::Verdicts;
 use crate::{
-    api::{Id, Kind, Object, StatusReason, Time, annotation::DESIRED_REPLICAS, seconds},
+    api::{
+        Id, Kind, Object, StatusReason, Time,
+        annotation::{DESIRED_REPLICAS, FOREGROUND, ORPHAN},
+        seconds,
+    },
+    apiserver::{Entry, WriteKind},
     runtime::Cluster,
     scenario::invariant::Invariant::*,
-    simulation::{End, Simulation, extensions::most_effort},
+    simulation::{
+        End, Simulation,
+        extensions::{OPERATOR, most_effort},
+    },
 };
 
 /// How long a cluster may go on changing after the last step or fault.
 const LONGEST: Duration = Duration::from_secs(30 * 86_400);
+
+/// In how many instants an operator that is another program may change things after the last step or fault. It has
+/// [`INSTANTS_EACH`] more for each pod, up to [`MOST_INSTANTS`]. Each takes real time, so the bound is low.
+const INSTANTS: usize = 40;
+const INSTANTS_EACH: usize = 4;
+const MOST_INSTANTS: usize = 400;
 
 /// Where things stood at the last step or fault.
 #[derive(Clone)]
 pub struct Rest {
     time: Time,
     effort: u64,
+    /// The last instant in which the operator has changed something since, and how many there have been.
+    instants: (Time, usize),
 }
 
 impl Rest {
     pub fn new(simulation: &Simulation) -> Self {
-        Self { time: simulation.cluster.now(), effort: simulation.extensions.effort(&simulation.cluster) }
+        let time = simulation.cluster.now();
+        Self { time, effort: simulation.extensions.effort(&simulation.cluster), instants: (time, 0) }
+    }
+
+    /// Counts the instants in which the operator changes more than a status, metadata, an Event or a Lease.
+    pub fn read(&mut self, simulation: &Simulation, entry: &Entry, object: &Object, verdicts: &mut Verdicts) {
+        let cluster = &simulation.cluster;
+        if simulation.extensions.operator.is_none()
+            || entry.time == self.instants.0
+            || cluster.actor_name(entry.actor) != OPERATOR
+            || matches!(entry.kind, WriteKind::Status | WriteKind::Relabelled)
+            || matches!(object.kind(), "Event" | "Lease")
+            || simulation.is_under_fault()
+        {
+            return;
+        }
+        self.instants = (entry.time, self.instants.1 + 1);
+        if self.instants.1 > MOST_INSTANTS.min(INSTANTS + INSTANTS_EACH * cluster.store().count(Kind::Pod)) {
+            let (instants, last) = (self.instants.1, object.short_path());
+            let seen = format!(
+                "the operator has made changes in {instants} instants with no step or fault between, the last to {last}"
+            );
+            verdicts.judge(Convergence, Some(seen));
+        }
     }
 
     /// Stops a run that would not end by itself.
@@ -68,6 +107,9 @@ pub fn conclude(simulation: &Simulation, verdicts: &mut Verdicts) {
     }
     let mut own = simulation.extensions.controllers.iter();
     verdicts.judge(Convergence, own.find_map(|it| Some(format!("{} {}", it.name, complaint(cluster, it.name)?))));
+    if !simulation.extensions.controllers.is_empty() {
+        verdicts.judge(NoneTerminating, left_terminating(cluster));
+    }
     // A run with a crash loop is ended at some moment of it, when a controller may be just about to act.
     if cluster.only_periodic(Duration::MAX).is_some() {
         let kinds = [Kind::ReplicaSet, Kind::ReplicationController, Kind::Deployment];
@@ -77,6 +119,19 @@ pub fn conclude(simulation: &Simulation, verdicts: &mut Verdicts) {
             }
         }
     }
+}
+
+/// Names a deleted object that is held by a finalizer which is not one of Kubernetes' own.
+pub fn left_terminating(cluster: &Cluster) -> Option<String> {
+    cluster.store().everything().filter(|it| it.meta.is_deleting()).find_map(|object| {
+        let is_built_in = |finalizer: &str| match finalizer.split_once('/').map_or(finalizer, |(domain, _)| domain) {
+            FOREGROUND | ORPHAN => true,
+            _ if cluster.server().registry.is_custom(object.group_kind()) => false,
+            domain => domain == "kubernetes.io" || domain.ends_with(".kubernetes.io") || domain.ends_with(".k8s.io"),
+        };
+        let finalizer = object.meta.finalizers.iter().find(|it| !is_built_in(it))?;
+        Some(format!("{} is left Terminating, because nothing removes its finalizer {finalizer}", object.short_path()))
+    })
 }
 
 /// A set whose writes are not being refused has as many pods as it wants.

@@ -21,7 +21,7 @@ use crate::{
     apiserver::{Actor, Entry, Store, WriteKind},
     controllers::daemon_set::may_run_on,
     math::Bounds,
-    simulation::Simulation,
+    simulation::{Simulation, extensions::OPERATOR},
     workloads::Counts,
 };
 
@@ -198,6 +198,7 @@ fn begin(simulation: &Simulation, entry: &Entry, workload: &Object, bounds: Opti
         && sets(store, workload).all(is_steady)
         && has_one_version
         && (workload.daemon_set().is_none() || fills_its_nodes(store, workload))
+        && !(simulation.is_operator_behind && controllers.iter().any(|it| simulation.in_place_of(it) == OPERATOR))
         && !cluster.has_work_on(controllers[0], workload.id)
         && controllers.iter().filter_map(|name| cluster.cache_of(name)).all(|it| is_fresh(it, store, entry, workload));
     at_rest.then_some(Rollout { bounds, pods_left_alone: true, patience_ends: None, rc: None })

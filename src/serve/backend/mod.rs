@@ -1,5 +1,7 @@
 //! The simulation behind a server, with its clock and its watch cache. One thread owns all of it.
 
+mod operator;
+
 use std::{
     cell::RefCell,
     rc::Rc,
@@ -12,7 +14,7 @@ use tokio::sync::Notify;
 use super::{
     clock::{Clock, Pace},
     events::Events,
-    link::{Fate, Link},
+    link::Link,
     watch_cache::WatchCache,
 };
 use crate::{
@@ -20,7 +22,7 @@ use crate::{
     api::{ApiError, StatusReason, Time, human_duration},
     apiserver::{
         Actor, ApiServer, Write,
-        rest::{self, Resource, Target, Written},
+        rest::{self, Resource, Written},
         why,
     },
     clients::Curl,
@@ -146,26 +148,8 @@ impl Backend {
         let now = self.now();
         match self.link.as_mut().map(|link| (link.actor, link.fate_of(&write, now))) {
             None => self.write_as_step(write),
-            Some((actor, Fate::Answered)) => self.write_as_operator(actor, write),
-            Some((_, Fate::Refused(error))) => Err(error),
-            Some((actor, Fate::Unanswered(error))) => {
-                let _ = self.write_as_operator(actor, write);
-                Err(error)
-            }
+            Some((actor, fate)) => self.write_as_operator(actor, fate, write),
         }
-    }
-
-    fn write_as_operator(&mut self, actor: Actor, write: rest::Write) -> Result<Written, ApiError> {
-        self.check_size(actor, &write)?;
-        let writes_before = self.server().journal().len();
-        let written = self.send(actor, write);
-        if self.server().journal().len() > writes_before {
-            self.settle();
-            if let Some(link) = &mut self.link {
-                link.stir();
-            }
-        }
-        written
     }
 
     fn write_as_step(&mut self, write: rest::Write) -> Result<Written, ApiError> {
@@ -194,14 +178,13 @@ impl Backend {
     }
 
     fn send(&mut self, actor: Actor, write: rest::Write) -> Result<Written, ApiError> {
+        let author = self.link.as_ref().and_then(|_| operator::author(&self.simulation.cluster, &write));
         self.simulation.cluster.with_client(actor, |client| {
             let (writes_before, chooser) = (client.server.journal().len(), client.server.chooser.clone());
             // A step's title says this already.
             if let Actor::Controller(_) = actor {
-                let Target { resource, subresource, .. } = &write.target;
-                let is_routine = subresource == "status" || resource.is_among(&["Event", "Lease"]);
-                let request = why!("the operator sent {} {}", write.method.to_string(), write.target.path());
-                client.why = if is_routine { request } else { request.notable() };
+                client.why = why!("the operator sent {} {}", write.method.to_string(), write.target.path());
+                client.author = author;
             }
             let written = write.send(client);
             // What changes nothing is not saved, so it must not use up names or uids that a replay would draw.
@@ -237,10 +220,10 @@ impl Backend {
             if rest::is_event(write.object.group_kind()) {
                 self.events.push(self.cache.events(), &write.object, write.removed);
             } else {
-                let (kind, history) = (write.object.built_in_kind(), self.cache.holding(&write.object));
+                let history = self.cache.holding(&write.object);
                 history.push(write.object, write.removed);
                 if let Some(link) = self.link.as_mut().filter(|_| history.is_followed) {
-                    history.delay_last(link.arrival(kind, server.now()));
+                    history.delay_last(|version| link.arrival(version, server.now()));
                 }
             }
         }

@@ -9,7 +9,6 @@ use crate::{
     environment::Placement,
     manifest::Error,
     scenario::{
-        ScenarioInputs,
         file::{Expect, Fault, FaultKind, File, Order, VERSION, Written},
         invariant,
     },
@@ -55,8 +54,7 @@ impl Baseline {
         let mut file = scenario.self_contained();
         file.hide_secrets();
         open_ended(&mut file);
-        let inputs = ScenarioInputs { path: None, settings: Vec::new(), ..scenario.compiled.inputs.clone() };
-        let scenario = scenario.recompile(file, None, inputs)?;
+        let scenario = scenario.recompile(file, None, scenario.remaining_inputs())?;
         let mut baseline =
             Self { scenario, controllers: Vec::new(), moments: vec![Duration::ZERO], has_several_nodes: false };
         if let Some(simulation) = &Trial::of(&baseline.scenario)?.simulation {

@@ -1,7 +1,7 @@
 //! Writing a scenario down so that it replays anywhere. `check`, `serve` and the shell all save through this.
 
 use super::{Scenario, Simulation};
-use crate::scenario::{Setting, file::File};
+use crate::scenario::{ScenarioInputs, Setting, file::File};
 
 impl Scenario {
     /// Its file, with all that it takes from outside written into it: the seed, other files and `--set`.
@@ -12,6 +12,11 @@ impl Scenario {
         file.files.extend(self.compiled.borrowed.iter().map(|(name, source)| (name.clone(), source.text.clone())));
         file.set.extend(self.compiled.inputs.settings.iter().map(Setting::to_string));
         file
+    }
+
+    /// The inputs for compiling [that file](Self::self_contained): those that it does not hold.
+    pub(crate) fn remaining_inputs(&self) -> ScenarioInputs {
+        ScenarioInputs { path: None, settings: Vec::new(), ..self.compiled.inputs.clone() }
     }
 }
 

@@ -58,7 +58,7 @@ impl Session {
         file.expect.clear();
         file.version = Some(VERSION);
         file.files = kept.files.clone();
-        let inputs = ScenarioInputs { path: None, ..original.compiled.inputs.clone() };
+        let inputs = original.remaining_inputs();
         let mut simulation = Scenario::compile(file, original.compiled.source.clone(), inputs)?.start()?;
         original.compiled.start.notes.iter().for_each(|note| simulation.tools.note(note.clone()));
         let files_read = original.files_read().into_iter().collect();

@@ -143,6 +143,9 @@ impl<'a> Trial<'a> {
             };
         }
         tried.works = true;
+        if trial.cluster.store().get(finding.subject).is_some_and(|it| it.cron_job().is_some()) {
+            return tried.result = "it no longer happens".into();
+        }
         let workload =
             trial.workloads().find(|(it, _)| (it.meta.namespace.as_str(), it.path()) == (&family.0, family.1.clone()));
         let Some((workload, metrics)) = workload.filter(|(it, _)| after.outcome(it.id) != Outcome::Deleted) else {

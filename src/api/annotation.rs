@@ -14,6 +14,9 @@ pub const TEMPLATE_HASH: &str = "pod-template-hash";
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 pub const REVISION_HASH: &str = "controller-revision-hash";
 pub const SCHEDULED_FOR: &str = "batch.kubernetes.io/cronjob-scheduled-timestamp";
+pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+pub const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
+pub const INDEX_FAILURES_IGNORED: &str = "batch.kubernetes.io/job-index-ignored-failure-count";
 
 /// What is never copied between a Deployment and its ReplicaSets.
 pub const NOT_COPIED: [&str; 6] =
@@ -31,6 +34,7 @@ pub const ROLLOUT_NAME: &str = "openshift.io/deployment.name";
 pub const DEPLOYER_POD: &str = "openshift.io/deployer-pod.name";
 pub const DEPLOYER_FOR: &str = "openshift.io/deployer-pod-for.name";
 pub const DEPLOYER_TYPE: &str = "openshift.io/deployer-pod.type";
+pub const IMAGE_TRIGGERS: &str = "image.openshift.io/triggers";
 
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";

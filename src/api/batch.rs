@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, Resource, Rest, Selector, Template, Text, Time, Uid};
+use super::{Conditions, Indexes, Operator, Resource, Rest, Selector, Template, Text, Time, Truth, Uid};
 use crate::api::{is_zero, resource::api_types};
 
 pub type Job = Resource<JobSpec, JobStatus>;
@@ -14,6 +14,15 @@ pub enum Replacement {
     #[default]
     TerminatingOrFailed,
     Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FailureAction {
+    #[default]
+    Count,
+    Ignore,
+    FailIndex,
+    FailJob,
 }
 
 api_types! {
@@ -27,10 +36,46 @@ api_types! {
         pub manual_selector: bool,
         pub pod_replacement_policy: Replacement,
         pub completion_mode: Text,
+        pub backoff_limit_per_index: Option<i64>,
+        pub max_failed_indexes: Option<i64>,
+        pub pod_failure_policy: Option<PodFailurePolicy>,
+        pub success_policy: Option<SuccessPolicy>,
         pub selector: Option<Selector>,
         pub template: Template,
         #[serde(flatten)]
         pub rest: Rest,
+    }
+
+    pub struct PodFailurePolicy {
+        pub rules: Vec<FailureRule>,
+    }
+
+    pub struct FailureRule {
+        pub action: FailureAction,
+        pub on_exit_codes: Option<ExitCodes>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub on_pod_conditions: Vec<ConditionPattern>,
+    }
+
+    pub struct ExitCodes {
+        pub container_name: Option<Text>,
+        pub operator: Option<Operator>,
+        pub values: Vec<i32>,
+    }
+
+    pub struct ConditionPattern {
+        #[serde(rename = "type")]
+        pub name: Text,
+        pub status: Truth,
+    }
+
+    pub struct SuccessPolicy {
+        pub rules: Vec<SuccessRule>,
+    }
+
+    pub struct SuccessRule {
+        pub succeeded_indexes: Option<Text>,
+        pub succeeded_count: Option<i64>,
     }
 
     pub struct JobStatus {
@@ -39,6 +84,10 @@ api_types! {
         pub terminating: i64,
         pub succeeded: i64,
         pub failed: i64,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub completed_indexes: Indexes,
+        /// It is there if the Job has `backoffLimitPerIndex`.
+        pub failed_indexes: Option<Indexes>,
         pub start_time: Option<Time>,
         pub completion_time: Option<Time>,
         pub conditions: Conditions,
@@ -50,6 +99,22 @@ api_types! {
     pub struct Uncounted {
         pub succeeded: BTreeSet<Uid>,
         pub failed: BTreeSet<Uid>,
+    }
+}
+
+impl JobSpec {
+    pub fn is_indexed(&self) -> bool {
+        self.completion_mode == "Indexed"
+    }
+}
+
+impl SuccessRule {
+    /// Upstream: `matchSuccessPolicy`.
+    pub fn is_met(&self, succeeded: &Indexes) -> bool {
+        match self.succeeded_indexes.as_deref().map(Indexes::parse) {
+            Some(named) => named.count_shared(succeeded) >= self.succeeded_count.unwrap_or(named.count()).max(1),
+            None => self.succeeded_count.is_some_and(|count| succeeded.count() >= count.max(1)),
+        }
     }
 }
 

@@ -45,6 +45,7 @@ api_types! {
 
     pub struct CronJobStatus {
         /// The Jobs that the schedule has started, and that have not ended.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
         pub active: Vec<JobReference>,
         pub last_schedule_time: Option<Time>,
         pub last_successful_time: Option<Time>,

@@ -15,7 +15,12 @@ pub enum DenialCause {
     ResourcesRequired {
         container: Text,
     },
-    /// The pod's ServiceAccount does not exist.
+    /// A LimitRange refuses the object, or one of its containers.
+    LimitRange {
+        name: Text,
+        container: Option<Text>,
+    },
+    /// The pod's ServiceAccount or PriorityClass does not exist.
     Missing(ObjectReference),
     Other,
 }

@@ -165,9 +165,12 @@ impl ApiError {
 
     /// A refusal by admission.
     pub(crate) fn forbidden(message: impl Into<String>, denial: Denial) -> Self {
-        let mut error = Self::new(StatusReason::Forbidden, message);
-        error.0.denial = Some(denial);
-        error
+        Self::new(StatusReason::Forbidden, message).with_denial(denial)
+    }
+
+    pub(crate) fn with_denial(mut self, denial: Denial) -> Self {
+        self.0.denial = Some(denial);
+        self
     }
 
     /// A server-side apply that would change fields of other managers. Those of one manager come together.

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Conditions, Labels, Object, Resource, Rest, Selector, Template, Text, annotation, is_zero, resource::api_types,
+    Conditions, Container, Labels, Object, PodSpec, Resource, Rest, Selector, Template, Text, annotation, is_zero,
+    resource::api_types,
 };
 use crate::math::{Amount, Bounds};
 
@@ -92,6 +93,9 @@ api_types! {
     pub struct HookPod {
         pub command: Vec<Text>,
         pub container_name: Text,
+        /// The names of those of the template's volumes that it mounts.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub volumes: Vec<Text>,
         #[serde(flatten)]
         pub rest: Rest,
     }
@@ -109,6 +113,14 @@ api_types! {
         pub from: ImageSource,
         #[serde(skip_serializing_if = "is_zero")]
         pub last_triggered_image: Text,
+    }
+
+    /// One entry of the annotation `image.openshift.io/triggers`.
+    pub struct AnnotatedTrigger {
+        pub from: ImageSource,
+        pub field_path: Text,
+        #[serde(skip_serializing_if = "is_zero")]
+        pub paused: bool,
     }
 
     pub struct ImageSource {
@@ -194,6 +206,33 @@ impl ConfigSpec {
 
     pub fn has_config_trigger(&self) -> bool {
         self.triggers.iter().any(|trigger| trigger.kind == TriggerType::ConfigChange)
+    }
+}
+
+impl AnnotatedTrigger {
+    /// The container in a path such as `spec.template.spec.containers[?(@.name=="web")].image` or `….containers[0].image`.
+    pub fn container<'a>(&self, spec: &'a PodSpec) -> Option<&'a Container> {
+        let (list, choice) =
+            self.field_path.strip_suffix("].image")?.rsplit_once("spec.template.spec.")?.1.split_once('[')?;
+        let containers = match list {
+            "containers" => &spec.containers,
+            "initContainers" => &spec.init_containers,
+            _ => return None,
+        };
+        match choice.strip_prefix("?(@.name==\"").and_then(|it| it.strip_suffix("\")")) {
+            Some(name) => containers.iter().find(|it| it.name == name),
+            None => containers.get(choice.parse::<usize>().ok()?),
+        }
+    }
+}
+
+impl Object {
+    /// An annotation that cannot be read has none, as on a real cluster.
+    pub(crate) fn annotated_triggers(&self) -> Vec<AnnotatedTrigger> {
+        let text = self.meta.annotations.get(annotation::IMAGE_TRIGGERS);
+        let mut all: Vec<AnnotatedTrigger> = text.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+        all.retain(|it| it.from.kind == "ImageStreamTag");
+        all
     }
 }
 

@@ -9,6 +9,11 @@ impl ApiServer {
         if object.is_active_pod() && object.pod().is_some_and(|pod| pod.status.phase != Phase::Pending) {
             self.spend_budget(&object, actor)?;
         }
+        if object.is_active_pod() {
+            let (mut marked, now) = (Object::clone(&object), self.now);
+            marked.edit_pod(|pod| pod.status.set_disrupted("EvictionByEvictionAPI", "Eviction API: evicting", now));
+            self.update(marked, true, Cause::outside(actor, why!("it is about to be evicted")))?;
+        }
         self.delete(id, Deletion { propagation: None, grace }, Cause::outside(actor, why!("evicted")))
     }
 

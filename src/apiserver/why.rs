@@ -36,6 +36,8 @@ pub enum Tag {
     Stranded,
     /// A CronJob's run is due, and an earlier one has not ended.
     Overrun,
+    /// The scheduler deletes a pod to make room for one of higher priority.
+    Preempted,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

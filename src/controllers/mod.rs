@@ -12,6 +12,7 @@ pub mod endpoint_slice;
 mod expectations;
 pub mod garbage_collector;
 mod history;
+pub mod image_trigger;
 pub mod job;
 pub mod load_balancer;
 pub mod namespace;

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     api::{
-        ApiError, Body, Effect, Id, Kind, NOT_READY, Node, Object, Phase, Pod, PodSpec, Taint, Text, Time, Truth,
-        UNREACHABLE, UNSCHEDULABLE, seconds, unless_gone,
+        ApiError, Body, Condition, Effect, Id, Kind, NOT_READY, Node, Object, Phase, Pod, PodSpec, Taint, Text, Time,
+        Truth, UNREACHABLE, UNSCHEDULABLE, seconds, unless_gone,
     },
     apiserver::{ApiServer, Deletion, Named, Tag, Why, why},
     runtime::{Change, Context, Controller, Queue},
@@ -21,11 +21,15 @@ const MONITOR_GRACE_PERIOD: Duration = Duration::from_secs(50);
 const DEFAULT_TOLERATION: Duration = Duration::from_secs(300);
 /// How long a deleted node has to come back before its pods are removed.
 const QUARANTINE: Duration = Duration::from_secs(40);
+/// How often the pod garbage collector looks. A pod is taken to wait for a whole period.
+const COLLECTOR_PERIOD: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Default)]
 pub struct NodeLifecycle {
     /// By name.
     nodes: FxHashMap<Text, NodeState>,
+    /// Since when each node has been both not ready and tainted as out of service.
+    out_of_service: FxHashMap<Text, Time>,
 }
 
 /// What a node means for its pods.
@@ -54,7 +58,8 @@ impl Controller for NodeLifecycle {
             Body::Pod(pod)
                 if pod.is_scheduled()
                     && !change.removed
-                    && change.alters(|it| it.pod().map(|pod| (pod.is_scheduled(), &pod.spec)))
+                    && change
+                        .alters(|it| it.pod().map(|pod| (pod.is_scheduled(), &pod.spec, it.meta.is_deleting())))
                     && self.nodes.get(&pod.node) != Some(&NodeState::Normal) =>
             {
                 queue.wake(object.id);
@@ -74,6 +79,9 @@ impl Controller for NodeLifecycle {
                     cx.requeue_periodically(QUARANTINE);
                     Ok(())
                 }
+                _ if let Some(&since) = self.out_of_service.get(&pod.node).filter(|_| object.meta.is_deleting()) => {
+                    collect_terminating(cx, object, pod, since)
+                }
                 NodeState::Evicting(since) => evict(cx, object, pod, since),
                 NodeState::Deleted(since) => collect(cx, object, pod, since),
             },
@@ -92,6 +100,11 @@ impl NodeLifecycle {
             _ => NodeState::Evicting(now),
         };
         self.nodes.insert(object.meta.name.clone(), state);
+        if !change.removed && !node.is_ready() && node.is_out_of_service() {
+            self.out_of_service.entry(object.meta.name.clone()).or_insert(now);
+        } else {
+            self.out_of_service.remove(object.name());
+        }
         if state != NodeState::Normal {
             for (pod, _) in queue.store.pods_on(object.name()) {
                 queue.wake(pod.id);
@@ -140,16 +153,22 @@ pub fn stranded(server: &ApiServer, object: &Object) -> Option<Why> {
     Some(why.tagged(Tag::Stranded))
 }
 
-/// Updates a node's taints to match its Ready condition and its cordon (upstream: `monitorNodeHealth`).
+/// Notices a node that has been silent for too long, and makes a node's taints match its Ready condition and its cordon
+/// (upstream: `monitorNodeHealth`).
 fn sync_node(cx: &mut Context, object: &Object, node: &Node) -> Result<(), ApiError> {
-    let has = |key: &str| node.spec.taints.iter().any(|taint| taint.key == key);
-    let health_taint = match node.status.conditions.get("Ready").map(|ready| (ready.status, ready.since)) {
-        Some((Truth::Unknown, since)) if cx.now() < since + MONITOR_GRACE_PERIOD && !has(UNREACHABLE) => {
-            cx.requeue_at(since + MONITOR_GRACE_PERIOD);
-            None
+    if let Some(since) = node.status.silent_since.filter(|_| node.is_ready()) {
+        if cx.now() >= since + MONITOR_GRACE_PERIOD {
+            let message = Text::new_static("Kubelet stopped posting node status.");
+            let unknown = Condition::new("Ready", Truth::Unknown, "NodeStatusUnknown", message, cx.now());
+            let why = why!("its kubelet has not reported for {}", MONITOR_GRACE_PERIOD);
+            return cx.put_status(object, why, |it| it.edit_node(|node| node.status.conditions.set(unknown))).map(drop);
         }
-        Some((Truth::Unknown, _)) => Some(UNREACHABLE),
-        Some((Truth::False, _)) => Some(NOT_READY),
+        cx.requeue_at(since + MONITOR_GRACE_PERIOD);
+    }
+    let has = |key: &str| node.spec.taints.iter().any(|taint| taint.key == key);
+    let health_taint = match node.status.conditions.get("Ready").map(|ready| ready.status) {
+        Some(Truth::Unknown) => Some(UNREACHABLE),
+        Some(Truth::False) => Some(NOT_READY),
         _ => None,
     };
     let health_taints = health_taint.into_iter().flat_map(|key| [(key, Effect::NoSchedule), (key, Effect::NoExecute)]);
@@ -219,6 +238,12 @@ fn evict(cx: &mut Context, object: &Object, pod: &Pod, noticed: Time) -> Result<
     cx.blame(node.id);
     let message = why!("Marking for deletion Pod {}/{}", &object.meta.namespace, Named(object.id));
     cx.event(object.id, "TaintManagerEviction", message);
+    let now = cx.now();
+    unless_gone(cx.patch(object.id, why.clone(), |it| {
+        it.edit_pod(|pod| {
+            pod.status.set_disrupted("DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint", now)
+        });
+    }))?;
     unless_gone(cx.remove(object.id, Deletion::default(), why)).map(drop)
 }
 
@@ -238,12 +263,37 @@ fn collect(cx: &mut Context, object: &Object, pod: &Pod, deleted: Time) -> Resul
         cx.requeue_at(deleted + QUARANTINE);
         return Ok(());
     }
-    let why = why!("node/{} no longer exists", &pod.node);
+    force_out(cx, object, pod, why!("node/{} no longer exists", &pod.node))
+}
+
+/// Removes a deleted pod from a node that is declared shut down (upstream: `gcTerminating`).
+fn collect_terminating(cx: &mut Context, object: &Object, pod: &Pod, since: Time) -> Result<(), ApiError> {
+    let due = object.meta.deletion_requested().unwrap_or(since).max(since) + COLLECTOR_PERIOD;
+    if cx.now() < due {
+        cx.waits(why!(
+            "node/{} is out of service, so its deleted pods are removed within {}",
+            &pod.node,
+            COLLECTOR_PERIOD
+        ));
+        cx.requeue_at(due);
+        return Ok(());
+    }
+    let why = why!("node/{} is not ready and has the out-of-service taint, so no kubelet needs to confirm", &pod.node);
+    force_out(cx, object, pod, why)
+}
+
+fn force_out(cx: &mut Context, object: &Object, pod: &Pod, why: Why) -> Result<(), ApiError> {
+    let (now, is_orphaned) = (cx.now(), cx.store().find(Kind::Node, "", &pod.node).is_none());
     let removed = unless_gone(cx.remove(object.id, Deletion { propagation: None, grace: Some(0) }, why.clone()))?;
     // A Job's finalizer may keep the pod, and the Job then needs its phase to count it.
     if removed.is_some_and(|it| !it.meta.finalizers.is_empty()) && !pod.is_finished() {
         unless_gone(cx.patch(object.id, why, |it| {
-            it.edit_pod(|pod| (pod.status.phase, pod.status.ready, pod.status.given) = (Phase::Failed, false, None));
+            it.edit_pod(|pod| {
+                (pod.status.phase, pod.status.ready, pod.status.given) = (Phase::Failed, false, None);
+                if is_orphaned {
+                    pod.status.set_disrupted("DeletionByPodGC", "PodGC: node no longer exists", now);
+                }
+            });
         }))?;
     }
     Ok(())

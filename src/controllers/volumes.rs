@@ -20,7 +20,6 @@ use crate::{
 
 /// How long a dead node is given to unmount a volume that no pod wants there any more.
 const FORCE_DETACH: Duration = Duration::from_secs(360);
-const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 /// Upstream: the attach/detach controller's `reconciler`, and the PVC protection controller.
 #[derive(Clone)]
@@ -176,7 +175,7 @@ impl Attachment {
     /// When a volume that no pod uses will be detached from its node.
     fn detached_at(&mut self, cx: &mut Context, node: &str, environment: &Environment) -> Time {
         let node = cx.store().find(Kind::Node, "", node).and_then(|it| it.node());
-        let lets_go = node.is_some_and(|it| it.is_ready() || it.spec.taints.iter().any(|it| it.key == OUT_OF_SERVICE));
+        let lets_go = node.is_some_and(|it| it.is_up() || it.is_out_of_service());
         let unmounted = if lets_go { self.unwanted_since } else { self.unwanted_since + FORCE_DETACH };
         unmounted + *self.detach_in.get_or_insert_with(|| cx.draw(environment.detach_in))
     }

@@ -114,6 +114,9 @@ impl Blocked {
             (Blocker::Denied(Denial { cause: DenialCause::ResourcesRequired { container: name }, .. }), _) => {
                 container(&|it| it.name == *name, "resources")?
             }
+            (Blocker::Denied(Denial { cause: DenialCause::LimitRange { container: name, .. }, .. }), _) => {
+                container(&|it| name.as_ref().is_none_or(|name| it.name == *name), "resources")?
+            }
             (_, Reason::Capacity | Reason::Quota) => container(&|it| !it.requests().0.is_empty(), "resources")?,
             (_, Reason::HostPort) if spec.host_network => "hostNetwork".into(),
             (_, Reason::HostPort) => container(&|it| it.ports.iter().any(|port| port.host_port > 0), "ports")?,

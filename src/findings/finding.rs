@@ -26,6 +26,7 @@ macro_rules! words {
 words! {
     Code {
         NotSimulated,
+        OlderVersion,
         ServerWarning,
         OverSurge,
         OwnerUnseen,
@@ -34,6 +35,9 @@ words! {
         NodeDown,
         Restarting,
         AssumedObject,
+        MissedRuns,
+        OverlappingRuns,
+        Preempted,
         Deadline,
         ReplicasReset,
         Reverted,

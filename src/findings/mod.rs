@@ -5,6 +5,7 @@ mod container;
 mod context;
 mod finding;
 mod fix;
+mod job_failure;
 mod rule;
 pub mod rules;
 pub mod story;

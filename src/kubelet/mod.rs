@@ -49,7 +49,7 @@ impl Controller for Kubelet {
     fn observe(&mut self, change: &Change, queue: &mut Queue) {
         let object = change.object;
         if let Some(node) = object.node() {
-            self.has_seen_outage |= !node.is_ready() || change.removed || evicting_taints(node).next().is_some();
+            self.has_seen_outage |= !node.is_up() || change.removed || evicting_taints(node).next().is_some();
             if self.has_seen_outage
                 && change.alters(|it| it.node().map(|node| evicting_taints(node).collect::<Vec<_>>()))
             {
@@ -57,7 +57,7 @@ impl Controller for Kubelet {
                     queue.store.pods_on(object.name()).filter(|(pod, _)| self.workers.get(pod.id).is_none());
                 unstarted.for_each(|(pod, _)| queue.wake(pod.id));
             }
-            if change.before.and_then(Object::node).is_some_and(|before| before.is_ready() != node.is_ready()) {
+            if change.before.and_then(Object::node).is_some_and(|before| before.is_up() != node.is_up()) {
                 for (pod, _) in queue.store.pods_on(object.name()) {
                     self.workers.remove(pod.id);
                     queue.wake(pod.id);
@@ -82,7 +82,7 @@ impl Controller for Kubelet {
             return Ok(());
         }
         let node = self.has_seen_outage.then(|| cx.server().store().find(Kind::Node, "", &pod.node)).flatten();
-        if let Some(node) = node.filter(|it| it.node().is_some_and(|node| !node.is_ready())).map(|node| node.id) {
+        if let Some(node) = node.filter(|it| it.node().is_some_and(|node| !node.is_up())).map(|node| node.id) {
             cx.end_processes(key);
             cx.waits(why!("{} is down, so no kubelet can start or stop it", node));
             return Ok(());

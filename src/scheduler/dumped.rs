@@ -24,6 +24,8 @@ impl Verdicts {
     /// Why a pod may not be bound, although it `fits` as far as we know the cluster.
     pub fn refusal(&mut self, object: &Object, pod: &Pod, fits: bool, store: &Store) -> Option<Failure> {
         let given = pod.status.given.as_ref().and(pod.status.unschedulable.as_ref());
+        // A pod that is nominated for a node only waits for its victims to stop.
+        let given = given.filter(|_| pod.status.nominated_node.is_none());
         if self.0.is_empty() && given.is_none() {
             return None;
         }
@@ -38,7 +40,7 @@ impl Verdicts {
                 let seats = (error.causes.iter().any(|it| it.is_crowding()) && !outgrows)
                     .then(|| seated(workload, store).count());
                 fits.then(|| Verdict {
-                    failure: Failure { reasons: error.summary.clone(), error: error.clone() },
+                    failure: Failure { reasons: error.summary.clone(), error: error.clone(), may_preempt: false },
                     workload,
                     seats,
                 })
@@ -55,6 +57,11 @@ impl Verdicts {
             store.dependents(workload).filter(|it| it.replica_set().is_some()).map(|it| &it.id).chain([&set.id]);
         let mut own = family.filter_map(|id| Some((id, self.0.get(id)?.as_ref()?)));
         own.find(holds).map(|(_, verdict)| verdict.failure.clone()).filter(|_| fits)
+    }
+
+    /// Whether the real scheduler has refused a pod of the same set, and so found no victims for it.
+    pub fn rules_out_preemption(&self, object: &Object) -> bool {
+        self.0.contains_key(&object.meta.controller_id().unwrap_or(object.id))
     }
 
     /// A node has changed, so the dump's verdicts may no longer hold.

@@ -28,6 +28,8 @@ pub struct NodeCache {
     pub ranking: BTreeSet<Rank>,
     /// How many bound pods have required anti-affinity.
     pub pods_with_anti_affinity: i64,
+    /// How many bound pods have each priority.
+    priorities: BTreeMap<i32, i64>,
     /// Built when the first pod with a rule about other pods is scheduled.
     pods_by_label: Option<PodsByLabel>,
     /// How many bound pods use each claim, by namespace and name.
@@ -123,6 +125,10 @@ impl NodeCache {
         self.bound.get(pod).is_some()
     }
 
+    pub fn has_pod_below(&self, priority: i32) -> bool {
+        self.priorities.range(..priority).any(|(_, &pods)| pods > 0)
+    }
+
     pub fn forget_failure(&mut self) {
         self.last_failure = None;
     }
@@ -184,6 +190,7 @@ impl NodeCache {
     fn count(&mut self, id: Id, pod: &Arc<Object>, host: usize, sign: i64) {
         let Some(spec) = pod.pod_spec() else { return };
         self.all[host].count(id, pod, spec, sign);
+        *self.priorities.entry(spec.priority()).or_default() += sign;
         for claim in spec.claims() {
             *self.claims.entry((pod.meta.namespace.clone(), claim.into())).or_default() += sign;
         }

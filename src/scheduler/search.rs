@@ -84,8 +84,15 @@ impl NodeCache {
         found.inspect_err(|failure| self.last_failure = Some((pod.clone(), failure.clone())))
     }
 
+    /// The node on which a pod has preempted others, if it fits there now. The real scheduler tries that one first.
+    pub fn nominated(&mut self, pod: &Arc<Object>, spec: &Arc<PodSpec>, store: &Store, node: &str) -> Option<Pick> {
+        let host = *self.by_name.get(node)?;
+        self.check(host, pod, spec, store).ok()?;
+        self.pick(host, "that is where it preempted other pods", false)
+    }
+
     /// Which of the topologies is this pod's, if any rule ties it to other pods.
-    fn topology_for(&mut self, pod: &Arc<Object>, spec: &Arc<PodSpec>) -> Option<usize> {
+    pub fn topology_for(&mut self, pod: &Arc<Object>, spec: &Arc<PodSpec>) -> Option<usize> {
         const KEPT: usize = 8;
         if self.pods_with_anti_affinity == 0 && !has_rules(spec) {
             return None;

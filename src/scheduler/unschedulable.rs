@@ -3,6 +3,7 @@
 //! Identical pods form a group, and only the first is retried. So room for one pod costs one attempt, not thousands.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     ops::Bound,
 };
@@ -23,6 +24,7 @@ pub struct UnschedulablePods {
 struct GroupKey {
     /// It has affinity or spread rules, so scheduling another pod may make it schedulable.
     depends_on_other_pods: bool,
+    priority: i32,
     spec: u64,
     labels: u64,
 }
@@ -32,6 +34,7 @@ impl UnschedulablePods {
     pub fn add(&mut self, pod: &Object, spec: &PodSpec) -> Option<Id> {
         let key = self.group_keys.entry(pod.id).or_insert_with(|| GroupKey {
             depends_on_other_pods: has_rules(spec),
+            priority: spec.priority(),
             spec: spec.digest(),
             labels: fnv(format!("{}/{}", pod.meta.namespace, pod.meta.labels).as_bytes()),
         });
@@ -52,20 +55,29 @@ impl UnschedulablePods {
         head
     }
 
-    pub fn wake_all(&self, queue: &mut Queue) {
-        self.wake_from(GroupKey::default(), queue);
+    /// The pods to retry when anything may have made room.
+    pub fn all_to_retry(&self) -> Vec<Id> {
+        self.to_retry_from(GroupKey::default())
     }
 
     /// Retries the pods that have rules about other pods.
     pub fn wake_dependent_on_other_pods(&self, queue: &mut Queue) {
-        self.wake_from(GroupKey { depends_on_other_pods: true, ..GroupKey::default() }, queue);
+        for pod in self.to_retry_from(GroupKey { depends_on_other_pods: true, ..GroupKey::default() }) {
+            queue.wake(pod);
+        }
     }
 
-    fn wake_from(&self, first: GroupKey, queue: &mut Queue) {
-        let mut heads: Vec<Id> = self.groups.range(first..).filter_map(|(_, group)| group.first().copied()).collect();
-        heads.sort_unstable();
-        for head in heads {
-            queue.wake(head);
+    /// The highest priority comes first. A group that outranks another sends several pods, so that the other does not
+    /// take room between them.
+    fn to_retry_from(&self, first: GroupKey) -> Vec<Id> {
+        const SEVERAL: usize = 16;
+        let lowest = self.groups.range(first..).map(|(key, _)| key.priority).min();
+        let mut pods = Vec::new();
+        for (key, group) in self.groups.range(first..) {
+            let count = if Some(key.priority) == lowest { 1 } else { SEVERAL };
+            pods.extend(group.iter().take(count).map(|&pod| (Reverse(key.priority), pod)));
         }
+        pods.sort_unstable();
+        pods.into_iter().map(|(_, pod)| pod).collect()
     }
 }

@@ -6,8 +6,8 @@ use crate::{
     api::Kind,
     controllers::{
         autoscaler, cron_job, daemon_set, deployer, deployment, deployment_config, disruption, endpoint_slice,
-        garbage_collector, job, load_balancer, namespace, node_lifecycle, replicas, resource_quota, stateful_set,
-        volumes,
+        garbage_collector, image_trigger, job, load_balancer, namespace, node_lifecycle, replicas, resource_quota,
+        stateful_set, volumes,
     },
     environment::Environment,
     kubelet,
@@ -27,7 +27,7 @@ pub fn install(cluster: &mut Cluster, environment: &Arc<Environment>) {
     cluster.add(replicas::ReplicasController::new(Kind::ReplicationController), skip_while_idle);
     cluster.add(deployment::DeploymentController::default(), gives_up);
     cluster.add(deployment_config::ConfigController, gives_up);
-    cluster.add(deployment_config::ImageTriggerController, usual);
+    cluster.add(image_trigger::ImageTriggerController, usual);
     cluster.add(deployer::DeployerController::default(), gives_up);
     cluster.add(deployer::Deployers::default(), late);
     cluster.add(garbage_collector::GarbageCollector, usual);

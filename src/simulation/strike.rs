@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    api::{Condition, Id, Kind, Object, Truth},
+    api::{Condition, Id, Kind, Object},
     apiserver::{Actor, Deletion, Propagation, Span, Subresource, why},
     runtime::{ActiveFaults, Cluster},
     scenario::{
@@ -62,7 +62,7 @@ pub fn strike(cluster: &mut Cluster, fault: &Fault) -> Option<Id> {
         None => None,
     };
     let is_open = |it: &Object| match fault.kind {
-        FaultKind::NodeFailure => it.node().is_some_and(|node| node.is_ready()),
+        FaultKind::NodeFailure => it.node().is_some_and(|node| node.is_up()),
         FaultKind::Flap => it.is_active_pod() && it.pod().is_some_and(|pod| pod.status.ready),
         _ => it.is_active_pod(),
     };
@@ -93,10 +93,13 @@ pub fn set_health(cluster: &mut Cluster, kind: FaultKind, victim: Id, healthy: b
         }
         _ => {
             client.why = why!(if healthy { "it reports again" } else { "a fault: it has stopped reporting" }).notable();
-            let (status, reason) =
-                if healthy { (Truth::True, "KubeletReady") } else { (Truth::Unknown, "NodeStatusUnknown") };
             client.edit_subresource(Subresource::Status, victim, |it| {
-                it.edit_node(|node| node.status.conditions.set(Condition::new("Ready", status, reason, "".into(), now)))
+                it.edit_node(|node| {
+                    node.status.silent_since = (!healthy).then_some(now);
+                    if healthy {
+                        node.status.conditions.set(Condition::new("Ready", true, "KubeletReady", "".into(), now));
+                    }
+                })
             })
         }
     });

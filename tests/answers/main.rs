@@ -2,6 +2,7 @@
 #![cfg(feature = "cli")]
 
 mod answer;
+mod cluster;
 mod containers;
 mod diagnose;
 mod explanations;

@@ -180,3 +180,48 @@ fn history_is_pruned_with_its_deployer_pods() {
     assert_eq!(pruned.iter().map(|(_, name)| *name).collect::<Vec<_>>(), ["web-1"]);
     assert!(run.changes("Pod", "DELETED").contains(&(pruned[0].0, "web-1-deploy")));
 }
+
+#[test]
+fn a_hook_pod_gets_the_volumes_that_it_names_and_no_toleration() {
+    let hook =
+        "strategy: {rollingParams: {pre: {failurePolicy: Abort, execNewPod: {command: [migrate], volumes: [a]}}}},";
+    let pod = "spec: {tolerations: [{operator: Exists}], volumes: [{name: a}, {name: b}], containers:";
+    let run = run(&step(10, UPDATE), &[&config(hook).replace("spec: {containers:", pod)]);
+    let parts = |pod: &serde_json::Value| format!("{} {}", pod["spec"]["volumes"], pod["spec"]["tolerations"]);
+    assert_eq!(run.states("Pod", "web-2-hook-pre", parts)[0], r#"12 [{"emptyDir":{},"name":"a"}] null"#);
+}
+
+#[test]
+fn a_pause_stops_neither_an_image_trigger_nor_a_cancel() {
+    let steps = step(10, "oc tag --source=docker web:2 web:latest")
+        + &step(20, "oc rollout pause dc/web")
+        + &step(21, "oc rollout cancel dc/web")
+        + "fails = true\n"
+        + &step(22, "oc tag --source=docker web:3 web:latest");
+    let run = run(&(image("web:2", "ready_in = 'never'") + &steps), &[STREAM, &config(ON_IMAGE)]);
+    let image = |dc: &serde_json::Value| dc["spec"]["template"]["spec"]["containers"][0]["image"].to_string();
+    assert_eq!(run.states("DeploymentConfig", "web", image).last().unwrap(), r#"22 "web:3""#);
+    assert!(phases(&run, "web-2").last().unwrap().ends_with("Failed"));
+    assert!(phases(&run, "web-3").is_empty());
+}
+
+#[test]
+fn a_new_image_for_an_init_container_starts_no_rollout() {
+    let config = config(&ON_IMAGE.replace("[web]", "[setup]"))
+        .replace("spec: {containers:", "spec: {initContainers: [{name: setup, image: 'web:1'}], containers:");
+    let run = run(&step(10, "oc tag --source=docker web:2 web:latest"), &[STREAM, &config]);
+    assert_eq!(run.series("DeploymentConfig", "/status/latestVersion"), [(0, 1)]);
+}
+
+#[test]
+fn helm_leaves_the_replicas_of_a_config_that_was_scaled_by_hand() {
+    let chart = |version: &str| {
+        let config = config("").replace("web:1", &format!("web:{version}"));
+        format!("'{version}/Chart.yaml' = 'name: web'\n'{version}/templates/web.yaml' = \"{config}\"\n")
+    };
+    let steps =
+        step(0, "helm install web 1") + &step(30, "oc scale dc/web --replicas=5") + &step(60, "helm upgrade web 2");
+    let run = run(&format!("{steps}[files]\n{}{}", chart("1"), chart("2")), &[]);
+    assert_eq!(run.series("DeploymentConfig", "/spec/replicas"), [(0, 2), (30, 5)]);
+    assert_eq!(run.ready("web:2").len(), 5);
+}

@@ -4,6 +4,7 @@
 mod api_server;
 mod deployment_config;
 mod expectations;
+mod image_triggers;
 mod kubelet;
 mod latency;
 mod neighbours;

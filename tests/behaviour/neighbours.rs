@@ -115,6 +115,24 @@ fn a_volume_is_taken_from_a_dead_node_six_minutes_after_its_pod_is_forced_out() 
 }
 
 #[test]
+fn a_silent_node_stays_ready_for_50s() {
+    let run = run(&format!("{TWO_NODES}{FIRST_ON_NODE_1}{NODE_1_FAILS}"), &[&workload("Deployment", "", "")]);
+    let is_unknown = |node: &serde_json::Value| node["status"].to_string().contains("NodeStatusUnknown").to_string();
+    assert_eq!(run.states("Node", "node-1", is_unknown).last().unwrap(), "60 true");
+}
+
+#[test]
+fn the_out_of_service_taint_frees_the_pod_and_the_volume_of_a_dead_node_only() {
+    let manifests = [&claim("ReadWriteOnce"), &*workload("StatefulSet", "serviceName: web,", MOUNT)];
+    let taint = step(100, "kubectl taint node node-1 node.kubernetes.io/out-of-service=nodeshutdown:NoExecute");
+    let dead = run(&format!("{TWO_NODES}{FIRST_ON_NODE_1}{NODE_1_FAILS}{taint}"), &manifests);
+    assert_eq!(dead.ready("web:1"), [100 + 20 + 2]);
+    let slow = crate::run::image("web:1", "stops_in = '25s'");
+    let alive = run(&format!("{TWO_NODES}{FIRST_ON_NODE_1}{slow}{taint}"), &manifests);
+    assert_eq!(alive.changes("Pod", "DELETED"), [(125, "web-0")]);
+}
+
+#[test]
 fn a_deleted_nodes_pods_are_removed_after_a_quarantine() {
     let scenario = format!("{TWO_NODES}{FIRST_ON_NODE_1}{}", step(5, "kubectl delete node node-1"));
     assert_eq!(run(&scenario, &[&workload("Deployment", "", "")]).ready("web:1"), [5 + 40 + 2]);

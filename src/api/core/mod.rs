@@ -2,6 +2,7 @@
 
 mod container;
 mod container_status;
+mod limit_range;
 mod node;
 mod pod;
 mod pod_columns;
@@ -16,6 +17,7 @@ mod volume;
 
 pub use container::*;
 pub use container_status::*;
+pub use limit_range::*;
 pub use node::*;
 pub use pod::*;
 pub use pod_spec::*;

@@ -12,6 +12,8 @@ pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
 pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
+const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+
 pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,13 +51,26 @@ api_types! {
         #[serde(skip_serializing_if = "is_zero")]
         pub capacity: Arc<Resources>,
         pub conditions: Conditions,
+        /// Since when its kubelet has sent no heartbeat. A real cluster has that in the node's Lease.
+        #[serde(skip)]
+        pub silent_since: Option<Time>,
         #[serde(flatten)]
         pub rest: Arc<Rest>,
     }
 }
 
 impl Node {
-    /// Whether its kubelet reports in. A node that says nothing about it is taken to.
+    /// Whether its kubelet works. The `Ready` condition shows a failure only later.
+    pub fn is_up(&self) -> bool {
+        self.is_ready() && self.status.silent_since.is_none()
+    }
+
+    /// Whether someone has declared it shut down.
+    pub fn is_out_of_service(&self) -> bool {
+        self.spec.taints.iter().any(|taint| taint.key == OUT_OF_SERVICE)
+    }
+
+    /// Its `Ready` condition. A node that says nothing about it is taken to be ready.
     pub fn is_ready(&self) -> bool {
         self.status.conditions.get("Ready").is_none() || self.status.conditions.is_true("Ready")
     }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{
-    Conditions, Container, ContainerState, ContainerStatus, FitError, List, Object, PodSpec, Terminated, Text, Time,
+    Condition, Conditions, Container, ContainerState, ContainerStatus, FitError, List, Object, PodSpec, Terminated,
+    Text, Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +28,11 @@ pub enum Phase {
     Failed,
 }
 
+/// The condition of a pod that the cluster itself ends.
+pub const DISRUPTION_TARGET: &str = "DisruptionTarget";
+/// Its reason for a pod that makes room for one of higher priority.
+pub const PREEMPTED: &str = "PreemptionByScheduler";
+
 const LINGERING: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,9 +51,11 @@ pub struct PodStatus {
     pub ip: Option<Ipv4Addr>,
     /// The scheduler found no node, and says why.
     pub unschedulable: Option<Arc<FitError>>,
+    /// The node on which it has preempted other pods.
+    pub nominated_node: Option<Arc<str>>,
     /// Why the pod as a whole has failed, such as `Evicted`.
     pub reason: Option<Arc<str>>,
-    /// The conditions that others than the kubelet set: those of readiness gates.
+    /// The conditions that others than the kubelet set: those of readiness gates, and `DisruptionTarget`.
     pub conditions: Conditions,
     /// Its volumes are attached to its node.
     pub attached: bool,
@@ -166,6 +174,12 @@ impl Pod {
 }
 
 impl PodStatus {
+    /// Says that the cluster ends the pod, through no fault of its own.
+    pub fn set_disrupted(&mut self, reason: &'static str, message: &'static str, now: Time) {
+        self.conditions.set(Condition::new(DISRUPTION_TARGET, true, reason, Text::new_static(message), now));
+        self.given = None;
+    }
+
     pub fn set_ready(&mut self, ready: bool, now: Time) {
         if self.ready != ready {
             (self.ready, self.ready_since, self.given) = (ready, now.stored(), None);

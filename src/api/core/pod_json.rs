@@ -28,6 +28,7 @@ impl Pod {
             ready_since: since("Ready").unwrap_or(created),
             ip: json["podIP"].as_str().and_then(|it| it.parse().ok()),
             unschedulable: (condition("PodScheduled")["status"] == "False").then(error),
+            nominated_node: json["nominatedNodeName"].as_str().filter(|it| !it.is_empty()).map(Arc::from),
             reason: json["reason"].as_str().map(Arc::from),
             conditions: Conditions::deserialize(others.cloned().collect::<Value>()).unwrap_or_default(),
             ..PodStatus::default()
@@ -77,6 +78,7 @@ impl Pod {
         };
         let mut conditions: Vec<Value> = status.conditions.iter().map(own).collect();
         let mut json = json!({"phase": status.phase, "reason": status.reason, "qosClass": self.spec.qos_class()});
+        json["nominatedNodeName"] = json!(status.nominated_node);
         let mut scheduled = condition("PodScheduled", self.is_scheduled(), status.started.unwrap_or(created));
         if let Some(started) = status.started {
             let (inits, ready_since) = (self.init_statuses().len(), status.containers_ready_since);

@@ -42,6 +42,13 @@ pub enum RestartPolicy {
     Never,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum PreemptionPolicy {
+    #[default]
+    PreemptLowerPriority,
+    Never,
+}
+
 read_only! {
     pub struct PodFields {
         pub containers: Vec<Container>,
@@ -50,6 +57,10 @@ read_only! {
         #[serde(rename = "terminationGracePeriodSeconds")]
         pub grace: i64,
         pub active_deadline_seconds: Option<i64>,
+        pub priority_class_name: Text,
+        /// Admission copies these two from the class.
+        pub priority: Option<i32>,
+        pub preemption_policy: Option<PreemptionPolicy>,
         pub node_name: Text,
         pub node_selector: Labels,
         pub affinity: Affinity,
@@ -167,6 +178,10 @@ impl PodSpec {
 impl PodFields {
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&self.containers)
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.priority.unwrap_or(0)
     }
 
     /// The images of its ordinary containers, separated by commas.

@@ -1,4 +1,4 @@
-//! The ConfigMaps, Secrets and ServiceAccount that a pod needs.
+//! The ConfigMaps, Secrets, ServiceAccount and PriorityClass that a pod needs.
 
 use serde_json::Value;
 
@@ -9,19 +9,27 @@ pub enum ReferenceKind {
     ConfigMap,
     Secret,
     ServiceAccount,
+    PriorityClass,
 }
 
 impl ReferenceKind {
     pub fn name(self) -> &'static str {
-        ["ConfigMap", "Secret", "ServiceAccount"][self as usize]
+        ["ConfigMap", "Secret", "ServiceAccount", "PriorityClass"][self as usize]
     }
 
     pub fn of(kind: GroupKind) -> Option<Self> {
-        [Self::ConfigMap, Self::Secret, Self::ServiceAccount].into_iter().find(|it| it.group_kind() == kind)
+        [Self::ConfigMap, Self::Secret, Self::ServiceAccount, Self::PriorityClass]
+            .into_iter()
+            .find(|it| it.group_kind() == kind)
     }
 
     pub fn group_kind(self) -> GroupKind<'static> {
-        GroupKind { group: "", kind: self.name() }
+        GroupKind { group: if self == Self::PriorityClass { "scheduling.k8s.io" } else { "" }, kind: self.name() }
+    }
+
+    /// The namespace in which a pod of this namespace finds it.
+    pub fn namespace_for(self, namespace: &str) -> &str {
+        if self == Self::PriorityClass { "" } else { namespace }
     }
 }
 
@@ -57,7 +65,7 @@ impl ObjectReference {
 
     /// Those of a pod's spec that are not optional.
     pub(super) fn all_in(spec: &Value) -> Vec<Self> {
-        use ReferenceKind::{ConfigMap, Secret, ServiceAccount};
+        use ReferenceKind::{ConfigMap, PriorityClass, Secret, ServiceAccount};
         let mut all = Vec::new();
         let mut add = |kind, source: &Value, needed_by: NeededBy, field: Text| {
             let name = source["name"].as_str().or(source["secretName"].as_str()).or(source.as_str());
@@ -70,6 +78,7 @@ impl ObjectReference {
         };
         let name_of = |json: &Value| Text::from(json["name"].as_str().unwrap_or_default());
         add(ServiceAccount, &spec["serviceAccountName"], NeededBy::Pod, Text::new_static("serviceAccountName"));
+        add(PriorityClass, &spec["priorityClassName"], NeededBy::Pod, Text::new_static("priorityClassName"));
         let containers = || {
             ["initContainers", "containers"].into_iter().flat_map(|list| items(spec, list).map(move |it| (list, it)))
         };

@@ -1,6 +1,8 @@
 //! What the server makes of an object that comes from outside, before it stores it.
 
+pub mod limit_range;
 pub mod presence;
+pub mod priority;
 pub mod quota;
 pub mod service;
 
@@ -16,6 +18,14 @@ use crate::api::{
 };
 
 impl ApiServer {
+    /// The admission plugins, which may change a new object or refuse it. Controllers' objects pass them too.
+    pub(super) fn admit(&mut self, object: &mut Object) -> Result<(), ApiError> {
+        self.admit_references(object)?;
+        self.priority_classes.admit(object)?;
+        self.limit_ranges.admit(object)?;
+        self.quotas.admit(object, &self.store)
+    }
+
     /// A new object. What is there at the start keeps its status.
     pub(super) fn prepare(&mut self, given: Given, actor: Actor) -> Result<Object, ApiError> {
         let Given { mut object, api_version } = given;
@@ -141,7 +151,15 @@ fn with_late_defaults(mut object: Object, old: Option<&Object>) -> Result<Object
     if let Some(pod) = object.pod()
         && old.and_then(Object::pod).is_none_or(|old| old.spec.json().get("enableServiceLinks").is_some())
     {
-        let spec = edit_pod_spec(&pod.spec, |spec| spec.as_object_mut().into_iter().for_each(defaults::pod_only));
+        let spec = edit_pod_spec(&pod.spec, |spec| {
+            let Value::Object(spec) = spec else { return };
+            defaults::pod_only(spec);
+            for field in ["priority", "preemptionPolicy"] {
+                if let Some(admitted) = old.and_then(|old| old.pod_spec()?.json().get(field)) {
+                    spec.entry(field).or_insert_with(|| admitted.clone());
+                }
+            }
+        });
         object.set_pod_spec(spec.map_err(|problem| ApiError::new(StatusReason::BadRequest, problem))?);
     } else if let Some(old) = old.filter(|old| (old.api_version(), old.kind()) == ("v1", "Service")) {
         let mut json = object.encode();

@@ -4,6 +4,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::priority::refusal;
 use crate::{
     api::{ApiError, Denial, DenialCause, GroupKind, NeededBy, Object, ObjectReference, ReferenceKind, Text, text},
     apiserver::ApiServer,
@@ -26,7 +27,7 @@ pub enum Existence {
 impl Presence {
     pub fn mention(&mut self, kind: GroupKind, namespace: &str, name: &str) {
         if let Some(kind) = ReferenceKind::of(kind) {
-            self.mentioned.insert((kind, namespace.into(), name.into()));
+            self.mentioned.insert((kind, kind.namespace_for(namespace).into(), name.into()));
         }
     }
 }
@@ -44,14 +45,15 @@ impl ApiServer {
         let is_in_every_namespace = matches!(
             (kind, name.as_str()),
             (ReferenceKind::ServiceAccount, "default") | (ReferenceKind::ConfigMap, "kube-root-ca.crt")
-        );
+        ) || *kind == ReferenceKind::PriorityClass && self.priority_of(name).is_some();
+        let namespace = kind.namespace_for(namespace);
         match (self.store.find(kind.group_kind(), namespace, name), key) {
             _ if is_in_every_namespace => Existence::Present,
             (Some(_), None) => Existence::Present,
             (Some(object), Some(key)) if keys_of(object).any(|it| it == key) => Existence::Present,
             // A chart ships an empty Secret for a controller to fill.
             (Some(object), Some(_)) if !is_complete && keys_of(object).next().is_none() => Existence::Assumed,
-            (None, _) if !is_complete && !mentioned.contains(&(*kind, namespace.clone(), name.clone())) => {
+            (None, _) if !is_complete && !mentioned.contains(&(*kind, namespace.into(), name.clone())) => {
                 Existence::Assumed
             }
             _ => Existence::Missing,
@@ -68,15 +70,16 @@ impl ApiServer {
         references.find(|it| self.existence(&object.meta.namespace, it) == Existence::Missing)
     }
 
-    /// Refuses a pod whose ServiceAccount is missing.
-    pub(in crate::apiserver) fn admit_service_account(&self, object: &Object) -> Result<(), ApiError> {
-        let Some(account) = object.pod().and_then(|_| self.first_missing(object, |it| *it == NeededBy::Pod)) else {
+    /// Refuses a pod whose ServiceAccount or PriorityClass is missing.
+    pub(super) fn admit_references(&self, object: &Object) -> Result<(), ApiError> {
+        let Some(missing) = object.pod().and_then(|_| self.first_missing(object, |it| *it == NeededBy::Pod)) else {
             return Ok(());
         };
-        let (namespace, name) = (object.namespace(), &account.name);
-        let message = text!("error looking up service account {namespace}/{name}: serviceaccount {name:?} not found");
-        let pod = if object.meta.generate_name.is_empty() { &object.meta.name } else { &object.meta.generate_name };
-        let whole = format!("pods {pod:?} is forbidden: {message}");
-        Err(ApiError::forbidden(whole, Denial { message, cause: DenialCause::Missing(account.clone()) }))
+        let (namespace, name) = (object.namespace(), &missing.name);
+        let message = match missing.kind {
+            ReferenceKind::PriorityClass => text!("no PriorityClass with name {name} was found"),
+            _ => text!("error looking up service account {namespace}/{name}: serviceaccount {name:?} not found"),
+        };
+        Err(refusal(object, Denial { message, cause: DenialCause::Missing(missing.clone()) }))
     }
 }

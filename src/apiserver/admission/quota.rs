@@ -3,9 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::ApiServer;
-use crate::api::Pod;
 use crate::{
-    api::{ApiError, ClaimSpec, Denial, DenialCause, Id, Kind, Object, Quantity, QuotaExceeded, Resources, Text, text},
+    api::{
+        ApiError, ClaimSpec, Denial, DenialCause, Id, Kind, Object, Operator, Pod, Quantity, QuotaExceeded,
+        Requirement, Resources, ScopeRequirement, Text, text,
+    },
     apiserver::Store,
 };
 
@@ -30,11 +32,7 @@ impl Quotas {
         for (quota, used) in self.0.iter().filter_map(|(&id, used)| Some((store.get(id)?, used))) {
             let Some(hard) = hard_limits(quota, object) else { continue };
             let undeclared = undeclared(hard, object);
-            // A LimitRange would have given it defaults.
-            let has_defaults = || {
-                store.all(Kind::Other).any(|it| it.kind() == "LimitRange" && it.meta.namespace == object.meta.namespace)
-            };
-            if let Some((_, containers)) = undeclared.first().filter(|_| !has_defaults()) {
+            if let Some((_, containers)) = undeclared.first() {
                 let each: Vec<String> = undeclared
                     .iter()
                     .map(|(name, containers)| format!("{name} for: {}", containers.join(",")))
@@ -98,17 +96,38 @@ impl Quotas {
 /// A quota's limits, if its namespace and scopes take in this object.
 fn hard_limits<'a>(quota: &'a Object, object: &Object) -> Option<&'a Resources> {
     let spec = &quota.quota()?.spec;
-    let in_scope = |scope: &Text| {
-        object.pod().is_some_and(|pod| match scope.as_str() {
-            "Terminating" => pod.spec.active_deadline_seconds.is_some(),
-            "NotTerminating" => pod.spec.active_deadline_seconds.is_none(),
-            "BestEffort" => pod.spec.requests.0.is_empty(),
-            "NotBestEffort" => !pod.spec.requests.0.is_empty(),
-            _ => false,
-        })
+    let is_named =
+        |scope: &Text| in_scope(object, &ScopeRequirement { scope_name: scope.clone(), ..Default::default() });
+    let mut selected = spec.scope_selector.iter().flat_map(|it| &it.match_expressions);
+    let applies = quota.meta.namespace == object.meta.namespace
+        && spec.scopes.iter().all(is_named)
+        && selected.all(|rule| in_scope(object, rule));
+    applies.then_some(&spec.hard)
+}
+
+/// Upstream: `podMatchesScopeFunc` and `pvcMatchesScopeFunc`.
+fn in_scope(object: &Object, rule: &ScopeRequirement) -> bool {
+    let accepts = |class: Option<&str>| {
+        let operator = rule.operator.unwrap_or(Operator::Exists);
+        let requirement = Requirement { key: Text::default(), operator, values: rule.values.clone() };
+        requirement.accepts(class.filter(|it| !it.is_empty()))
     };
-    let applies = quota.meta.namespace == object.meta.namespace && !spec.rest.contains_key("scopeSelector");
-    (applies && spec.scopes.iter().all(in_scope)).then_some(&spec.hard)
+    if let Some(claim) = object.claim().filter(|_| rule.scope_name == "VolumeAttributesClass") {
+        return accepts(claim.spec.rest.get("volumeAttributesClassName").and_then(|it| it.as_str()));
+    }
+    object.pod().is_some_and(|Pod { spec, .. }| {
+        let is_best_effort = || ["cpu", "memory"].iter().all(|name| spec.requests.of(name).milli == 0);
+        let mut terms = spec.affinity.pod_affinity.required.iter().chain(&spec.affinity.pod_anti_affinity.required);
+        match rule.scope_name.as_str() {
+            "Terminating" => spec.active_deadline_seconds.is_some(),
+            "NotTerminating" => spec.active_deadline_seconds.is_none(),
+            "BestEffort" => is_best_effort(),
+            "NotBestEffort" => !is_best_effort(),
+            "PriorityClass" => accepts(Some(&spec.priority_class_name)),
+            "CrossNamespacePodAffinity" => terms.any(|it| !it.namespaces.is_empty() || it.namespace_selector.is_some()),
+            _ => false,
+        }
+    })
 }
 
 /// What an object uses of the limited resources. A terminating pod still counts; a finished one only as an object.

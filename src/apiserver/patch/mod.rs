@@ -38,6 +38,11 @@ pub fn for_apply(previous: &Value, file: &Value, live: &Value) -> Patch {
     Patch::Strategic(three_way(&previous, &file, live, Some(of)))
 }
 
+/// The merge patch from one manifest to the next, which knows nothing of the live object.
+pub fn between(previous: &Value, file: &Value) -> Patch {
+    Patch::Merge(three_way(previous, file, previous, None))
+}
+
 /// The type of a whole object, if its kind is built in.
 pub fn type_of(json: &Value) -> Option<&'static Type> {
     let (api_version, kind) = versions::version_and_kind(json);

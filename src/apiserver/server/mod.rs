@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Actor, Entry, EntryId, IdMap, Journal, Presence, Purpose, Registry, Store, Why, WriteKind,
-    admission::{quota::Quotas, service::Allocator},
+    admission::{limit_range::LimitRanges, priority::PriorityClasses, quota::Quotas, service::Allocator},
     chooser::Chooser,
     events::RecordedEvent,
     journal::Goal,
@@ -34,6 +34,8 @@ pub struct ApiServer {
     pub registry: Registry,
     pub presence: Presence,
     pub(super) allocator: Allocator,
+    pub(super) priority_classes: PriorityClasses,
+    pub(super) limit_ranges: LimitRanges,
     /// By the object that was being reconciled: why admission last refused to create something for it.
     denials: FxHashMap<Id, Denial>,
     /// By the set: what a dump shows admission to say to its pods, for reasons that are not simulated.
@@ -105,6 +107,8 @@ impl ApiServer {
             registry: Registry::default(),
             presence: Presence::default(),
             allocator: Allocator::default(),
+            priority_classes: PriorityClasses::default(),
+            limit_ranges: LimitRanges::default(),
             denials: FxHashMap::default(),
             standing_denials: FxHashMap::default(),
             dumped_versions: FxHashMap::default(),
@@ -230,10 +234,7 @@ impl ApiServer {
             super::validation::validate(&object, None)?;
         }
         let standing = object.meta.controller_id().and_then(|set| self.standing_denials.get(&set)).cloned();
-        if let Some(error) = standing
-            .or_else(|| self.admit_service_account(&object).err())
-            .or_else(|| self.quotas.admit(&object, &self.store).err())
-        {
+        if let Some(error) = standing.or_else(|| self.admit(&mut object).err()) {
             if let Some(author) = cause.author {
                 self.note_denial(author, &error);
             }
@@ -256,6 +257,7 @@ impl ApiServer {
         }
         self.made += 1;
         self.registry.learn(&object);
+        self.priority_classes.learn_from(&object);
         if object.built_in_kind() == Kind::Other {
             self.presence.mention(object.group_kind(), object.namespace(), object.name());
         }
@@ -381,6 +383,8 @@ impl ApiServer {
         }
         self.outbox.push(Write { entry, object: object.clone(), removed });
         if object.built_in_kind() == Kind::Other {
+            self.priority_classes.follow(&object, removed);
+            self.limit_ranges.follow(&object, removed);
             let (actor, author, goal) = (cause.actor, cause.author, Goal { entry: Some(entry), step: cause.goal.step });
             self.follow_write(&object, kind, &|why| Cause { actor, author, why, goal, trigger: Some(entry) });
         }

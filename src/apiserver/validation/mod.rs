@@ -92,7 +92,8 @@ fn rules(api_version: &str, kind: &str) -> Rules {
         ("v1", "ResourceQuota") => rules(subdomain, core::quota, core::quota_update),
         ("v1", "Node") => rules(subdomain, core::node, any_change),
         ("v1", "Namespace") => rules(dns_label, anything, any_change),
-        ("v1", "ServiceAccount" | "Endpoints" | "LimitRange") => rules(subdomain, anything, any_change),
+        ("v1", "ServiceAccount" | "Endpoints") => rules(subdomain, anything, any_change),
+        ("v1", "LimitRange") => rules(subdomain, core::limit_range, any_change),
         ("apps/v1", "Deployment") => rules(subdomain, apps::deployment, apps::selector_update),
         ("apps/v1", "ReplicaSet") => rules(subdomain, apps::replica_set, apps::selector_update),
         ("apps/v1", "DaemonSet") => rules(subdomain, apps::daemon_set, apps::selector_update),
@@ -109,7 +110,9 @@ fn rules(api_version: &str, kind: &str) -> Rules {
             rules(path_segment, others::role_binding, others::role_binding_update)
         }
         ("storage.k8s.io/v1", "StorageClass") => rules(subdomain, others::storage_class, others::storage_class_update),
-        ("scheduling.k8s.io/v1", "PriorityClass") => rules(subdomain, anything, others::priority_class_update),
+        ("scheduling.k8s.io/v1", "PriorityClass") => {
+            rules(subdomain, others::priority_class, others::priority_class_update)
+        }
         _ if fields::of(api_version, kind).is_some() || api_version.contains(".openshift.io/") => {
             rules(path_segment, anything, any_change)
         }

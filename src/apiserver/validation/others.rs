@@ -6,6 +6,7 @@ use super::{
     field::{Field, same},
     formats, meta,
 };
+use crate::apiserver::admission::priority::system_priority;
 
 pub fn budget(object: Field) {
     let spec = object.at("spec");
@@ -60,6 +61,27 @@ pub fn storage_class_update(object: Field, old: &Value) {
         }
     }
     object.immutable(&["volumeBindingMode"], old);
+}
+
+pub fn priority_class(object: Field) {
+    const HIGHEST: i64 = 1_000_000_000;
+    let (metadata, value) = (object.at("metadata"), object.at("value"));
+    let name = metadata.at("name");
+    let fault = match system_priority(name.text()).map(i64::from) {
+        Some(fixed) if fixed != value.int() => Some(format!("value of {} PriorityClass must be {fixed}", name.text())),
+        None if name.text().starts_with("system-") => {
+            Some(format!("{} is not a known system priority class", name.text()))
+        }
+        _ => None,
+    };
+    if let Some(fault) = fault {
+        name.forbidden(format_args!(
+            "priority class names with 'system-' prefix are reserved for system use only. error: {fault}"
+        ));
+    } else if value.int() > HIGHEST && !name.text().starts_with("system-") {
+        value.forbidden(format_args!("maximum allowed value of a user defined priority is {HIGHEST}"));
+    }
+    object.optional_choice("preemptionPolicy", &["PreemptLowerPriority", "Never"]);
 }
 
 pub fn priority_class_update(object: Field, old: &Value) {

@@ -140,11 +140,12 @@ pub fn write(
     Ok(objects)
 }
 
-/// For a custom resource Helm compares the two manifests alone, so a change by hand stays.
+/// For a kind that is not Kubernetes' own, Helm compares the two manifests alone, so a change by hand stays.
 fn update(call: &mut Call, live: &Object, old: &Value, new: &Value) -> WriteResult {
-    let current = live.encode();
-    let is_custom = call.client.server().registry().is_custom(live.group_kind()) && !old.is_null();
-    let patch = patch::for_apply(old, new, if is_custom { old } else { &current });
+    let (current, kind) = (live.encode(), live.group_kind());
+    let is_foreign = call.client.server().registry().is_custom(kind) || kind.group.ends_with(".openshift.io");
+    let patch =
+        if is_foreign && !old.is_null() { patch::between(old, new) } else { patch::for_apply(old, new, &current) };
     call.overwrite(live, patch.applied_to(current)?)
 }
 

@@ -154,8 +154,11 @@ fn stored(object: &Object, age: String, now: Time) -> Row {
             "TYPE" => text_or(object.untyped("type"), "Opaque"), "DATA" => keys("data") + keys("stringData"), "AGE" => age,
         },
         "Namespace" => row!("STATUS" => text_or(&object.untyped("status")["phase"], "Active"), "AGE" => age),
-        "CustomResourceDefinition" => row!("CREATED AT" => object.meta.created),
-
+        "CustomResourceDefinition" | "LimitRange" => row!("CREATED AT" => object.meta.created),
+        "PriorityClass" => row! {
+            "VALUE" => object.untyped("value").as_i64().unwrap_or(0), "GLOBAL-DEFAULT" => object.untyped("globalDefault") == true,
+            "AGE" => age, "PREEMPTIONPOLICY" => plain(object.untyped("preemptionPolicy")),
+        },
         "Event" => {
             let about = object.untyped("involvedObject");
             let last = plain(object.untyped("lastTimestamp")).parse().unwrap_or(object.meta.created);
@@ -174,7 +177,7 @@ fn stored(object: &Object, age: String, now: Time) -> Row {
 fn extra(object: &Object) -> Row {
     match (&object.body, object.template()) {
         (Body::Pod(pod), _) => row! {
-            "IP" => or(pod.status.ip, "<none>"), "NODE" => or_none(&pod.node), "NOMINATED NODE" => "<none>",
+            "IP" => or(pod.status.ip, "<none>"), "NODE" => or_none(&pod.node), "NOMINATED NODE" => or(pod.status.nominated_node.as_ref(), "<none>"),
             "READINESS GATES" => readiness_gates(pod),
         },
         (Body::Service(it), _) => row!("SELECTOR" => or_none(it.spec.selector.to_string())),

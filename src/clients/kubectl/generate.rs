@@ -137,6 +137,10 @@ pub struct PriorityClass {
 }
 
 impl Action for PriorityClass {
+    fn creates(&self) -> Option<(ReferenceKind, &str)> {
+        Some((ReferenceKind::PriorityClass, &self.name))
+    }
+
     fn run(&self, call: &mut Call) -> Outcome {
         let class = json!({
             "value": self.value, "globalDefault": self.global_default, "description": self.description,

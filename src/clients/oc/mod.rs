@@ -205,9 +205,7 @@ impl Action for Cancel {
     /// The real oc means to print `cancelling`, and prints nothing.
     fn run(&self, call: &mut Call) -> Outcome {
         self.targets.each(call, |call, object| {
-            if config_of(object)?.spec.paused {
-                return Err(failure!("unable to cancel paused deployment {}/{}", object.meta.namespace, object.name()));
-            }
+            let is_paused = config_of(object)?.spec.paused;
             let all = revisions(call.store(), object);
             let latest = all
                 .last()
@@ -224,6 +222,10 @@ impl Action for Cancel {
                 })?;
                 call.client.take_blame(running.id);
                 call.client.take_blame(object.id);
+            }
+            // The real oc reports this, and has cancelled the rollout all the same.
+            if is_paused {
+                return Err(failure!("unable to cancel paused deployment {}/{}", object.meta.namespace, object.name()));
             }
             Ok(())
         })

@@ -23,10 +23,17 @@ pub fn find<'a>(store: &'a Store, rc: &Object, suffix: &str) -> Option<&'a Arc<O
 pub fn deployer(rc: &Object, config: &ConfigSpec) -> Result<Object, ApiError> {
     let container =
         json!({"name": "deployment", "image": "openshift/origin-deployer", "resources": config.strategy.resources});
-    rollout_pod(rc, config, "deploy", container, "Never")
+    let tolerations = &config.template.spec.json()["tolerations"];
+    rollout_pod(
+        rc,
+        config,
+        "deploy",
+        json!({"containers": [container], "restartPolicy": "Never", "tolerations": tolerations}),
+    )
 }
 
-/// The pod of an `execNewPod` hook: the named container's image and resources, with the hook's command.
+/// The pod of an `execNewPod` hook: the named container's image and resources, with the hook's command and the
+/// volumes that it names. It gets none of the template's tolerations (upstream: `createHookPodManifest`).
 pub fn hook(rc: &Object, config: &ConfigSpec, suffix: &str, hook: &Hook) -> Result<Object, ApiError> {
     let exec = hook.exec_new_pod.clone().unwrap_or_default();
     let containers = config.template.spec.json()["containers"].as_array();
@@ -37,30 +44,27 @@ pub fn hook(rc: &Object, config: &ConfigSpec, suffix: &str, hook: &Hook) -> Resu
             format!("no container named '{}' found in rc template", exec.container_name),
         )
     })?;
-    let container = json!({"name": "lifecycle", "image": base["image"], "command": exec.command, "env": base["env"], "resources": base["resources"]});
+    let named = |list: &Value| -> Vec<Value> {
+        let is_named = |item: &&Value| exec.volumes.iter().any(|name| item["name"] == name.as_str());
+        list.as_array().into_iter().flatten().filter(is_named).cloned().collect()
+    };
+    let container = json!({
+        "name": "lifecycle", "image": base["image"], "command": exec.command, "env": base["env"],
+        "resources": base["resources"], "volumeMounts": named(&base["volumeMounts"]),
+    });
     let policy = if hook.failure_policy == Some(FailurePolicy::Retry) { "OnFailure" } else { "Never" };
-    let mut pod = rollout_pod(rc, config, suffix, container, policy)?;
+    let volumes = named(&config.template.spec.json()["volumes"]);
+    let spec = json!({"containers": [container], "restartPolicy": policy, "volumes": volumes});
+    let mut pod = rollout_pod(rc, config, suffix, spec)?;
     pod.meta.labels.set(DEPLOYER_TYPE, suffix);
     Ok(pod)
 }
 
 /// A deployer or hook pod. The RC owns it but does not control it. Like any pod, it needs a node and quota.
-fn rollout_pod(
-    rc: &Object,
-    config: &ConfigSpec,
-    suffix: &str,
-    container: Value,
-    restart_policy: &str,
-) -> Result<Object, ApiError> {
-    let template = config.template.spec.json();
-    let spec = json!({
-        "containers": [container],
-        "restartPolicy": restart_policy,
-        "terminationGracePeriodSeconds": 10,
-        "activeDeadlineSeconds": config.strategy.active_deadline_seconds,
-        "nodeSelector": template["nodeSelector"],
-        "tolerations": template["tolerations"],
-    });
+fn rollout_pod(rc: &Object, config: &ConfigSpec, suffix: &str, mut spec: Value) -> Result<Object, ApiError> {
+    spec["terminationGracePeriodSeconds"] = 10.into();
+    spec["activeDeadlineSeconds"] = config.strategy.active_deadline_seconds.into();
+    spec["nodeSelector"] = config.template.spec.json()["nodeSelector"].clone();
     let spec = edit_pod_spec(&PodSpec::default(), |json| *json = spec)
         .map_err(|problem| ApiError::new(StatusReason::Invalid, problem))?;
     let meta = Meta {

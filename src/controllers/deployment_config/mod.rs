@@ -1,6 +1,5 @@
 //! OpenShift's DeploymentConfig controller: it makes one RC for each version, and sizes the RCs between rollouts.
 
-mod image_trigger;
 mod status;
 mod version;
 
@@ -13,7 +12,6 @@ use crate::{
     runtime::{Change, Context, Controller, Queue},
 };
 
-pub use image_trigger::ImageTriggerController;
 pub use version::new_rc;
 
 #[derive(Clone)]

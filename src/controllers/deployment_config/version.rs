@@ -22,8 +22,9 @@ impl Sync<'_, '_> {
         }
         let latest = self.latest()?;
         let running = latest.pod_spec()?;
-        let is_new = |wanted: &Container| !running.all_containers().any(|container| container.image == wanted.image);
-        if on_image && self.spec.template.spec.all_containers().any(is_new) {
+        // Init containers are not compared (upstream: `hasUpdatedImages`).
+        let is_new = |wanted: &Container| running.containers.iter().all(|container| container.image != wanted.image);
+        if on_image && self.spec.template.spec.containers.iter().any(is_new) {
             return Some("image change");
         }
         (on_config && latest.rollout_config()?.template != self.spec.template).then_some("config change")

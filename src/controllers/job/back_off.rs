@@ -3,14 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use super::counting::PodCounts;
-use crate::api::{Object, Time};
+use crate::api::{ContainerState, Object, Time};
 
 /// Upstream: `backoffRecord`.
 #[derive(Clone, Copy, Default)]
 pub struct BackOff {
     /// Since the last success.
     pub failures: u32,
-    last_failure: Time,
+    pub last_failure: Time,
 }
 
 impl BackOff {
@@ -35,12 +35,16 @@ impl BackOff {
     }
 }
 
-/// When a pod exited. If it has not, when it turned unready, was deleted or was created (upstream: `getFinishedTime`).
-fn finish_time(object: &Arc<Object>) -> Time {
+/// When a pod exited. If it has not, when it was last reported unready, was deleted or was created (upstream: `getFinishedTime`).
+pub fn finish_time(object: &Arc<Object>) -> Time {
     let reported = object.pod().and_then(|pod| {
         let exits: Option<Vec<Time>> = pod.main_statuses().iter().map(|it| it.terminated()?.finished_at).collect();
-        let unready =
-            pod.status.started.filter(|_| !pod.status.ready).map(|started| started.max(pod.status.ready_since));
+        let running = pod.main_statuses().iter().filter_map(|it| match it.state {
+            ContainerState::Running { since } => Some(since),
+            _ => None,
+        });
+        let last_report = running.fold(pod.status.ready_since, Time::max);
+        let unready = pod.status.started.filter(|_| !pod.status.ready).map(|started| started.max(last_report));
         exits.and_then(|exits| exits.into_iter().max()).or(unready)
     });
     reported.or(object.meta.deletion_requested()).unwrap_or(object.meta.created).stored()

@@ -4,9 +4,15 @@
 
 use std::sync::Arc;
 
-use super::ending;
+use super::{
+    ending, failure_policy,
+    indexed::{self, Progress},
+};
 use crate::{
-    api::{ApiError, Condition, Id, Job, JobStatus, Object, Phase, Replacement, annotation::JOB_TRACKING, unless_gone},
+    api::{
+        ApiError, Condition, FailureAction, Id, Job, JobStatus, Object, Phase, Replacement, annotation::JOB_TRACKING,
+        unless_gone,
+    },
     apiserver::{Store, Why, why},
     runtime::Context,
 };
@@ -22,6 +28,7 @@ pub struct PodCounts {
     /// The totals, with what the status already has.
     pub succeeded: i64,
     pub failed: i64,
+    pub indexes: Option<Progress>,
     /// The pods that are listed in `uncountedTerminatedPods` and still have the finalizer.
     listed: Vec<Arc<Object>>,
     /// The pods that have the finalizer and have not finished.
@@ -33,7 +40,7 @@ impl PodCounts {
         let (mut counts, uncounted) = (Self::default(), &job.status.uncounted);
         // By default a deleted pod is a failure at once, even if it goes on to exit with 0.
         let deletion_fails = job.spec.pod_replacement_policy == Replacement::TerminatingOrFailed;
-        for object in pods {
+        for object in &pods {
             let Some(pod) = object.pod() else { continue };
             counts.terminating += i64::from(object.meta.is_deleting() && !pod.is_finished());
             if object.is_active_pod() {
@@ -51,10 +58,16 @@ impl PodCounts {
                 _ if deletion_fails && object.meta.is_deleting() => &mut counts.newly_failed,
                 _ => &mut counts.unfinished,
             }
-            .push(object);
+            .push(object.clone());
         }
-        counts.succeeded = job.status.succeeded + (uncounted.succeeded.len() + counts.newly_succeeded.len()) as i64;
-        counts.failed = job.status.failed + (uncounted.failed.len() + counts.newly_failed.len()) as i64;
+        counts.indexes =
+            job.spec.is_indexed().then(|| Progress::take(job, &pods, &counts.newly_succeeded, &counts.newly_failed));
+        counts.succeeded = match &counts.indexes {
+            Some(indexes) => indexes.succeeded.count(),
+            None => job.status.succeeded + (uncounted.succeeded.len() + counts.newly_succeeded.len()) as i64,
+        };
+        let newly_failed = counts.newly_failed.iter().filter(|pod| counts_as_failure(job, pod)).count();
+        counts.failed = job.status.failed + (uncounted.failed.len() + newly_failed) as i64;
         counts
     }
 
@@ -63,6 +76,11 @@ impl PodCounts {
         self.active.retain(|it| it.id != pod);
         self.terminating += 1;
     }
+}
+
+fn counts_as_failure(job: &Job, pod: &Object) -> bool {
+    failure_policy::action(job, pod) != FailureAction::Ignore
+        && (!job.spec.is_indexed() || indexed::index_of(job, pod).is_some())
 }
 
 pub fn is_tracked(pod: &Object) -> bool {
@@ -104,22 +122,32 @@ pub fn untrack(cx: &mut Context, pod: Id, why: Why) -> Result<(), ApiError> {
 pub fn record(
     cx: &mut Context,
     object: &Object,
+    job: &Job,
     mut status: JobStatus,
     counts: &PodCounts,
     interim: Option<Condition>,
 ) -> Result<(), ApiError> {
     status.ready = counts.active.iter().filter(|it| it.pod().is_some_and(|pod| pod.status.ready)).count() as i64;
     status.terminating = counts.terminating;
-    let abandoned = if interim.is_some() || object.meta.is_deleting() { &counts.unfinished[..] } else { &[] };
+    let is_over = interim.is_some() || object.meta.is_deleting();
+    let abandoned = if is_over { &counts.unfinished[..] } else { &[] };
     let fail_with_it = if interim.as_ref().is_some_and(ending::is_failure) { abandoned } else { &[] };
-    status.uncounted.succeeded.extend(counts.newly_succeeded.iter().map(|it| it.meta.uid));
-    status.uncounted.failed.extend(counts.newly_failed.iter().chain(fail_with_it).map(|it| it.meta.uid));
+    let mut newly_failed = counts.newly_failed.clone();
+    if let Some(indexes) = &counts.indexes {
+        newly_failed.retain(|pod| is_over || !indexes.holds_back(job, pod));
+        (status.succeeded, status.completed_indexes) = (counts.succeeded, indexes.succeeded.clone());
+        status.failed_indexes = job.spec.backoff_limit_per_index.map(|_| indexes.failed.clone());
+    } else {
+        status.uncounted.succeeded.extend(counts.newly_succeeded.iter().map(|it| it.meta.uid));
+    }
+    let failures = newly_failed.iter().chain(fail_with_it).filter(|pod| counts_as_failure(job, pod));
+    status.uncounted.failed.extend(failures.map(|it| it.meta.uid));
     if let Some(interim) = &interim {
         status.conditions.set(interim.clone());
     }
 
     let mut listed = None;
-    let done = [&counts.listed[..], &counts.newly_succeeded, &counts.newly_failed, abandoned];
+    let done = [&counts.listed[..], &counts.newly_succeeded, &newly_failed, abandoned];
     if done.iter().any(|pods| !pods.is_empty()) {
         listed = Some(write(cx, object, &status)?);
         for pod in done.into_iter().flatten() {

@@ -1,9 +1,9 @@
 //! How a Job ends. It first gets an interim condition, `SuccessCriteriaMet` or `FailureTarget`.
 //! `Complete` or `Failed` follows once no pod is terminating.
 
-use super::counting::PodCounts;
+use super::{counting::PodCounts, failure_policy, indexed::Progress};
 use crate::{
-    api::{Condition, Id, Job, JobStatus, RestartPolicy, Text, seconds},
+    api::{Condition, Id, Job, JobStatus, RestartPolicy, Text, seconds, text},
     apiserver::why,
     runtime::Context,
 };
@@ -11,7 +11,7 @@ use crate::{
 const SUCCESS: &str = "SuccessCriteriaMet";
 const FAILURE: &str = "FailureTarget";
 
-/// An interim condition that does not depend on this sync's work: an existing one, the back-off limit, or the deadline.
+/// An interim condition that does not depend on this sync's work. The first that applies wins.
 pub fn early_interim_condition(
     cx: &mut Context,
     job: &Job,
@@ -23,19 +23,33 @@ pub fn early_interim_condition(
     if let Some(name) = [SUCCESS, FAILURE].into_iter().find(|name| status.conditions.is_true(name)) {
         return status.conditions.get(name).cloned();
     }
+    if let Some(message) = counts.newly_failed.iter().find_map(|pod| failure_policy::fails_job(job, pod)) {
+        return Some(Condition::new(FAILURE, true, "PodFailurePolicy", message, now));
+    }
     if counts.failed > job.spec.backoff_limit || has_restarted_too_often(job, counts) {
         return failure("BackoffLimitExceeded", "Job has reached the specified backoff limit");
     }
-    let deadline = status.start_time.filter(|_| !job.spec.suspend)? + seconds(job.spec.active_deadline_seconds?);
-    if now >= deadline && !status.conditions.is_true("Suspended") {
-        return failure("DeadlineExceeded", "Job was active longer than specified deadline");
+    if let Some((start, allowed)) =
+        status.start_time.filter(|_| !job.spec.suspend).zip(job.spec.active_deadline_seconds)
+    {
+        if now >= start + seconds(allowed) && !status.conditions.is_true("Suspended") {
+            return failure("DeadlineExceeded", "Job was active longer than specified deadline");
+        }
+        cx.requeue_at(start + seconds(allowed));
     }
-    cx.requeue_at(deadline);
-    None
+    let Progress { succeeded, failed, .. } = counts.indexes.as_ref()?;
+    if job.spec.max_failed_indexes.is_some_and(|most| failed.count() > most) {
+        return failure("MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes");
+    }
+    if failed.count() > 0 && failed.count() + succeeded.count() >= job.spec.completions.unwrap_or(0) {
+        return failure("FailedIndexes", "Job has failed indexes");
+    }
+    let rule = job.spec.success_policy.as_ref()?.rules.iter().position(|rule| rule.is_met(succeeded))?;
+    Some(Condition::new(SUCCESS, true, "SuccessPolicy", text!("Matched rules at index {rule}"), now))
 }
 
 /// Under `OnFailure` the kubelet restarts a container in place, and the restarts count (upstream: `pastBackoffLimitOnFailure`).
-fn has_restarted_too_often(job: &Job, counts: &PodCounts) -> bool {
+pub fn has_restarted_too_often(job: &Job, counts: &PodCounts) -> bool {
     let restarts = counts
         .active
         .iter()
@@ -75,10 +89,12 @@ pub fn conclude(cx: &mut Context, interim: &Condition, status: &mut JobStatus) -
 }
 
 pub fn announce(cx: &mut Context, job: Id, ending: &Condition) {
-    match ending.reason.as_str() {
-        _ if ending.name == "Complete" => cx.event(job, "Completed", why!("Job completed")),
-        "DeadlineExceeded" => cx.warn(job, "DeadlineExceeded", why!("{}", &ending.message)),
-        _ => cx.warn(job, "BackoffLimitExceeded", why!("{}", &ending.message)),
+    const REASONS: [&str; 4] = ["DeadlineExceeded", "PodFailurePolicy", "MaxFailedIndexesExceeded", "FailedIndexes"];
+    if ending.name == "Complete" {
+        cx.event(job, "Completed", why!("Job completed"));
+    } else {
+        let reason = REASONS.into_iter().find(|it| ending.reason == *it).unwrap_or("BackoffLimitExceeded");
+        cx.warn(job, reason, why!("{}", &ending.message));
     }
 }
 

@@ -6,6 +6,8 @@ use super::{
     BATCH,
     back_off::BackOff,
     counting::{PodCounts, untrack},
+    ending::has_restarted_too_often,
+    indexed,
 };
 use crate::{
     api::{ApiError, Condition, Id, Job, JobStatus, Object, Replacement, annotation::JOB_TRACKING},
@@ -34,17 +36,12 @@ pub fn manage(
     if job.spec.suspend {
         cx.waits(why!("it is suspended"));
     }
-    if active > wanted {
-        let why = if job.spec.suspend {
-            why!("{} is suspended", id)
-        } else {
-            why!("{} needs {} active {pod|pods} and has {}", id, wanted, active)
-                .chosen("this pod had made the least progress", false)
-        };
-        let deleted = delete_extra_pods(cx, expectations, id, (active - wanted).min(BURST), &why, counts);
+    let extra = extra_pods(id, job, wanted, counts);
+    if !extra.is_empty() {
+        let deleted = delete_extra_pods(cx, expectations, id, extra, counts);
         status.active = counts.active.len() as i64;
         deleted
-    } else if missing > 0 && cx.now() < back_off.ends() {
+    } else if missing > 0 && cx.now() < back_off.ends() && job.spec.backoff_limit_per_index.is_none() {
         let rule = "it waits {} before its next pod, because {} {pod|pods} failed in a row; backoffLimit is {}";
         cx.waits(why!(rule, back_off.length(), back_off.failures, job.spec.backoff_limit));
         cx.requeue_after((back_off.ends() - cx.now()).max(BATCH));
@@ -52,19 +49,7 @@ pub fn manage(
         status.active = 0;
         Ok(())
     } else if missing > 0 {
-        let why = match counts.failed {
-            0 => why!("{} needs {} active {pod|pods} and has {}", id, wanted, active),
-            failed => {
-                let rule = "{} needs {} active {pod|pods} and has {}; {} {has|have} failed, and backoffLimit is {}";
-                why!(rule, id, wanted, active, failed, job.spec.backoff_limit)
-            }
-        };
-        let mut pod = pods::from_template(object, &job.spec.template);
-        pod.meta.set_finalizer(JOB_TRACKING, true);
-        let before = cx.server().store().tally(id).active;
-        let created = pods::create(cx, expectations, id, missing.min(BURST), || (pod.clone(), why.clone()));
-        status.active += cx.server().store().tally(id).active - before;
-        created
+        create_pods(cx, expectations, object, job, missing.min(BURST), counts, status)
     } else {
         if wanted > active {
             cx.waits(why!(
@@ -74,6 +59,57 @@ pub fn manage(
         }
         Ok(())
     }
+}
+
+fn create_pods(
+    cx: &mut Context,
+    expectations: &mut Expectations,
+    object: &Object,
+    job: &Job,
+    missing: i64,
+    counts: &PodCounts,
+    status: &mut JobStatus,
+) -> Result<(), ApiError> {
+    let (id, active, wanted) = (object.id, status.active, wanted(job, counts));
+    let why = match (counts.failed, job.spec.backoff_limit_per_index) {
+        (0, _) => why!("{} needs {} active {pod|pods} and has {}", id, wanted, active),
+        (failed, per_index) => {
+            let (field, limit) =
+                per_index.map_or(("backoffLimit", job.spec.backoff_limit), |it| ("backoffLimitPerIndex", it));
+            why!(
+                "{} needs {} active {pod|pods} and has {}; {} {has|have} failed, and {} is {}",
+                id,
+                wanted,
+                active,
+                failed,
+                field,
+                limit
+            )
+        }
+    };
+    let mut pod = pods::from_template(object, &job.spec.template);
+    pod.meta.set_finalizer(JOB_TRACKING, true);
+    let before = cx.server().store().tally(id).active;
+    let created = if let Some(progress) = &counts.indexes {
+        let (due, later): (Vec<i64>, Vec<i64>) =
+            progress.pending(job, missing).into_iter().partition(|&index| progress.retry_time(index) <= Some(cx.now()));
+        let next_retry = later.iter().filter_map(|&index| progress.retry_time(index)).min();
+        if let Some(time) = next_retry.filter(|_| due.is_empty()) {
+            cx.waits(why!("each of its {} pending {index waits|indexes wait} for a back-off of its own", later.len()));
+            cx.requeue_after((time - cx.now()).max(BATCH));
+            status.active = 0;
+        }
+        let mut indexes = due.iter();
+        pods::create(cx, expectations, id, due.len() as i64, || {
+            let mut pod = pod.clone();
+            indexes.next().into_iter().for_each(|&index| progress.assign(object, job, index, &mut pod));
+            (pod, why.clone())
+        })
+    } else {
+        pods::create(cx, expectations, id, missing, || (pod.clone(), why.clone()))
+    };
+    status.active += cx.server().store().tally(id).active - before;
+    created
 }
 
 /// With `completions` unset, no pod is added after the first success.
@@ -86,16 +122,13 @@ fn wanted(job: &Job, counts: &PodCounts) -> i64 {
     }
 }
 
-/// Deletes the pods that have made the least progress (upstream: `ActivePods`).
-/// Their finalizer is removed first, so they do not count as failures.
-fn delete_extra_pods(
-    cx: &mut Context,
-    expectations: &mut Expectations,
-    job: Id,
-    count: i64,
-    why: &Why,
-    counts: &mut PodCounts,
-) -> Result<(), ApiError> {
+/// The active pods to delete, each with its reason: those with no index of their own, and then those that have made the
+/// least progress (upstream: `activePodsForRemoval`).
+fn extra_pods(id: Id, job: &Job, wanted: i64, counts: &mut PodCounts) -> Vec<(Id, Why)> {
+    let active = counts.active.len();
+    if active as i64 <= wanted && !job.spec.is_indexed() {
+        return Vec::new();
+    }
     counts.active.sort_by_key(|object| {
         object.pod().map(|pod| {
             let status = &pod.status;
@@ -103,9 +136,30 @@ fn delete_extra_pods(
             (pod.is_scheduled(), status.phase, ready, Reverse(pod.most_restarts()), Reverse(object.meta.created))
         })
     });
-    for pod in counts.active.iter().take(count as usize).map(|it| it.id).collect::<Vec<_>>() {
+    let strays = if job.spec.is_indexed() { indexed::strays(job, &counts.active) } else { Vec::new() };
+    let surplus = if job.spec.suspend {
+        why!("{} is suspended", id)
+    } else {
+        why!("{} needs {} active {pod|pods} and has {}", id, wanted, active)
+            .chosen("this pod had made the least progress", false)
+    };
+    let stray = why!("{} no longer has its index, or has another pod for it", id);
+    let others = counts.active.iter().map(|it| it.id).filter(|pod| !strays.contains(pod));
+    let all = strays.iter().map(|&pod| (pod, stray.clone())).chain(others.map(|pod| (pod, surplus.clone())));
+    all.take(strays.len().max(active.saturating_sub(wanted as usize)).min(BURST as usize)).collect()
+}
+
+/// Their finalizer is removed first, so they do not count as failures.
+fn delete_extra_pods(
+    cx: &mut Context,
+    expectations: &mut Expectations,
+    job: Id,
+    extra: Vec<(Id, Why)>,
+    counts: &mut PodCounts,
+) -> Result<(), ApiError> {
+    for (pod, why) in extra {
         untrack(cx, pod, why.clone())?;
-        pods::delete(cx, expectations, job, pod, why.clone())?;
+        pods::delete(cx, expectations, job, pod, why)?;
         counts.note_deletion(pod);
     }
     Ok(())
@@ -116,11 +170,18 @@ pub fn stop_all(
     cx: &mut Context,
     expectations: &mut Expectations,
     object: &Object,
+    job: &Job,
     interim: &Condition,
     counts: &mut PodCounts,
 ) -> Result<(), ApiError> {
+    let why = if interim.reason == "BackoffLimitExceeded" && has_restarted_too_often(job, counts) {
+        let rule = "{} has failed: under restartPolicy OnFailure each restart counts, and backoffLimit is {}";
+        why!(rule, object.id, job.spec.backoff_limit)
+    } else {
+        why!("{} has ended: {}", object.id, &interim.message)
+    };
     for pod in std::mem::take(&mut counts.active) {
-        pods::delete(cx, expectations, object.id, pod.id, why!("{} has ended: {}", object.id, &interim.message))?;
+        pods::delete(cx, expectations, object.id, pod.id, why.clone())?;
         counts.terminating += 1;
     }
     Ok(())

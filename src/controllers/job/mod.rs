@@ -5,6 +5,8 @@
 mod back_off;
 mod counting;
 mod ending;
+mod failure_policy;
+mod indexed;
 mod managing;
 mod time_to_live;
 
@@ -130,7 +132,7 @@ impl Jobs {
         let mut interim = ending::early_interim_condition(cx, job, &status, &counts);
         let mut managed = Ok(());
         if let Some(interim) = &interim {
-            managing::stop_all(cx, &mut self.expectations, object, interim, &mut counts)?;
+            managing::stop_all(cx, &mut self.expectations, object, job, interim, &mut counts)?;
             status.active = 0;
         } else {
             let manages = self.expectations.are_met(object.id, cx.now()) && !object.meta.is_deleting();
@@ -142,7 +144,7 @@ impl Jobs {
                 ending::note_suspension(cx, object.id, job, &mut status);
             }
         }
-        counting::record(cx, object, status, &counts, interim)?;
+        counting::record(cx, object, job, status, &counts, interim)?;
         self.back_offs.insert(object.id, back_off);
         managed
     }

@@ -31,8 +31,9 @@ fn references<'a>(cx: &RuleContext<'a>) -> impl Iterator<Item = (&'a Object, &'a
 fn check(cx: &RuleContext) -> Vec<Finding> {
     // One that other pods use is there for them, and is no sign of a slip.
     let unused = LazyCell::new(|| {
-        let used: FxHashSet<_> =
-            references(cx).map(|(user, it)| (it.kind, user.namespace(), it.name.as_str())).collect();
+        let used: FxHashSet<_> = references(cx)
+            .map(|(user, it)| (it.kind, it.kind.namespace_for(user.namespace()), it.name.as_str()))
+            .collect();
         let stored = cx
             .store()
             .all(Kind::Other)
@@ -43,7 +44,10 @@ fn check(cx: &RuleContext) -> Vec<Finding> {
     for (user, reference) in
         assumed(cx).filter(|(user, it)| it.key.is_none() && seen.insert((user.namespace(), it.path())))
     {
-        let namesakes = unused.iter().filter(|it| (it.0, it.1) == (reference.kind, user.namespace())).map(|it| it.2);
+        let namesakes = unused
+            .iter()
+            .filter(|it| (it.0, it.1) == (reference.kind, reference.kind.namespace_for(user.namespace())))
+            .map(|it| it.2);
         let Some(meant) = nearest(&reference.name, namesakes) else { continue };
         let message = format!(
             "{} needs {}, which is not in the input: did you mean {meant}?",

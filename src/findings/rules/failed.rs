@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::{
     api::{Kind, Object, annotation},
     apiserver::WriteKind,
-    findings::{Code, Finding, Rule, RuleContext, Scope, Severity, blocker, story},
+    findings::{Code, Finding, Rule, RuleContext, Scope, Severity, blocker, job_failure, story},
     workloads::{Outcome, revisions},
 };
 
@@ -21,8 +21,7 @@ fn job(cx: &RuleContext, workload: &Object) -> Option<Finding> {
     let ending = workload.job()?.status.ending()?;
     let cause = if ending.message.is_empty() { &ending.reason } else { &ending.message };
     let mut finding = RULE.finding(workload, format!("{} has failed: {cause}", workload.short_path()));
-    let field = if ending.reason == "DeadlineExceeded" { "spec.activeDeadlineSeconds" } else { "spec.backoffLimit" };
-    finding.blame(cx, workload.id, field);
+    job_failure::explain(cx, workload, workload.job()?, &mut finding);
     let owner = |it: &Object| it.meta.controller().map(|owner| (owner.uid, owner.name.clone()));
     let mut later = cx.store().all(Kind::Job).filter(|it| it.meta.created > workload.meta.created);
     let succeeded = |it: &Object| owner(it) == owner(workload) && cx.now.standing(it.id) == Some(Outcome::Complete);

@@ -6,11 +6,15 @@ pub mod downtime;
 mod failed;
 mod left_behind;
 pub mod lost_requests;
+mod missed_runs;
 mod node_down;
 mod not_simulated;
+mod older_version;
 mod over_surge;
+mod overlapping_runs;
 mod owner_unseen;
 mod paused;
+mod preempted;
 mod progressing;
 mod recreated;
 mod refused;
@@ -29,11 +33,17 @@ const RULES: &[Rule] = &[
     failed::RULE,
     left_behind::RULE,
     lost_requests::RULE,
+    missed_runs::IN_DUMP,
+    missed_runs::IN_RUN,
     node_down::RULE,
     not_simulated::RULE,
+    older_version::RULE,
     over_surge::RULE,
+    overlapping_runs::RULE,
     owner_unseen::RULE,
     paused::RULE,
+    preempted::IN_DUMP,
+    preempted::IN_RUN,
     progressing::RULE,
     recreated::RULE,
     refused::RULE,

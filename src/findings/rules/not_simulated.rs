@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::{Body, ConfigStrategyType, Kind, Object, PodSpec, ProbeKind, catalog, human_duration},
+    apiserver::WriteKind,
+    controllers::image_trigger,
     environment::Wait,
     findings::{Code, Finding, Rule, RuleContext, Scope, Severity, context::pod_field},
     simulation::End,
@@ -24,14 +26,15 @@ fn check(cx: &RuleContext) -> Vec<Finding> {
             .and_then(|id| cx.server().known(id))
             .is_some_and(|owner| owner.built_in_kind() != Kind::Other)
     };
-    let is_short = cx.store().all(Kind::Pod).any(|it| it.pod().is_some_and(|pod| pod.status.unschedulable.is_some()));
+    let is_short = cx.store().all(Kind::Pod).any(|it| it.pod().is_some_and(|pod| pod.status.unschedulable.is_some()))
+        || cx.entries().iter().any(|it| it.kind == WriteKind::Unschedulable);
     let environment = &cx.now.compiled.environment;
     let assumes_gates = !environment.is_complete && environment.traffic.iter().all(|it| it.register_in.is_none());
     for object in cx.server().ever().filter(|it| !made_by_us(it)) {
         let of_pods = object
             .pod_spec()
             .into_iter()
-            .flat_map(|spec| in_pod(spec, is_short, assumes_gates))
+            .flat_map(|spec| in_pod(cx, spec, is_short, assumes_gates))
             .map(|(field, gap)| (pod_field(object, &field), gap));
         for (field, gap) in in_object(cx, object).into_iter().chain(of_pods) {
             gaps.entry(gap).or_insert((field, Vec::new())).1.push(object);
@@ -80,10 +83,24 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
                 "metadata.annotations",
                 "its load balancer needs time to register each new pod, and without a readiness gate the rollout does not wait; `register_in` in [[traffic]] simulates that",
             );
+            let level = object.meta.labels.get("pod-security.kubernetes.io/enforce").filter(|_| object.is_namespace());
             gap(
-                kind == "LimitRange",
-                "spec.limits",
-                "a LimitRange is not simulated: pods get none of its defaults, and it refuses none",
+                level.is_some_and(|it| it != "privileged"),
+                "metadata.labels",
+                "Pod Security admission is not simulated, and may refuse pods in this namespace",
+            );
+            gap(
+                kind == "ValidatingAdmissionPolicyBinding"
+                    && object.untyped("spec")["validationActions"]
+                        .as_array()
+                        .is_some_and(|it| it.contains(&"Deny".into())),
+                "spec.validationActions",
+                "admission policies are not simulated, and this one may refuse objects",
+            );
+            gap(
+                kind == "RuntimeClass" && ["overhead", "scheduling"].iter().any(|it| !object.untyped(it).is_null()),
+                "kind",
+                "a RuntimeClass is not simulated, so its pods get no overhead and no node selector from it",
             );
             gap(
                 kind == "BuildConfig",
@@ -108,16 +125,11 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
                 "a StatefulSet's maxUnavailable is behind a feature gate, which is taken to be off",
             );
         }
-        Body::Job(it) => {
-            for field in ["podFailurePolicy", "successPolicy", "backoffLimitPerIndex", "managedBy"] {
-                gap(it.spec.rest.contains_key(field), &format!("spec.{field}"), &format!("{field} is not simulated"));
-            }
-            gap(
-                it.spec.completion_mode == "Indexed",
-                "spec.completionMode",
-                "an Indexed Job is run as one without indexes",
-            );
-        }
+        Body::Job(it) => gap(
+            it.spec.rest.get("managedBy").is_some_and(|it| it != "kubernetes.io/job-controller"),
+            "spec.managedBy",
+            "the controller that managedBy names is taken to act as the built-in one does",
+        ),
         Body::CronJob(it) if !it.spec.suspend && cx.store().get(object.id).is_some() => {
             gap(cx.is_plan(), "spec.schedule", "a plan runs none of a CronJob's Jobs, so their pods are not tried");
             gap(
@@ -143,12 +155,18 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
                 "the load is not known, so the autoscaler only enforces its minimum and maximum",
             );
         }
-        Body::ResourceQuota(it) => gap(
-            it.spec.rest.contains_key("scopeSelector"),
-            "spec.scopeSelector",
-            "a quota with a scopeSelector is not enforced",
-        ),
         _ => {}
+    }
+    for trigger in object.annotated_triggers().iter().filter(|it| !it.paused) {
+        gap(
+            object.template().is_none()
+                || image_trigger::resolve(cx.store(), object, &trigger.from).is_none() && !cx.is_dumped(object),
+            "metadata.annotations",
+            &format!(
+                "the image of the stream tag {} is not known, and on OpenShift its trigger replaces the container's image",
+                trigger.from.name
+            ),
+        );
     }
     let is_in_service =
         || cx.store().all(Kind::Service).filter_map(|it| it.service()).any(|it| it.spec.selects(object.pod_labels()));
@@ -188,8 +206,8 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
     gaps
 }
 
-/// `is_short`: some pod fits on no node.
-fn in_pod(spec: &PodSpec, is_short: bool, assumes_gates: bool) -> Vec<Gap> {
+/// `is_short`: at some time a pod fitted on no node.
+fn in_pod(cx: &RuleContext, spec: &PodSpec, is_short: bool, assumes_gates: bool) -> Vec<Gap> {
     let mut gaps: Vec<Gap> = Vec::new();
     let mut gap = |holds: bool, field: &str, gap: &str| gaps.extend(holds.then(|| (field.into(), gap.into())));
     let has =
@@ -200,7 +218,11 @@ fn in_pod(spec: &PodSpec, is_short: bool, assumes_gates: bool) -> Vec<Gap> {
         "readiness gates are assumed to be set at once; `register_in` in [[traffic]] delays that",
     );
     gap(has("resourceClaims"), "resourceClaims", "devices that pods claim are taken to be free");
-    gap(has("priorityClassName") && is_short, "priorityClassName", "preemption is not simulated, and might make room");
+    gap(
+        is_short && has("priorityClassName") && cx.server().priority_of(&spec.priority_class_name).is_none(),
+        "priorityClassName",
+        "its PriorityClass is not in the input, so its priority is taken to be 0; a pod had to wait for a node, and preemption might change that",
+    );
     let scheduler = spec.json()["schedulerName"].as_str().is_some_and(|it| it != "default-scheduler");
     gap(scheduler, "schedulerName", "another scheduler is taken to act as the default one does");
     let opaque = spec.containers.iter().position(|it| !it.lifecycle["preStop"].is_null() && it.pre_stop_seconds() == 0);

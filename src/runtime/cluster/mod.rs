@@ -254,6 +254,11 @@ impl Cluster {
         self.timer_queue.next_time().into_iter().chain(self.calendar.next_time()).min()
     }
 
+    /// The present, or the moment at which the run stopped following schedules.
+    pub fn schedules_reached(&self) -> Time {
+        self.calendar.reached(self.server.now)
+    }
+
     /// Lets CronJobs fall due, or keeps them from it so that a run can end.
     pub fn follow_schedules(&mut self, follows: bool) {
         self.calendar.set_running(follows, self.server.now);

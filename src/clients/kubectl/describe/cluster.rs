@@ -1,12 +1,15 @@
-//! The descriptions of nodes, budgets, quotas and autoscalers.
+//! The descriptions of nodes, budgets, quotas, LimitRanges, PriorityClasses and autoscalers.
+
+use std::collections::BTreeSet;
 
 use super::page::{Page, put};
 use crate::{
     api::{
-        Conditions, HorizontalPodAutoscaler, Node, Object, PodDisruptionBudget, ResourceQuota, Resources, human_age,
+        Conditions, HorizontalPodAutoscaler, Limit, Node, Object, PodDisruptionBudget, ResourceQuota, Resources,
+        human_age,
     },
     apiserver::ApiServer,
-    clients::kubectl::columns::{cpu, node_roles, or},
+    clients::kubectl::columns::{cpu, node_roles, or, or_none},
 };
 
 impl Page {
@@ -75,6 +78,27 @@ impl Page {
         }
         put!(self, "Resource\tUsed\tHard\n--------\t----\t----");
         quota.spec.hard.0.iter().for_each(|(name, hard)| put!(self, "{name}\t{}\t{hard}", used.of(name)));
+    }
+
+    pub fn limit_range(&mut self, limits: &[Limit]) {
+        put!(self, "Type\tResource\tMin\tMax\tDefault Request\tDefault Limit\tMax Limit/Request Ratio");
+        put!(self, "----\t--------\t---\t---\t---------------\t-------------\t-----------------------");
+        for it in limits {
+            let columns = [&it.min, &it.max, &it.default_request, &it.default, &it.max_limit_request_ratio];
+            for name in columns.into_iter().flat_map(|column| column.0.keys()).collect::<BTreeSet<_>>() {
+                put!(self, "{}\t{name}\t{}", it.kind, columns.map(|column| or(column.0.get(name), "-")).join("\t"));
+            }
+        }
+    }
+
+    pub fn priority_class(&mut self, object: &Object) {
+        let word = |field| object.untyped(field).as_str().unwrap_or_default();
+        put!(self, "Value:\t{}", object.untyped("value").as_i64().unwrap_or(0));
+        put!(self, "GlobalDefault:\t{}", object.untyped("globalDefault") == true);
+        put!(self, "PreemptionPolicy:\t{}\nDescription:\t{}", word("preemptionPolicy"), word("description"));
+        let annotations: Vec<String> =
+            object.meta.annotations.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        put!(self, "Annotations:\t{}", or_none(annotations.join(",")));
     }
 
     pub fn autoscaler(&mut self, object: &Object, autoscaler: &HorizontalPodAutoscaler) {

@@ -79,9 +79,11 @@ impl Describe {
             Body::PodDisruptionBudget(it) => page.budget(it),
             Body::HorizontalPodAutoscaler(it) => page.autoscaler(object, it),
             Body::ResourceQuota(it) => page.quota(it, server.quota_used(object.id).unwrap_or(&it.status.used)),
+            _ if let Some(limits) = object.limit_range() => page.limit_range(&limits),
+            _ if object.kind() == "PriorityClass" => page.priority_class(object),
             _ => page.anything(object),
         }
-        if self.show_events && object.built_in_kind() != Kind::ResourceQuota {
+        if self.show_events && !matches!(object.kind(), "ResourceQuota" | "LimitRange") {
             page.events(object, server);
         }
         if object.built_in_kind() == Kind::DeploymentConfig {

@@ -29,7 +29,10 @@ impl Page {
 
     pub fn pod(&mut self, object: &Object, pod: &Pod, now: Time) {
         let status = &object.to_json()["status"];
-        put!(self, "Priority:\t{}", pod.spec.json()["priority"].as_i64().unwrap_or(0));
+        put!(self, "Priority:\t{}", pod.spec.priority());
+        if !pod.spec.priority_class_name.is_empty() {
+            put!(self, "Priority Class Name:\t{}", pod.spec.priority_class_name);
+        }
         put!(self, "Node:\t{}{}", or_none(&pod.node), if pod.is_scheduled() { "/" } else { "" });
         if let Some(started) = pod.status.started {
             put!(self, "Start Time:\t{}", Date::of(started).rfc1123());

@@ -169,6 +169,9 @@ impl Page {
         }
         let (active, ready, succeeded, failed) = (status.active, status.ready, status.succeeded, status.failed);
         put!(self, "Pods Statuses:\t{active} Active ({ready} Ready) / {succeeded} Succeeded / {failed} Failed");
+        if spec.is_indexed() {
+            put!(self, "Completed Indexes:\t{}", or_none(status.completed_indexes.to_string()));
+        }
         self.template(&spec.template);
     }
 

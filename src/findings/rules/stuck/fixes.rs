@@ -108,6 +108,10 @@ fn supply(cx: &RuleContext, subject: &Object, missing: &ObjectReference) -> Fix 
             }
             (None, ReferenceKind::Secret) => story::line("create secret generic", name, namespace, &literals),
             (None, ReferenceKind::ConfigMap) => story::line("create configmap", name, namespace, &literals),
+            (None, ReferenceKind::PriorityClass) => {
+                return Fix::run([story::line("create priorityclass", name, "", &["--value=0"])])
+                    .but("you must give it the real value");
+            }
             (None, ReferenceKind::ServiceAccount) => {
                 return Fix::run([story::line("create serviceaccount", name, namespace, &[])]);
             }

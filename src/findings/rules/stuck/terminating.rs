@@ -21,7 +21,7 @@ pub fn find(simulation: &Simulation, subject: &Object) -> Option<Terminating> {
     let store = simulation.cluster.store();
     let one = |pod: &Arc<Object>| {
         let node =
-            store.find(Kind::Node, "", &pod.pod()?.node).filter(|it| it.node().is_some_and(|node| !node.is_ready()));
+            store.find(Kind::Node, "", &pod.pod()?.node).filter(|it| it.node().is_some_and(|node| !node.is_up()));
         let cause = match (node, &pod.meta.finalizers[..]) {
             (Some(node), _) => {
                 format!("{} is down, so no kubelet confirms that the pod has stopped", node.short_path())

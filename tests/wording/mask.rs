@@ -97,8 +97,10 @@ fn mask_words(text: &str, is_hidden: impl Fn(&str, char) -> bool) -> String {
     masked
 }
 
+/// A hash, a random ending, or the minute for which a CronJob made a Job.
 fn is_generated(word: &str) -> bool {
-    matches!(word.len(), 5..=10) && word.chars().all(|c| "bcdfghjklmnpqrstvwxz2456789".contains(c))
+    word.len() == 8 && word.chars().all(|c| c.is_ascii_digit())
+        || matches!(word.len(), 5..=10) && word.chars().all(|c| "bcdfghjklmnpqrstvwxz2456789".contains(c))
 }
 
 fn is_age(word: &str) -> bool {

@@ -79,6 +79,7 @@ const OC: &[Verb] = &[
     ("rollout cancel", verb::<oc::Cancel>),
     ("rollout latest", verb::<oc::Latest>),
     ("rollout retry", verb::<oc::Retry>),
+    ("set triggers", verb::<oc::SetTriggers>),
     ("tag", verb::<oc::Tag>),
 ];
 

@@ -200,7 +200,8 @@ impl Scheduler {
         {
             return Decision::Refuse(failure);
         }
-        match self.node_cache.preempt(object, spec, store) {
+        // A pod that it has just bound can be a victim, although its informer has yet to hear of that.
+        match self.node_cache.preempt(object, spec, cx.server().store()) {
             Ok(candidate) => Decision::Preempt(failure.with_victims(), candidate),
             Err(tally) => {
                 let failure = failure.without_victims(self.node_cache.ranking.len(), tally);
@@ -242,8 +243,8 @@ impl Scheduler {
     ) -> Result<(), ApiError> {
         let (next, why) = if let Some(node) = nominated {
             self.nominations.add(object, node, &mut self.node_cache);
-            let rule = "no node can take it: {}; it waits for pods of lower priority to leave node/{}";
-            (self.unschedulable.remove(object.id), why!(rule, &failure.reasons, node))
+            let rule = "no node can take it: {}; it waits for pods of lower priority to stop";
+            (self.unschedulable.remove(object.id), why!(rule, &failure.reasons))
         } else {
             (self.unschedulable.add(object, &pod.spec), why!("no node can take it: {}", &failure.reasons))
         };
@@ -284,7 +285,7 @@ fn delete_victims(cx: &mut Context, object: &Object, preemptor: &Pod, candidate:
         let Some(own) = cx.server().store().get(id).filter(|it| it.is_active_pod()).and_then(|it| it.pod_spec()) else {
             continue;
         };
-        let rule = "it is preempted: {} fits on no node, and has priority {} against its {}";
+        let rule = "preempted for {}, which fits on no node and has priority {}; this pod has {}";
         let mut why = why!(rule, object.id, preemptor.spec.priority(), own.priority()).tagged(Tag::Preempted);
         if victim.breaks_budget {
             why = why.chosen("its disruption budget allows none, but that does not stop preemption", false);

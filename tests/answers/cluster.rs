@@ -165,3 +165,28 @@ fn a_field_that_an_older_version_lacks_is_named() {
         |suspend: bool| on("1.21", cron_job(json!({"jobTemplate": {"spec": {"suspend": suspend}}}))).codes();
     assert_eq!([suspended(true), suspended(false)], [vec!["older-version"], vec![]]);
 }
+
+#[test]
+fn a_plan_on_assumed_nodes_says_that_a_raised_class_may_preempt() {
+    let version = |name: &str| {
+        list(&[class("low", 1), class("high", 9), deployment(json!({}), json!({"priorityClassName": name}))])
+    };
+    let notes = |old: &str, new: &str| {
+        crate::answer::write(&format!("class-{old}.json"), version(old));
+        ask(&format!("plan - --from class-{old}.json"), &version(new)).notes()
+    };
+    assert_eq!([notes("low", "high"), notes("high", "low")], [vec!["not-simulated"], vec![]]);
+}
+
+#[test]
+fn a_scheduler_with_a_stale_cache_preempts_a_pod_that_it_has_just_bound() {
+    let pod = |name: &str| {
+        let container = json!({"name": name, "image": name, "resources": {"requests": {"cpu": "1"}}});
+        let spec = json!({"priorityClassName": name, "containers": [container]});
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
+    };
+    let head =
+        "[[node]]\nname = 'n'\ncpu = '1'\n[[fault]]\nkind = 'stale-cache'\ncontroller = 'scheduler'\ndelay = '10s'";
+    let answer = simulate(head, &[class("low", 1), class("high", 9)], &[pod("low"), pod("high")]);
+    assert_eq!(answer.codes(), ["preempted"]);
+}

@@ -225,3 +225,12 @@ fn helm_leaves_the_replicas_of_a_config_that_was_scaled_by_hand() {
     assert_eq!(run.series("DeploymentConfig", "/spec/replicas"), [(0, 2), (30, 5)]);
     assert_eq!(run.ready("web:2").len(), 5);
 }
+
+#[test]
+fn a_trigger_that_is_made_automatic_again_catches_up() {
+    let steps = step(1, "oc set triggers dc/web --manual")
+        + &step(10, "oc tag --source=docker web:2 web:latest")
+        + &step(20, "oc set triggers dc/web --auto");
+    let run = run(&steps, &[STREAM, &config(ON_IMAGE)]);
+    assert_eq!(run.series("DeploymentConfig", "/status/latestVersion"), [(0, 1), (20, 2)]);
+}

@@ -30,3 +30,12 @@ fn an_image_that_is_set_by_hand_is_set_back() {
     let image = |it: &serde_json::Value| it["spec"]["template"]["spec"]["containers"][0]["image"].to_string();
     assert_eq!(run.states("Deployment", "web", image), [r#"0 "web:1""#, r#"10 "web:2""#, r#"10 "web:1""#]);
 }
+
+#[test]
+fn oc_sets_a_trigger_and_takes_it_away() {
+    let set = step(1, "oc set triggers deployment/web --from-image=web:latest -c web");
+    let ready =
+        |steps: String| run(&(steps + &step(10, PUSH)), &[STREAM, &workload("Deployment", "", "")]).ready("web:2");
+    assert_eq!(ready(set.clone()), [12]);
+    assert!(ready(set + &step(2, "oc set triggers deployment/web --from-image=web:latest --remove")).is_empty());
+}

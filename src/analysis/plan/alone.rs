@@ -74,7 +74,10 @@ impl<'a> Parts<'a> {
         let workload = workload_of(self.whole.cluster.server(), subject)?;
         let name = name_of(workload);
         let has_quota = self.whole.cluster.store().all(Kind::ResourceQuota).any(|it| it.meta.namespace == name.1);
-        if has_quota || !matches!(name.0, Kind::Deployment | Kind::DeploymentConfig) {
+        if has_quota
+            || self.whole.cluster.server().has_limit_range(name.1)
+            || !matches!(name.0, Kind::Deployment | Kind::DeploymentConfig)
+        {
             return None;
         }
         let own = || self.about(name);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{ApiError, Denial, DenialCause, Id, Limit, Needs, Object, PodSpec, Resources, Text, text},
-    apiserver::{edit_pod_spec, validation::validate},
+    apiserver::{ApiServer, edit_pod_spec, validation::validate},
 };
 
 const ANNOTATION: &str = "kubernetes.io/limit-ranger";
@@ -131,6 +131,12 @@ impl LimitRanges {
         };
         let spec = edit_pod_spec(&given, edit).ok()?;
         Some(Defaulted { namespace, given, spec, changes: changes.join("; ") })
+    }
+}
+
+impl ApiServer {
+    pub fn has_limit_range(&self, namespace: &str) -> bool {
+        self.limit_ranges.limits(namespace).next().is_some()
     }
 }
 

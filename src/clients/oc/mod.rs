@@ -1,9 +1,12 @@
-//! oc's own verbs: `rollout latest`, `cancel` and `retry`, `rollback` and `tag`.
+//! oc's own verbs: `rollout latest`, `cancel` and `retry`, `rollback`, `set triggers` and `tag`.
+
+mod triggers;
 
 use std::{sync::Arc, time::Duration};
 
 use clap::Args;
 use serde_json::json;
+pub use triggers::SetTriggers;
 
 use super::{
     action::Action,

@@ -40,7 +40,7 @@ fn in_run(cx: &RuleContext) -> Vec<Finding> {
     let events = cx.server().recorded_events().iter().filter(|it| it.writes as usize >= cx.since);
     let delayed: FxHashSet<Id> = events.filter(|it| it.message.tag == Some(Tag::Overrun)).map(|it| it.object).collect();
     let one = |it: Subject| {
-        let earlier = || delayed.contains(&it.object.id).then(|| it.delayed_earlier());
+        let earlier = || (delayed.contains(&it.object.id) && !cx.is_dumped(it.object)).then(|| it.delayed_earlier());
         [it.cause().or_else(earlier), it.failed_unseen()]
     };
     subjects(cx).flat_map(one).flatten().collect()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    api::{Body, ConfigStrategyType, Kind, Object, PodSpec, ProbeKind, catalog, human_duration},
+    api::{Body, ConfigStrategyType, Container, Kind, Object, PodSpec, ProbeKind, catalog, human_duration},
     apiserver::WriteKind,
     controllers::image_trigger,
     environment::Wait,
@@ -132,6 +132,16 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
         ),
         Body::CronJob(it) if !it.spec.suspend && cx.store().get(object.id).is_some() => {
             gap(cx.is_plan(), "spec.schedule", "a plan runs none of a CronJob's Jobs, so their pods are not tried");
+            let has_no_end = |it: &Container| {
+                cx.now.compiled.environment.behaviour(&it.image, object.pod_labels()).exits_in.is_none()
+            };
+            gap(
+                !cx.is_plan()
+                    && !cx.is_dumped(object)
+                    && it.spec.job_template.spec.template.spec.containers.iter().all(has_no_end),
+                "spec.jobTemplate",
+                "how long a run takes is not known, so here none ever ends; give its [[image]] an `exits_in`",
+            );
             gap(
                 !cx.is_plan() && matches!(cx.now.end, Some(End::AtRest | End::OnlyRetries)) && !cx.is_dumped(object),
                 "spec.schedule",
@@ -157,6 +167,11 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
         }
         _ => {}
     }
+    gap(
+        raises_priority(cx, object) && cx.store().all(Kind::Node).all(|it| it.is_assumed()),
+        &pod_field(object, "priorityClassName"),
+        "its new pods may outrank its old ones, and on full nodes they would preempt them; the nodes here are assumed to have room",
+    );
     for trigger in object.annotated_triggers().iter().filter(|it| !it.paused) {
         gap(
             object.template().is_none()
@@ -204,6 +219,15 @@ fn in_object(cx: &RuleContext, object: &Object) -> Vec<Gap> {
         );
     }
     gaps
+}
+
+/// Whether a workload has moved to a PriorityClass that is higher, or may be.
+fn raises_priority(cx: &RuleContext, object: &Object) -> bool {
+    let before = cx.now.compiled.start.find(object).and_then(Object::pod_spec);
+    let Some((old, new)) = before.zip(object.pod_spec()) else { return false };
+    let value = |class: &str| if class.is_empty() { Some(0) } else { cx.server().priority_of(class) };
+    let values = value(&old.priority_class_name).zip(value(&new.priority_class_name));
+    old.priority_class_name != new.priority_class_name && values.is_none_or(|(old, new)| new > old)
 }
 
 /// `is_short`: at some time a pod fitted on no node.

@@ -166,6 +166,7 @@ fn shell() -> bool {
     shape("wait", &format!("{restart}\nwait 30s\n"))
         & shape("run", &format!("{restart}\nrun\n"))
         & shape("get", &format!("{restart}\nkubectl get pods\nkubectl get pods\nwait 30s\n"))
+        & shape("watch", &format!("{restart}\nkubectl get pods -w\n"))
 }
 
 fn unfinished() -> bool {

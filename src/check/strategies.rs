@@ -58,8 +58,10 @@ pub fn deployment_config(name: &str) -> impl Strategy<Value = Workload> + use<> 
     tuned(Workload::deployment_config(name, &format!("{name}:1")))
 }
 
+const ON_DELETE: &str = r#"patch {it} -p '{"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null}}}'"#;
+
 /// A command that an operator might run against a workload such as `deployment/web`, `dc/web`, `statefulset/web`,
-/// `daemonset/web`, `rs/web`, `rc/web` or `job/web`, whose container is named as it is.
+/// `daemonset/web`, `rs/web`, `rc/web`, `job/web` or `cronjob/web`, whose container is named as it is.
 /// The images that it sets are `NAME:1` to `NAME:4` and `NAME:bad`.
 pub fn action(workload: &str) -> impl Strategy<Value = String> + use<> {
     let (kind, name) = workload.split_once('/').unwrap_or(("deployment", workload));
@@ -98,18 +100,27 @@ pub fn action(workload: &str) -> impl Strategy<Value = String> + use<> {
             "rollout restart {it}",
             r#"patch {it} -p '{"spec":{"updateStrategy":{"rollingUpdate":{"partition":{n}}}}}'"#,
             r#"patch {it} -p '{"spec":{"ordinals":{"start":{n}}}}'"#,
+            ON_DELETE,
         ],
         "ds" => &[
             "rollout restart {it}",
             r#"patch {it} -p '{"spec":{"template":{"spec":{"nodeSelector":{"pool":"a"}}}}}'"#,
             r#"patch {it} -p '{"spec":{"template":{"spec":{"tolerations":[{"operator":"Exists"}]}}}}'"#,
+            ON_DELETE,
         ],
         "job" => &[r#"patch {it} -p '{"spec":{"suspend":true}}'"#, r#"patch {it} -p '{"spec":{"suspend":false}}'"#],
+        "cj" => &[
+            r#"patch {it} -p '{"spec":{"suspend":true}}'"#,
+            r#"patch {it} -p '{"spec":{"suspend":false}}'"#,
+            "delete jobs --all --wait=false",
+            "delete pods --all --wait=false",
+        ],
         _ => &[],
     };
     let scale = match kind {
         "ds" => "label nodes node-1 turn={n} --overwrite",
         "job" => r#"patch {it} -p '{"spec":{"parallelism":{n}}}'"#,
+        "cj" => "create job {name}-{n} --from={it}",
         _ => "scale {it} --replicas={n}",
     };
     let ending = select(vec!["background", "foreground", "orphan"]);
@@ -157,8 +168,16 @@ fn bare_set(api_version: &'static str, kind: &'static str) -> impl Strategy<Valu
 }
 
 fn job() -> impl Strategy<Value = Value> {
-    (1..4_u32, 1..6_u32).prop_map(|(parallelism, completions)| {
-        manifest("batch/v1", "Job", json!({"parallelism": parallelism, "completions": completions}))
+    (1..4_u32, 1..6_u32, select(vec!["NonIndexed", "Indexed"])).prop_map(|(parallelism, completions, mode)| {
+        let spec = json!({"parallelism": parallelism, "completions": completions, "completionMode": mode});
+        manifest("batch/v1", "Job", spec)
+    })
+}
+
+fn cron_job() -> impl Strategy<Value = Value> {
+    (job(), select(vec!["Allow", "Forbid", "Replace"])).prop_map(|(job, policy)| {
+        let spec = json!({"schedule": "* * * * *", "concurrencyPolicy": policy, "jobTemplate": {"spec": job["spec"]}});
+        json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "web"}, "spec": spec})
     })
 }
 
@@ -172,6 +191,7 @@ fn node_change() -> impl Strategy<Value = String> {
         "taint node {node} busy=yes:NoSchedule --overwrite",
         "taint node {node} busy=yes:NoExecute --overwrite",
         "taint node {node} busy-",
+        "taint node {node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute --overwrite",
         "label node {node} pool=a --overwrite",
         "label nodes --all pool=a --overwrite",
         "label node {node} pool-",
@@ -199,7 +219,9 @@ fn interference() -> impl Strategy<Value = String> {
 fn with_steps(start: impl Strategy<Value = Builder>, workload: &str) -> impl Strategy<Value = Builder> {
     let node_weight = if workload.starts_with("daemonset/") { 5 } else { 1 };
     let command = prop_oneof![6 => action(workload), 1 => interference(), node_weight => node_change()];
-    let gap = select(vec![30, 5, 2, 1, 0]).prop_map(Duration::from_secs);
+    // A CronJob runs only until the last step.
+    let longest = if workload.starts_with("cronjob/") { 90 } else { 30 };
+    let gap = select(vec![longest, 5, 2, 1, 0]).prop_map(Duration::from_secs);
     (start, vec((gap, command), 1..7)).prop_map(|(builder, steps)| {
         let mut at = Duration::ZERO;
         steps.into_iter().fold(builder, |builder, (gap, command)| {
@@ -226,6 +248,7 @@ pub fn scenario() -> impl Strategy<Value = Scenario> {
         1 => with_steps(bare_set("apps/v1", "ReplicaSet").prop_map(of), "rs/web"),
         1 => with_steps(bare_set("v1", "ReplicationController").prop_map(of), "rc/web"),
         1 => with_steps(job().prop_map(of), "job/web"),
+        1 => with_steps(cron_job().prop_map(of), "cronjob/web"),
     ];
     let wait = || {
         let span = |(least, more)| Span { least: Duration::from_secs(least), most: Duration::from_secs(least + more) };

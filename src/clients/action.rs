@@ -32,6 +32,11 @@ pub(super) trait Action: Send + Sync {
         false
     }
 
+    /// False if what it prints depends only on the objects that exist, and not on Events or earlier writes.
+    fn reads_history(&self) -> bool {
+        true
+    }
+
     fn run(&self, call: &mut Call) -> Outcome;
 }
 

@@ -246,6 +246,11 @@ impl Command {
         self.action.is_watch()
     }
 
+    /// False if what it prints depends only on the objects that exist.
+    pub fn reads_history(&self) -> bool {
+        self.action.reads_history()
+    }
+
     /// What it would write, if that comes from files.
     pub fn manifests(&self) -> &[Manifest] {
         self.action.manifests()

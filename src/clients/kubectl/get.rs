@@ -85,6 +85,10 @@ impl Action for Get {
         self.watch || self.watch_only
     }
 
+    fn reads_history(&self) -> bool {
+        self.targets.has_type("Event") || !matches!(self.output, None | Some(Format::Wide | Format::Name))
+    }
+
     fn run(&self, call: &mut Call) -> Outcome {
         let mut found = self.targets.look_up(call)?;
         if self.targets.named() == 0 && found.types.iter().any(|it| it.kind == "Event") {

@@ -249,6 +249,11 @@ impl Targets {
         Ok(found)
     }
 
+    pub fn has_type(&self, kind: &str) -> bool {
+        let is_kind = |word: &str| catalog::by_spelling(word).is_some_and(|entry| entry.name == kind);
+        self.requests().into_iter().flatten().any(|(types, _)| types.split(',').any(is_kind))
+    }
+
     /// Whether a Secret is among the types or the manifests that it names.
     pub fn may_name_secret(&self) -> bool {
         let requests = self.requests().unwrap_or_default();

@@ -142,14 +142,15 @@ impl Session {
     }
 
     /// A copy of the run in which a command has just been started, as its last.
-    pub fn aside(&self, command: Command) -> Simulation {
-        let mut copy = self.simulation.clone();
+    pub fn aside(&mut self, command: Command) -> Simulation {
+        let cheap = (!command.reads_history()).then(|| self.past.cheap_copy(&self.simulation).ok());
+        let mut copy = cheap.flatten().unwrap_or_else(|| self.simulation.clone());
         copy.start_now(command);
         copy
     }
 
     /// Answers a command that only looks, between two decisions of one instant. No step can run there, so none is kept.
-    pub fn peek(&self, command: Command) -> Option<Run> {
+    pub fn peek(&mut self, command: Command) -> Option<Run> {
         if self.simulation.cluster.is_settled() {
             return None;
         }

@@ -7,6 +7,9 @@ use crate::{
     apiserver::Span,
 };
 
+/// A readiness gate that has stayed unset for this long in a dump has no controller to set it.
+pub const ABANDONED_GATE: Duration = Duration::from_mins(5);
+
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
     /// For each field, the last rule that matches wins.

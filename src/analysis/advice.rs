@@ -6,7 +6,7 @@ use super::plan;
 use crate::findings::rules::lost_requests;
 use crate::{
     api::{Kind, Object, human_duration},
-    apiserver::Actor,
+    apiserver::{Actor, Existence},
     clients::Command,
     findings::{Action, Code, Finding, Fix, Reason, RuleContext, Scope, Tried, rules, story},
     manifest::Manifest,
@@ -122,7 +122,10 @@ impl<'a> Trial<'a> {
             Some(Reason::Image | Reason::Crash | Reason::Creating | Reason::NotReady | Reason::Unknown)
         );
         let is_opaque = is_in_pod && cx.store().get(finding.subject).is_some_and(|it| cx.is_dumped(it));
-        let left: Vec<&Finding> = self.findings.iter().filter(|it| family_of(after, it) == family).collect();
+        let own = if finding.if_mended.is_some() { rules::apply_again(after, finding.code) } else { Vec::new() };
+        let is_about_drain = |it: &Finding| it.reason == Some(Reason::Budget) || it.code == Code::BlockedDrain;
+        let left = self.findings.iter().chain(&own).filter(|it| family_of(after, it) == family);
+        let left: Vec<&Finding> = left.filter(|it| is_about_drain(it) || !is_about_drain(finding)).collect();
         let undone = left.iter().find(|it| matches!(it.code, Code::Recreated | Code::Reverted) && fork.is_some());
         let harm = left
             .iter()
@@ -134,6 +137,10 @@ impl<'a> Trial<'a> {
                     it.short_path()
                 )
             });
+            if is_opaque && may_mend(cx, after, finding) {
+                tried.doubt = Some("only the real cluster can show whether it does".into());
+                return tried.result = "it changes the pods, and rollsim cannot tell whether that mends them".into();
+            }
             let again = if harm.code == finding.code { "still " } else { "" };
             return tried.result = match (harm.code, undone) {
                 (Code::Stuck, Some(undone)) => format!("{again}stuck: {}", undone.short_message),
@@ -145,6 +152,14 @@ impl<'a> Trial<'a> {
         tried.works = true;
         if trial.cluster.store().get(finding.subject).is_some_and(|it| it.cron_job().is_some()) {
             return tried.result = "it no longer happens".into();
+        }
+        if let Some(result) = finding.if_mended {
+            tried.cost = trial
+                .metrics
+                .get(finding.subject)
+                .filter(|_| fork.is_some())
+                .and_then(|it| cost(it, after.since, None));
+            return tried.result = result.into();
         }
         let workload =
             trial.workloads().find(|(it, _)| (it.meta.namespace.as_str(), it.path()) == (&family.0, family.1.clone()));
@@ -160,11 +175,24 @@ impl<'a> Trial<'a> {
             _ if now.wanted == 0 => format!("{result}, with no pods"),
             _ => format!("{result}, with {} of {} available", now.available, now.wanted),
         };
-        let goes_back = runs().any(|run| matches!(run.command.verb(), "rollout undo" | "rollout cancel" | "rollback"));
+        let goes_back = runs().any(|run| run.command.goes_back() || run.command.verb() == "rollout cancel");
         tried.doubt = (is_opaque && metrics.created > 0 && !goes_back && !finding.is_held)
             .then(|| "but only if the new pods do not have the same fault, which rollsim cannot tell".into());
         let before = cx.now.metrics.get(finding.subject).filter(|_| fork.is_none());
         tried.cost = cost(metrics, after.since, before);
+    }
+}
+
+/// Whether a trial has changed a dumped workload's pods in a way that might bear on a fault of unknown cause.
+fn may_mend(before: &RuleContext, after: &RuleContext, finding: &Finding) -> bool {
+    let [old, new] =
+        [before.store(), after.store()].map(|store| store.get(finding.subject).and_then(|it| it.pod_spec()));
+    let Some((old, new)) = old.zip(new).filter(|(old, new)| old != new) else { return false };
+    match finding.reason {
+        Some(Reason::Image) => {
+            ["imagePullSecrets", "serviceAccountName"].iter().any(|it| old.json()[it] != new.json()[it])
+        }
+        _ => old.references.iter().all(|it| before.server().existence(&finding.namespace, it) != Existence::Missing),
     }
 }
 

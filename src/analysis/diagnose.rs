@@ -1,11 +1,11 @@
 //! What is going on in a dump, what happens if it is left alone, and what ends it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::{
-    Figures, Summary, advice, figures,
+    Coverage, Figures, Summary, advice, figures,
     tree::{self, Branch},
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
     scenario::{ScenarioInputs, file::File},
     simulation::{Run, Scenario, Simulation},
     words::count,
-    workloads::Outcome,
+    workloads::{Outcome, workload_of},
 };
 
 #[derive(Serialize)]
@@ -33,9 +33,8 @@ pub struct Diagnosis {
     pub left_alone: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearsal: Option<Rehearsal>,
-    /// Remarks about the files.
-    #[serde(skip)]
-    pub notes: Vec<String>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
     /// The copy in which the commands of the rehearsal ran.
     #[serde(skip)]
     pub trial: Option<Simulation>,
@@ -82,21 +81,37 @@ pub fn diagnose(manifests: Vec<Manifest>, now: Option<Time>, commands: Vec<Comma
         summary.findings.push(finding);
     }
     summary.findings.extend(rules::apply(&cx, Scope::Dump));
+    drop_repeats(&cx, &mut summary.findings);
     summary.findings.sort_by_key(|it| (it.severity, it.code));
     advice::try_all(&cx, &mut summary.findings);
     summary.assumptions.extend(assumptions(&simulation, is_live));
     let trial = (!commands.is_empty()).then(|| advice::rehearse(&simulation, commands));
     trial.as_ref().map_or(Ok(()), Simulation::within_limits)?;
     let rehearsal = trial.as_ref().map(|trial| rehearsal(&cx, trial, &mut summary));
+    summary.notes = trial.as_ref().unwrap_or(&simulation).tools.notes.clone();
     Ok(Diagnosis {
         now: simulation.start(),
         tree: tree::of(&cx),
         left_alone: left_alone(&cx, &summary),
-        notes: trial.as_ref().unwrap_or(&simulation).tools.notes.clone(),
+        coverage: Coverage::of(&cx),
         summary,
         rehearsal,
         trial,
     })
+}
+
+/// Leaves out Events, and pods that stay Terminating, where another finding about the same workload tells of them.
+fn drop_repeats(cx: &RuleContext, findings: &mut Vec<Finding>) {
+    let family = |it: &Finding| workload_of(cx.server(), it.subject).map_or(it.subject, |top| top.id);
+    let families =
+        |test: fn(&Finding) -> bool| findings.iter().filter(|it| test(it)).map(family).collect::<BTreeSet<_>>();
+    let told = families(|it| !matches!(it.code, Code::WarningEvent | Code::NotSimulated | Code::OwnerUnseen));
+    let held = families(|it| it.is_held);
+    findings.retain(|it| match it.code {
+        Code::WarningEvent => !told.contains(&family(it)),
+        Code::Terminating => !held.contains(&family(it)),
+        _ => true,
+    });
 }
 
 fn assumptions(simulation: &Simulation, is_live: bool) -> Vec<String> {
@@ -120,6 +135,9 @@ fn left_alone(cx: &RuleContext, summary: &Summary) -> Vec<String> {
         let last = metrics.last_change().map(|time| time - future.start());
         let moves = format!("{} created and {} deleted", count(metrics.created, "pod"), metrics.deleted);
         let state = format!("{} of {} available", metrics.now.available, metrics.now.wanted);
+        if future.compiled.start.dump.awaited_node(cx.store().get(figures.id)?.meta.uid).is_some() {
+            return Some(format!("{it} goes on when the new node has joined, which is not simulated"));
+        }
         match (figures.outcome, future.standing(figures.id), last) {
             (_, Some(Outcome::Failed), Some(last)) => {
                 Some(format!("{it} gives up{}, with {state}", story::after(last)))
@@ -153,7 +171,7 @@ fn rehearsal(cx: &RuleContext, trial: &Simulation, summary: &mut Summary) -> Reh
         .findings
         .iter_mut()
         .rev()
-        .filter(|it| matches!(it.code, Code::Stuck | Code::LeftBehind))
+        .filter(|it| matches!(it.code, Code::Stuck | Code::LeftBehind | Code::Terminating | Code::HeldBack))
         .take(advice::MOST_FINDINGS)
     {
         let mut tried = advice::untried(fix.clone());

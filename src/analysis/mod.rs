@@ -1,6 +1,7 @@
 //! Answers read off a run's journal and state: figures, findings with tried advice, and chains of causes.
 
 mod advice;
+mod coverage;
 mod diagnose;
 mod figures;
 
@@ -11,6 +12,7 @@ mod tree;
 mod unserved;
 pub mod why;
 
+pub use coverage::Coverage;
 pub use diagnose::{Diagnosis, diagnose};
 pub use figures::{Figures, durations};
 
@@ -38,6 +40,11 @@ pub struct Summary {
     pub findings: Vec<Finding>,
     pub unserved_pods: Vec<Unserved>,
     pub assumptions: Vec<String>,
+    /// Remarks about the files and the commands. As text they go to standard error.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(flatten)]
+    pub release: plan::Release,
     /// For a plan on assumed nodes: the fewest on which every pod finds a place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes_needed: Option<usize>,
@@ -65,6 +72,8 @@ impl Summary {
             findings: rules::apply(cx, Scope::Run),
             unserved_pods: unserved::of(cx.now),
             assumptions: assumptions(cx),
+            notes: cx.now.tools.notes.clone(),
+            release: plan::Release::default(),
             nodes_needed: None,
             ending: ending(cx.now),
         }

@@ -4,6 +4,7 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 pub const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const ZONES: [&str; 2] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
 
 pub const REVISION: &str = "deployment.kubernetes.io/revision";
 pub const REVISION_HISTORY: &str = "deployment.kubernetes.io/revision-history";
@@ -38,9 +39,13 @@ pub const IMAGE_TRIGGERS: &str = "image.openshift.io/triggers";
 
 pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+pub const HELM_RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// On an object that rollsim has made up, since the input only implies it.
 pub const ASSUMED: &str = "rollsim/assumed";
+/// The codes of the findings that a plan accepts for this object.
+pub const ALLOW: &str = "rollsim/allow";
 /// The label of an assumed node, which passes every node selector.
 pub const ANY_LABELS: &str = "rollsim/any-labels";
 /// On an assumed node: the DaemonSets that a dump shows not to be on it.

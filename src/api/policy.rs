@@ -26,3 +26,12 @@ api_types! {
         pub conditions: Conditions,
     }
 }
+
+impl PodDisruptionBudget {
+    /// Whether a pod that is not ready may be evicted without using up the budget.
+    pub fn lets_unhealthy_pods_go(&self) -> bool {
+        let status = &self.status;
+        self.spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow")
+            || status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy
+    }
+}

@@ -60,28 +60,49 @@ impl Event {
 
     /// Reads an Event from a dump, if the object that it is about is there too.
     fn dumped(event: &Object, server: &ApiServer) -> Option<Self> {
+        let (about, read) = Self::read(event)?;
+        let object = server.store.find_in_any_group(about.kind, &event.meta.namespace, about.name)?;
+        about.uid.is_none_or(|uid| uid == object.meta.uid).then_some(Self { object: object.id, ..read })
+    }
+
+    /// Reads an Event object of either API group. Its `object` is left open.
+    pub fn read(event: &Object) -> Option<(About<'_>, Self)> {
         let either =
             |old: &str, new: &str| [event.untyped(old), event.untyped(new)].into_iter().find(|it| !it.is_null());
-        let about = either("involvedObject", "regarding")?;
-        let object =
-            server.store.find_in_any_group(about["kind"].as_str()?, &event.meta.namespace, about["name"].as_str()?)?;
-        let uid = serde_json::from_value::<Uid>(about["uid"].clone()).ok();
-        let time = |field: &str| {
-            either(field, "eventTime").and_then(|it| it.as_str()?.parse().ok()).unwrap_or(event.meta.created)
+        let (about, series) = (either("involvedObject", "regarding")?, event.untyped("series"));
+        let parse = |time: &Value| time.as_str()?.parse::<Time>().ok();
+        let time = |old: &str, new: &str| {
+            either(old, new).and_then(parse).or(parse(event.untyped("eventTime"))).unwrap_or(event.meta.created)
         };
         let source = event.untyped("source")["component"].as_str().or(event.untyped("reportingComponent").as_str());
-        uid.is_none_or(|uid| uid == object.meta.uid).then_some(Self {
-            object: object.id,
+        let read = Self {
+            object: Id::NONE,
             warning: event.untyped("type") == "Warning",
             reason: event.untyped("reason").as_str()?.into(),
             source: source.unwrap_or_default().into(),
             message: either("message", "note")?.as_str()?.into(),
-            count: event.untyped("count").as_i64().unwrap_or(1),
-            first: time("firstTimestamp"),
-            last: time("lastTimestamp"),
+            count: series["count"].as_i64().or(either("count", "deprecatedCount").and_then(Value::as_i64)).unwrap_or(1),
+            first: time("firstTimestamp", "deprecatedFirstTimestamp"),
+            last: parse(&series["lastObservedTime"]).unwrap_or(time("lastTimestamp", "deprecatedLastTimestamp")),
             serial: event.id.index(),
-        })
+        };
+        let about = About {
+            kind: about["kind"].as_str()?,
+            name: about["name"].as_str()?,
+            // The kubelet gives a node's name in place of its uid.
+            uid: serde_json::from_value(about["uid"].clone()).ok().filter(|_| about["uid"] != about["name"]),
+            container: about["fieldPath"].as_str().and_then(|path| path.split(['{', '}']).nth(1)),
+        };
+        Some((about, read))
     }
+}
+
+/// What a dumped Event says that it is about.
+pub struct About<'a> {
+    pub kind: &'a str,
+    pub name: &'a str,
+    pub uid: Option<Uid>,
+    pub container: Option<&'a str>,
 }
 
 /// Counts repeats, folds similar events into one and drops floods (upstream: `EventCorrelator`).

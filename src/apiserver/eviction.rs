@@ -28,9 +28,7 @@ impl ApiServer {
             return Ok(());
         };
         let status = &budget.status;
-        let always = budget.spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow");
-        let healthy = status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy;
-        if pod.pod().is_some_and(|pod| !pod.status.ready) && (always || healthy) {
+        if pod.pod().is_some_and(|pod| !pod.status.ready) && budget.lets_unhealthy_pods_go() {
             return Ok(());
         }
         if status.observed_generation < object.meta.generation || status.disruptions_allowed <= 0 {

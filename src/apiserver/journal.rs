@@ -1,6 +1,6 @@
 //! Every write, with its cause. The timeline, `why`, findings, plots and invariants all read this.
 
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, sync::Arc};
 
 use super::Why;
 use crate::api::{Id, Object, Phase, Time};
@@ -133,6 +133,8 @@ impl Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Journal {
     entries: Vec<Entry>,
+    /// The object before and after each update by a command, and each change of a pod template.
+    versions: Vec<(EntryId, [Arc<Object>; 2])>,
     forgotten: usize,
 }
 
@@ -168,11 +170,22 @@ impl Journal {
         self.entries.push(entry);
     }
 
+    /// Keeps the object as it was before the next entry, and as that leaves it.
+    pub fn keep_versions(&mut self, versions: [Arc<Object>; 2]) {
+        self.versions.push((self.next_id(), versions));
+    }
+
+    /// The object before and after a command's update, or a change of its pod template.
+    pub fn versions(&self, entry: &Entry) -> Option<&[Arc<Object>; 2]> {
+        Some(&self.versions[self.versions.binary_search_by_key(&entry.id, |it| it.0).ok()?].1)
+    }
+
     pub fn forget(&mut self) {
         self.forget_all_but(0);
     }
 
     pub fn forget_all_but(&mut self, latest: usize) {
         self.forgotten += self.entries.drain(..self.entries.len().saturating_sub(latest)).len();
+        self.versions.drain(..self.versions.partition_point(|it| it.0.number() <= self.forgotten));
     }
 }

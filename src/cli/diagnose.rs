@@ -20,7 +20,7 @@ use crate::{
 /// Find what is wrong in a `kubectl get -o yaml` dump, and how to fix it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  kubectl get deploy,rs,sts,ds,controllerrevisions,job,pods,pvc,quota,events -o yaml | rollsim diagnose -
+  kubectl get all,controllerrevisions,pvc,pdb,quota,events,nodes -o yaml | rollsim diagnose -
   rollsim diagnose dump.yaml --try 'kubectl rollout undo deployment/web'")]
 pub struct Diagnose {
     /// Dumps in YAML or JSON, folders of them, or `-` for standard input
@@ -44,9 +44,11 @@ impl Diagnose {
                 .map_err(|error| Error::new(format!("--try: {error}")))
         };
         let commands = self.commands.iter().map(parse).collect::<Result<_, _>>()?;
-        let manifests = inputs::read(&self.files, &[], streams)?;
-        let found = progress::during("simulating the dump", || diagnose(manifests, self.now, commands))?;
-        found.notes.iter().for_each(|note| streams.note(note));
+        let mut notes = Vec::new();
+        let manifests = inputs::read(&self.files, &[], &mut inputs::noting(streams, &mut notes))?;
+        let mut found = progress::during("simulating the dump", || diagnose(manifests, self.now, commands))?;
+        found.summary.notes.iter().for_each(|note| streams.note(note));
+        found.summary.notes.splice(..0, notes);
         streams.print(&match self.output {
             Format::Text => diagnosis::text(&found),
             Format::Json => style::json(&found),

@@ -9,13 +9,19 @@ use crate::{
 };
 
 /// Every object in them, with OpenShift Templates processed. It is an error if there is none.
-pub fn read(paths: &[PathBuf], parameters: &[(Text, Text)], streams: &Streams) -> Result<Vec<Manifest>, Error> {
+///
+/// `note` is told what was read and what was passed over.
+pub fn read(
+    paths: &[PathBuf],
+    parameters: &[(Text, Text)],
+    note: &mut dyn FnMut(&String),
+) -> Result<Vec<Manifest>, Error> {
     let (mut all, mut names) = (Vec::new(), Vec::new());
     for path in paths {
         let name = if path.as_os_str() == "-" { "standard input".into() } else { path.display().to_string() };
         let (mut found, mut notes) = (Pick::Manifests.under(path)?, Vec::new());
         let manifests = progress::during("reading", || found.manifests(&mut notes))?;
-        found.account(&name).iter().chain(&notes).for_each(|note| streams.note(note));
+        found.account(&name).iter().chain(&notes).for_each(&mut *note);
         all.extend(process_templates(manifests, parameters)?);
         names.push(name);
     }
@@ -23,5 +29,13 @@ pub fn read(paths: &[PathBuf], parameters: &[(Text, Text)], streams: &Streams) -
         Err(Error::new(format!("there is no Kubernetes object in {}", names.join(", "))))
     } else {
         Ok(all)
+    }
+}
+
+/// Prints each note at once, and keeps it for the answer too.
+pub fn noting(streams: &Streams, kept: &mut Vec<String>) -> impl FnMut(&String) {
+    |note| {
+        streams.note(note);
+        kept.push(note.clone());
     }
 }

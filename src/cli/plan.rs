@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     analysis::{Summary, plan},
-    api::Text,
+    api::{Text, Version},
     clients::How,
     findings::{Code, Severity},
     manifest::Error,
@@ -40,6 +40,15 @@ pub struct Plan {
     /// How many nodes there are [default: the Node objects in the input, or else as many as needed]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_NODES as i64))]
     nodes: Option<u32>,
+    /// Spread the assumed nodes over this many zones [default: each is a zone of its own]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_NODES as i64))]
+    zones: Option<u32>,
+    /// The version of Kubernetes, as in 1.29. It decides which APIs and fields there are
+    #[arg(long, value_name = "VERSION")]
+    kube_version: Option<Version>,
+    /// Also ask whether each node can be drained afterwards, and at what cost
+    #[arg(long)]
+    drain: bool,
     /// The command that applies the manifests [default: argocd if they have its annotations, or else apply]
     #[arg(long, value_enum)]
     on: Option<How>,
@@ -64,7 +73,7 @@ pub struct Plan {
     /// Exit with code 1 on a finding of this severity or worse
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
     fail_on: Severity,
-    /// Show findings with this code, but do not fail on them
+    /// Accept findings with this code: list them, but do not fail on them
     #[arg(long, value_enum, value_name = "CODE", value_delimiter = ',')]
     allow: Vec<Code>,
     /// What to print
@@ -79,6 +88,8 @@ enum Format {
     Json,
     /// For a comment on a pull request
     Markdown,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
 }
 
 fn parameter(text: &str) -> Result<(Text, Text), &'static str> {
@@ -87,31 +98,40 @@ fn parameter(text: &str) -> Result<(Text, Text), &'static str> {
 
 impl Plan {
     pub fn run(self, streams: &mut Streams) -> Outcome {
-        let request = self.request(streams)?;
+        if self.output == Format::Sarif && !self.versus.is_empty() {
+            return Err(Error::new("SARIF holds one plan, so --versus cannot be used with it"));
+        }
+        let mut notes = Vec::new();
+        let request = self.request(&mut inputs::noting(streams, &mut notes))?;
         let other = (!self.versus.is_empty())
             .then(|| plan::Request { settings: [&request.settings[..], &self.versus].concat(), ..request.clone() });
         let work = |request| progress::during("planning", || plan::plan(request));
-        let ((summary, notes), other) = (work(request)?, other.map(work).transpose()?);
-        notes.iter().for_each(|note| streams.note(note));
-        streams.print(&other.map_or_else(|| self.render(&summary), |(other, _)| self.compare([&summary, &other])))?;
+        let (mut summary, mut other) = (work(request)?, other.map(work).transpose()?);
+        summary.notes.iter().for_each(|note| streams.note(note));
+        for side in [&mut summary].into_iter().chain(&mut other) {
+            side.notes.splice(..0, notes.clone());
+        }
+        streams.print(&other.map_or_else(|| self.render(&summary), |other| self.compare([&summary, &other])))?;
         // The second plan is only a thought, so it never decides the exit code.
-        Ok(Exit::failure_if(
-            summary.findings.iter().any(|it| it.severity >= self.fail_on && !self.allow.contains(&it.code)),
-        ))
+        Ok(Exit::failure_if(summary.findings.iter().any(|it| it.severity >= self.fail_on && !it.accepted)))
     }
 
-    fn request(&self, streams: &Streams) -> Result<plan::Request, Error> {
+    fn request(&self, note: &mut dyn FnMut(&String)) -> Result<plan::Request, Error> {
         let timings = [("starts_in", &self.starts_in), ("listens_in", &self.ready_in), ("stops_in", &self.stops_in)];
         let timings =
             timings.into_iter().filter_map(|(key, time)| Some(Setting::new(format!("image.*.{key}"), time.as_ref()?)));
-        let manifests = inputs::read(&self.files, &self.param, streams)?;
+        let version = self.kube_version.map(|it| Setting::new("cluster.kubernetes", it.to_string()));
+        let usual = plan::Request::of(inputs::read(&self.files, &self.param, note)?);
         Ok(plan::Request {
-            how: self.on.unwrap_or_else(|| How::usual_for(&manifests)),
-            manifests,
-            from: (!self.from.is_empty()).then(|| inputs::read(&self.from, &self.param, streams)).transpose()?,
+            how: self.on.unwrap_or(usual.how),
+            from: (!self.from.is_empty()).then(|| inputs::read(&self.from, &self.param, note)).transpose()?,
             namespace: self.namespace.clone(),
             nodes: self.nodes.map(|nodes| nodes as usize),
-            settings: timings.chain(self.set.iter().cloned()).collect(),
+            zones: self.zones.map(|zones| zones as usize),
+            settings: timings.chain(version).chain(self.set.iter().cloned()).collect(),
+            drains: self.drain,
+            allowed: self.allow.clone(),
+            ..usual
         })
     }
 
@@ -120,7 +140,7 @@ impl Plan {
         let versus = Versus::plans(&labels, sides);
         match self.output {
             Format::Text => versus.text(),
-            Format::Json => versus.json(),
+            Format::Json | Format::Sarif => versus.json(),
             Format::Markdown => versus.markdown(),
         }
     }
@@ -129,7 +149,8 @@ impl Plan {
         match self.output {
             Format::Text => report::plan::text(summary),
             Format::Json => style::json(summary),
-            Format::Markdown => report::plan::markdown(summary),
+            Format::Markdown => report::markdown::of_plan(summary),
+            Format::Sarif => report::sarif::of_plan(summary),
         }
     }
 }

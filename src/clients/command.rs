@@ -236,6 +236,16 @@ impl Command {
         self.verb
     }
 
+    /// Whether it returns to an earlier revision.
+    pub fn goes_back(&self) -> bool {
+        matches!(self.verb, "rollout undo" | "rollback")
+    }
+
+    /// Whether it deletes what a release no longer holds.
+    pub fn prunes(&self) -> bool {
+        matches!((self.program, self.verb), ("helm", "upgrade" | "rollback") | ("argocd", _))
+    }
+
     /// Whether its own words, or its `--patch-file`, hold the values of a Secret.
     pub fn writes_secret(&self) -> bool {
         self.action.writes_secret()

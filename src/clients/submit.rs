@@ -47,6 +47,7 @@ impl Call<'_, '_> {
         registry.require_served(api_version, kind)?;
         if let (VersionSupport::RetiredIn(minor), None) =
             (catalog::version_support(kind, api_version), registry.version)
+            && !self.tools.is_planning
         {
             let note = format!(
                 "Kubernetes 1.{minor} and later do not serve {api_version} {kind}. It is accepted here, with the defaults that it had."

@@ -9,7 +9,7 @@ use super::{
     writing::Writing,
 };
 use crate::{
-    api::{ApiError, Id, Text, Time},
+    api::{ApiError, Id, StoredRelease, Text, Time},
     apiserver::Client,
     manifest::Manifest,
 };
@@ -21,6 +21,8 @@ pub struct Tools {
     pub origins: BTreeMap<Id, Manifest>,
     /// Remarks of rollsim's own, which the real tools would not make.
     pub notes: Vec<String>,
+    /// A plan reports a removed API as a finding, so it needs no note.
+    pub is_planning: bool,
     pub(super) releases: Releases,
 }
 
@@ -32,6 +34,11 @@ impl Tools {
     /// Takes these manifests to be what Helm installed, for [`How::Helm`](super::How::Helm) to upgrade.
     pub fn assume_release(&mut self, manifests: Vec<Manifest>, now: Time) {
         self.releases.assume(manifests, now);
+    }
+
+    /// Takes over a release that a dump shows, with the dumped objects that belong to it.
+    pub fn restore_release(&mut self, release: &StoredRelease, members: Vec<Manifest>) {
+        self.releases.restore(release, members);
     }
 
     /// The release that made this object as a hook, even if it has been uninstalled since.

@@ -1,16 +1,13 @@
 //! What sets readiness gates: a load balancer with `register_in`, or else a controller that is assumed to exist.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use crate::{
     api::{ApiError, Condition, Id, Kind, Pod, Text, unless_gone},
     apiserver::why,
-    environment::{Environment, Traffic},
+    environment::{ABANDONED_GATE, Environment, Traffic},
     runtime::{Change, Context, Controller, Queue},
 };
-
-/// A gate that has stayed unset for this long in a dump has no controller to set it.
-const ABANDONED: Duration = Duration::from_secs(600);
 
 #[derive(Clone)]
 pub struct LoadBalancer(pub Arc<Environment>);
@@ -51,7 +48,7 @@ impl Controller for LoadBalancer {
                 return Ok(());
             }
             Some(register_in) => why!("the load balancer has registered it, after {}", register_in),
-            None if environment.is_complete || now - since > ABANDONED => return Ok(()),
+            None if environment.is_complete || now - since > ABANDONED_GATE => return Ok(()),
             None => why!("its readiness gates are assumed to be set"),
         };
         // A gate that a step has set to False stays so.

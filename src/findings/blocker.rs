@@ -239,11 +239,24 @@ fn of_pod(cx: &RuleContext, simulation: &Simulation, object: &Arc<Object>, pod: 
         _ if let Some(reference) = lacks => missing(object, reference, Some(format!("the pod {stays}"))),
         _ if object.is_assumed() => blocked(Blocker::Other, "is not ready", None),
         (_, Some((fault, pod))) if let Some((what, detail)) = fault.describe(pod) => {
-            blocked(Blocker::Container(fault), &what, detail.or(quote(warning(&["Unhealthy"]))))
+            let failed_probe = quote(warning(&["Unhealthy"]));
+            let is_told_better =
+                matches!(fault.kind, Trouble::KilledBy { .. }) && dumped.is_some() && failed_probe.is_some();
+            blocked(
+                Blocker::Container(fault),
+                &what,
+                if is_told_better { failed_probe } else { detail.or(failed_probe) },
+            )
         }
         _ if let Some(gate) = pod.unmet_gate().filter(|_| pod.status.containers_ready_since.is_some()) => {
             let detail = "its containers are ready, but the pod is not until a controller sets that condition to True";
-            blocked(Blocker::ReadinessGate, &format!("waits for its readiness gate {gate}"), Some(detail.into()))
+            let said = pod.status.conditions.get(gate).filter(|it| !it.message.is_empty());
+            let said = said.map(|it| format!("; the condition says: {}", it.message)).unwrap_or_default();
+            blocked(
+                Blocker::ReadinessGate,
+                &format!("waits for its readiness gate {gate}"),
+                Some(format!("{detail}{said}")),
+            )
         }
         _ if pod.status.phase == Phase::Running => blocked(Blocker::Other, "is running but not ready", None),
         _ if !pod.is_scheduled() => {

@@ -171,7 +171,11 @@ impl ContainerFault {
                 )
             }
             Trouble::OutOfMemory => {
-                let needs = cx.now.compiled.environment.behaviour(&spec.image, subject.pod_labels()).needs_memory?;
+                // A dump shows only that the limit is too low.
+                let needs = match spec.resources.limits.0.get("memory").filter(|_| cx.is_dumped(subject)) {
+                    Some(limit) => limit.plus(*limit, 1),
+                    None => cx.now.compiled.environment.behaviour(&spec.image, subject.pod_labels()).needs_memory?,
+                };
                 let mut resources = json!({"requests": spec.resources.requests, "limits": spec.resources.limits});
                 resources["limits"]["memory"] = json!(needs);
                 change("resources", resources, format!("a memory limit of {needs}"))

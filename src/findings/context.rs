@@ -1,13 +1,14 @@
 //! What the rules look at: a run as it stands, and as it will be if it is left alone.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, time::Duration};
 
 use rustc_hash::FxHashMap;
 
 use super::{Field, Finding};
 use crate::{
-    api::{Id, Kind, Object},
-    apiserver::{ApiServer, Entry, Event, Store},
+    api::{Id, Kind, Object, Time},
+    apiserver::{Actor, ApiServer, Entry, EntryId, Event, Store, WriteKind},
+    clients::Command,
     manifest::Manifest,
     simulation::{End, Simulation},
     workloads::Outcome,
@@ -19,11 +20,12 @@ pub struct RuleContext<'a> {
     pub since: usize,
     future: OnceCell<Simulation>,
     warnings: OnceCell<FxHashMap<Id, Vec<Event>>>,
+    pub(super) renames: OnceCell<Vec<(Id, Id, Option<EntryId>)>>,
 }
 
 impl<'a> RuleContext<'a> {
     pub fn of(now: &'a Simulation) -> Self {
-        Self { now, since: 0, future: OnceCell::new(), warnings: OnceCell::new() }
+        Self { now, since: 0, future: OnceCell::new(), warnings: OnceCell::new(), renames: OnceCell::new() }
     }
 
     pub fn since(self, writes: usize) -> Self {
@@ -62,6 +64,37 @@ impl<'a> RuleContext<'a> {
         self.now.compiled.inputs.planned.is_some()
     }
 
+    /// Whether this is a plan that was given what runs now.
+    pub fn has_old_side(&self) -> bool {
+        self.now.compiled.inputs.planned.as_ref().is_some_and(|it| it.has_old)
+    }
+
+    /// The command that made a write itself, if one did.
+    pub fn command_of(&self, entry: &Entry) -> Option<&'a Command> {
+        if let Actor::Step(step) = entry.actor { Some(self.now.command_of(step)) } else { None }
+    }
+
+    /// The latest write that changed a workload's pod template, in the part of the run that is judged.
+    pub fn last_template_change(&self, workload: Id) -> Option<&'a Entry> {
+        let mut judged = self.server().history(workload).take_while(|it| it.id.number() > self.since);
+        judged.find(|it| it.kind == WriteKind::Retemplated)
+    }
+
+    /// The disruption budgets that select a pod, or a workload's pods.
+    pub fn budgets_of(&self, object: &Object) -> impl Iterator<Item = &'a Object> {
+        let budgets = self.store().all(Kind::PodDisruptionBudget).filter(|it| it.namespace() == object.namespace());
+        budgets.filter(|it| it.selector().is_some_and(|own| own.matches(object.pod_labels()))).map(|it| &**it)
+    }
+
+    pub fn autoscaler_of(&self, workload: &Object) -> Option<&'a Object> {
+        self.store().all(Kind::HorizontalPodAutoscaler).find(|it| it.scales(workload)).map(|it| &**it)
+    }
+
+    /// How long before the start, which for a dump is when it was taken.
+    pub fn ago(&self, time: Time) -> Duration {
+        self.now.start() - time
+    }
+
     /// A verb for what has happened, or for a plan, in which nothing has yet.
     pub fn tense(&self, real: &'static str, planned: &'static str) -> &'static str {
         if self.is_plan() { planned } else { real }
@@ -75,6 +108,11 @@ impl<'a> RuleContext<'a> {
     /// Whether an object came from a dump, so that its past is not in the journal.
     pub fn is_dumped(&self, object: &Object) -> bool {
         self.now.compiled.start.dump.holds(object.meta.uid)
+    }
+
+    /// An object as the dump gives it.
+    pub fn dumped_json(&self, object: &Object) -> Option<&'a serde_json::Value> {
+        self.origin(object.id).filter(|_| self.is_dumped(object)).map(|it| &*it.json)
     }
 
     /// The Warning events about an object so far, oldest first.
@@ -97,6 +135,7 @@ impl<'a> RuleContext<'a> {
 impl Finding {
     /// Names a field of an object as responsible.
     pub fn blame(&mut self, cx: &RuleContext, object: Id, path: &str) {
+        self.blamed = Some(object);
         self.field = Some(Field::of(cx.origin(object).map(|it| &it.origin), path));
     }
 }

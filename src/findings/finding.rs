@@ -28,10 +28,27 @@ words! {
         NotSimulated,
         OlderVersion,
         ServerWarning,
+        WarningEvent,
         OverSurge,
+        OldPod,
+        BudgetIgnored,
+        UndoneTwice,
         OwnerUnseen,
         Progressing,
         Paused,
+        HeldBack,
+        StaleConfig,
+        UnevenSpread,
+        RanTogether,
+        RemovedApi,
+        Renamed,
+        NotScaling,
+        BlockedDrain,
+        HelmRelease,
+        PendingClaim,
+        Terminating,
+        Evicted,
+        Unhealthy,
         NodeDown,
         Restarting,
         AssumedObject,
@@ -44,6 +61,7 @@ words! {
         Recreated,
         LeftBehind,
         LostRequests,
+        LostData,
         Downtime,
         Failed,
         Stuck,
@@ -98,8 +116,20 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub check: Vec<String>,
     pub tried: Vec<Tried>,
+    /// A plan lists it, but does not fail on it.
+    #[serde(skip_serializing_if = "crate::api::is_zero")]
+    pub accepted: bool,
     #[serde(skip)]
     pub subject: Id,
+    /// The object that has the field.
+    #[serde(skip)]
+    pub blamed: Option<Id>,
+    /// For a plan: the file and line of its field, or else of its object.
+    #[serde(skip)]
+    pub place: Option<(String, usize)>,
+    /// What to say of a fix that works, if that is not the state of a workload.
+    #[serde(skip)]
+    pub if_mended: Option<&'static str>,
     /// What is wrong, in one clause, to say why a fix failed.
     #[serde(skip)]
     pub short_message: String,

@@ -70,6 +70,14 @@ impl Fix {
         Some(Self::run([story::command("patch", workload, &["-p", &patch])]))
     }
 
+    /// The same with one more command after its own.
+    pub fn then(mut self, line: String) -> Self {
+        if let Action::Run(lines) = &mut self.action {
+            lines.push(line);
+        }
+        self
+    }
+
     pub fn but(self, catch: impl Into<String>) -> Self {
         Self { catch: Some(catch.into()), ..self }
     }

@@ -44,7 +44,11 @@ impl Rule {
             field: None,
             check: Vec::new(),
             tried: Vec::new(),
-            subject: Id(u32::MAX),
+            accepted: false,
+            subject: Id::NONE,
+            blamed: None,
+            place: None,
+            if_mended: None,
             fixes: Vec::new(),
         }
     }

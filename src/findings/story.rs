@@ -6,7 +6,7 @@ use crate::{
     api::{Kind, Object, human_duration},
     apiserver::{Actor, ApiServer, Entry, WriteKind},
     simulation::Simulation,
-    words::count,
+    words::{count, list},
 };
 
 /// The writes that set the goal of an entry, from the first cause down to the entry itself.
@@ -41,7 +41,10 @@ pub fn act(simulation: &Simulation, entry: &Entry) -> String {
         }
         WriteKind::Created => format!("{actor} created {it}"),
         WriteKind::Deleted { .. } => format!("{actor} deleted {it}"),
-        WriteKind::Retemplated => format!("{actor} changed the pod template of {it}"),
+        WriteKind::Retemplated => match template_changes(simulation.cluster.server(), entry) {
+            fields if fields.is_empty() => format!("{actor} changed the pod template of {it}"),
+            fields => format!("{actor} changed {fields} in the pod template of {it}"),
+        },
         WriteKind::Scaled => format!("{actor} scaled {it} from {from} to {to}"),
         WriteKind::Adopted => format!("{actor} adopted {it}"),
         WriteKind::Released => format!("{actor} released {it}"),
@@ -57,7 +60,12 @@ pub fn act(simulation: &Simulation, entry: &Entry) -> String {
     }
 }
 
-/// The same with the reason.
+/// The fields of a pod template that a write has changed, as a list in a sentence.
+pub fn template_changes(server: &ApiServer, entry: &Entry) -> String {
+    list(server.differences(entry).iter().filter_map(|it| Some(it.in_template()?.to_string())))
+}
+
+/// An [act] with its reason.
 pub fn tell(simulation: &Simulation, entry: &Entry) -> String {
     match entry.why.sentence(simulation.cluster.server()) {
         reason if reason.is_empty() => act(simulation, entry),
@@ -83,6 +91,14 @@ pub fn command(verb: &str, object: &Object, flags: &[&str]) -> String {
     let openshift = object.built_in_kind() == Kind::DeploymentConfig || object.rollout_config().is_some();
     let line = line(verb, &object.short_path(), &object.meta.namespace, flags);
     if openshift { line.replacen("kubectl", "oc", 1) } else { line }
+}
+
+/// The command that shows the log of a pod's container. `place` counts init containers first.
+pub fn logs(pod: &Object, place: usize, is_previous: bool) -> String {
+    let containers: Vec<_> = pod.pod_spec().into_iter().flat_map(|it| it.all_containers()).collect();
+    let named = containers.get(place).filter(|_| containers.len() > 1).map(|it| ["-c", it.name.as_str()]);
+    let flags: Vec<&str> = named.into_iter().flatten().chain(is_previous.then_some("--previous")).collect();
+    command("logs", pod, &flags)
 }
 
 pub fn line(verb: &str, target: &str, namespace: &str, flags: &[&str]) -> String {

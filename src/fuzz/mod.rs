@@ -120,7 +120,6 @@ fn dump(text: &str) -> bool {
     let diagnosed = diagnose(manifests.clone(), None, Vec::new()).map(|it| report::diagnosis::text(&it));
     let how = [How::Apply, How::Replace, How::Helm][text.len() % 3];
     let from = text.len().is_multiple_of(2).then(|| manifests.clone());
-    let planned =
-        plan::plan(plan::Request { manifests, from, namespace: None, nodes: None, how, settings: Vec::new() });
-    planned.map(|it| report::plan::markdown(&it.0)).is_ok() || diagnosed.is_ok()
+    let planned = plan::plan(plan::Request { from, how, drains: true, ..plan::Request::of(manifests) });
+    planned.map(|it| report::markdown::of_plan(&it) + &report::sarif::of_plan(&it)).is_ok() || diagnosed.is_ok()
 }

@@ -59,6 +59,11 @@ impl Manifest {
         self.json["metadata"]["name"].as_str().unwrap_or_default()
     }
 
+    /// As findings name it: `deployment/web`.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.kind().to_lowercase(), self.name())
+    }
+
     /// The namespace that it names, if any.
     pub fn namespace(&self) -> Option<&str> {
         self.json["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())

@@ -3,10 +3,12 @@
 use super::{
     style::{Tone, table},
     summary, text, timeline,
+    wrap::prose,
 };
 use crate::{
-    analysis::{Branch, Diagnosis},
-    findings::Code,
+    analysis::{Branch, Coverage, Diagnosis},
+    api::catalog,
+    findings::{Code, Severity},
     words::count,
 };
 
@@ -21,7 +23,8 @@ pub fn text(diagnosis: &Diagnosis) -> String {
     let future = summary::bullets(left_alone);
     let mut findings = summary.findings.clone();
     findings.retain(|it| !matches!(it.code, Code::Recreated | Code::Reverted));
-    let healthy = if findings.is_empty() { Tone::Green.paint("Nothing is wrong.") + "\n" } else { String::new() };
+    let has_trouble = findings.iter().any(|it| it.severity > Severity::Note);
+    let healthy = if has_trouble { String::new() } else { all_clear(&diagnosis.coverage, findings.is_empty()) };
     let rehearsed = rehearsal.as_ref().zip(trial.as_ref()).map(|(rehearsal, trial)| {
         let state = |it: &crate::analysis::Figures| {
             format!("{} is {}, with {} of {} available", it.path, it.outcome, it.available, it.replicas)
@@ -46,6 +49,25 @@ pub fn text(diagnosis: &Diagnosis) -> String {
         healthy,
         rehearsed.unwrap_or_default(),
     ])
+}
+
+/// Says how far "nothing is wrong" goes.
+fn all_clear(coverage: &Coverage, has_no_notes: bool) -> String {
+    let verdict = if has_no_notes {
+        "Nothing is wrong in what the dump holds"
+    } else {
+        "There is no error or warning in what the dump holds"
+    };
+    let objects = |(kind, &number): (&String, &usize)| {
+        format!("{number} {}", if number == 1 { kind.to_lowercase() } else { catalog::plural(kind) })
+    };
+    let kinds: Vec<String> = coverage.looked_at.iter().map(objects).collect();
+    let text =
+        prose(format!("{} {}.", Tone::Green.paint(format!("{verdict}:")), Tone::Plain.paint(kinds.join(", ")))) + "\n";
+    let lacks = summary::bullets(
+        coverage.not_in_dump.iter().map(|it| format!("{}, which would show {}", it.resource, it.hides)),
+    );
+    if lacks.is_empty() { text } else { format!("{text}If your cluster has these, add them to the dump:\n{lacks}") }
 }
 
 /// `lead` goes before this branch's name, and `indent` before those below it.

@@ -4,6 +4,7 @@ pub mod check;
 pub mod check_json;
 pub mod diagnosis;
 pub mod lesson;
+pub mod markdown;
 pub mod math;
 mod ownership;
 #[cfg(feature = "cli")]
@@ -12,6 +13,7 @@ pub mod plan;
 #[cfg(feature = "cli")]
 pub mod plot;
 pub mod replay;
+pub mod sarif;
 pub mod style;
 pub mod summary;
 pub mod text;

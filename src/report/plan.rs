@@ -1,15 +1,15 @@
-//! The answer of `plan`, as text and as Markdown for a pull request.
+//! The answer of `plan` as text.
 
-use std::fmt::Write;
+use std::collections::BTreeSet;
 
-use super::{
-    style::{printable, table},
-    summary,
-};
+use super::{style::table, summary};
 use crate::{
-    analysis::{Figures, Summary},
-    findings::{Finding, Severity},
-    words::count,
+    analysis::{
+        Figures, Summary,
+        plan::{Action, Change, Drain},
+    },
+    findings::{Code, Severity, story},
+    words::{count, list},
     workloads::Outcome,
 };
 
@@ -25,7 +25,7 @@ pub fn row(plan: &Summary, it: &Figures) -> Vec<String> {
     [summary::row(plan, it), vec![or_none(cpu, format!("{cpu}m")), or_none(bytes, memory)]].concat()
 }
 
-fn rows(plan: &Summary) -> Vec<Vec<String>> {
+pub fn rows(plan: &Summary) -> Vec<Vec<String>> {
     if plan.workloads.is_empty() {
         Vec::new()
     } else {
@@ -55,7 +55,7 @@ pub fn if_never_ready(it: &Figures) -> Option<String> {
 }
 
 /// A line for each different result of [`if_never_ready`], with the workloads that have it.
-fn results_if_never_ready(plan: &Summary) -> Vec<String> {
+pub fn results_if_never_ready(plan: &Summary) -> Vec<String> {
     let mut groups: Vec<(String, Vec<String>)> = Vec::new();
     for workload in &plan.workloads {
         let Some(result) = if_never_ready(workload) else { continue };
@@ -68,92 +68,79 @@ fn results_if_never_ready(plan: &Summary) -> Vec<String> {
     groups.into_iter().map(|(result, names)| format!("{}: {result}", names.join(", "))).collect()
 }
 
-fn nodes(plan: &Summary) -> String {
-    let needed = plan.nodes_needed.filter(|&nodes| nodes > 1);
-    needed
-        .map(|nodes| format!("The rollout needs {nodes} nodes, because some pods cannot share a node.\n"))
-        .unwrap_or_default()
+/// How many nodes or zones it needs, as a paragraph.
+pub fn room(plan: &Summary) -> String {
+    let line = |needed: Option<usize>, what: &str| {
+        let needed = needed.filter(|&it| it > 1)?;
+        Some(format!("The rollout needs {needed} {what}s, because some pods cannot share a {what}.\n"))
+    };
+    let nodes = plan.nodes_needed.filter(|&it| Some(it) > plan.release.zones_needed);
+    line(plan.release.zones_needed, "zone").into_iter().chain(line(nodes, "node")).collect()
 }
 
-fn verdict(plan: &Summary) -> String {
-    let number = |severity| plan.findings.iter().filter(|it| it.severity == severity).count();
-    format!("{}, {}.", count(number(Severity::Error), "error"), count(number(Severity::Warning), "warning"))
+pub fn verdict(plan: &Summary) -> String {
+    let number = |severity| plan.findings.iter().filter(|it| it.severity == severity && !it.accepted).count();
+    let accepted = plan.findings.iter().filter(|it| it.accepted).count();
+    let accepted = if accepted > 0 { format!(", {accepted} accepted") } else { String::new() };
+    format!("{}, {}{accepted}.", count(number(Severity::Error), "error"), count(number(Severity::Warning), "warning"))
+}
+
+/// A line for each object that the release changes.
+pub fn changes(plan: &Summary) -> Vec<String> {
+    let all = || plan.release.changes.iter().flatten();
+    let namespaces: BTreeSet<_> = all().map(|it| &it.namespace).filter(|it| !it.is_empty()).collect();
+    let line = |it: &Change| {
+        let namespace =
+            if namespaces.len() > 1 && !it.namespace.is_empty() { format!("{}/", it.namespace) } else { String::new() };
+        format!("{namespace}{} {}", it.object, what_happens(it))
+    };
+    all().map(line).collect()
+}
+
+fn what_happens(change: &Change) -> String {
+    let (fields, in_template) = (list(change.fields.clone()), list(change.template_fields.clone()));
+    let besides = if fields.is_empty() { String::new() } else { format!("; it also changes in {fields}") };
+    match (change.action, &change.renamed_from) {
+        (Action::Created, Some(old)) => format!("is created, in place of {old}"),
+        (Action::Created, None) => "is created".into(),
+        (Action::Deleted, _) => "is deleted".into(),
+        (Action::Kept, _) => "is not in the new manifests, but nothing deletes it".into(),
+        (Action::Changed, _) if in_template.is_empty() => format!("changes in {fields}"),
+        (Action::Changed, _) if change.rolls => format!("rolls because of {in_template}{besides}"),
+        (Action::Changed, _) => format!("gets a new pod template, but replaces no pod: {in_template}{besides}"),
+    }
+}
+
+/// "Nothing changes.", if the old version was given and that is so.
+pub fn no_change(plan: &Summary) -> String {
+    let is_refused = plan.findings.iter().any(|it| it.code == Code::Refused);
+    let is_same = plan.release.changes.as_ref().is_some_and(Vec::is_empty) && !is_refused;
+    if is_same { "Nothing changes.\n".into() } else { String::new() }
+}
+
+pub fn drains(plan: &Summary) -> Vec<String> {
+    let line = |it: &Drain| {
+        let outcome = it.duration.map_or("cannot be drained".into(), |it| format!("is drained{}", story::after(it)));
+        let costs = if it.costs.is_empty() { String::new() } else { format!(": {}", list(it.costs.clone())) };
+        format!("node/{} {outcome}{costs}", it.node)
+    };
+    plan.release.drains.iter().flatten().map(line).collect()
 }
 
 pub fn text(plan: &Summary) -> String {
-    let results = summary::bullets(results_if_never_ready(plan));
-    let results = if results.is_empty() { results } else { format!("If the new version never gets ready:\n{results}") };
+    let titled = |title: &str, lines: Vec<String>| {
+        if lines.is_empty() { String::new() } else { format!("{title}:\n{}", summary::bullets(lines)) }
+    };
     summary::paragraphs([
+        no_change(plan),
+        titled("What changes", changes(plan)),
         table(&rows(plan)),
         table(&summary::service_rows(plan)),
-        nodes(plan),
-        results,
+        room(plan),
+        titled("If the new version never gets ready", results_if_never_ready(plan)),
+        titled("If one node is drained afterwards", drains(plan)),
         summary::assumptions(plan),
         summary::findings(&plan.findings, summary::has_several_namespaces(plan)),
         verdict(plan) + "\n",
     ])
-}
-
-/// Text that Markdown shows as it is, on one line, and that mentions nobody.
-pub fn literal(text: &str) -> String {
-    let escape = |letter: char| match letter {
-        '\n' => " ".into(),
-        '@' => "@\u{200b}".into(),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '#' | '~' | '$' => format!("\\{letter}"),
-        _ => letter.to_string(),
-    };
-    printable(&text.replace('\n', " ")).chars().map(escape).collect()
-}
-
-fn code(text: &str) -> String {
-    if text.contains(['`', '\n']) { literal(text) } else { format!("`{}`", printable(text)) }
-}
-
-pub fn markdown_table(rows: &[Vec<String>]) -> String {
-    let mut table = String::new();
-    for (index, row) in rows.iter().enumerate() {
-        let _ = writeln!(table, "| {} |", row.iter().map(|cell| literal(cell)).collect::<Vec<_>>().join(" | "));
-        if index == 0 {
-            let _ = writeln!(table, "|{}", "---|".repeat(row.len()));
-        }
-    }
-    table
-}
-
-pub fn markdown(plan: &Summary) -> String {
-    let table = markdown_table(&rows(plan));
-    let folded = |title: &str, lines: &[String]| {
-        let items: String = lines.iter().map(|line| format!("- {}\n", literal(line))).collect();
-        if items.is_empty() { items } else { format!("<details><summary>{title}</summary>\n\n{items}\n</details>\n") }
-    };
-    let findings = plan.findings.iter().rev().map(finding);
-    let closing = [
-        folded("If the new version never gets ready", &results_if_never_ready(plan)),
-        folded("Assumed", &plan.assumptions),
-    ];
-    summary::paragraphs(
-        [
-            format!("### Rollout plan: {}\n", verdict(plan)),
-            table,
-            markdown_table(&summary::service_rows(plan)),
-            nodes(plan),
-        ]
-        .into_iter()
-        .chain(findings)
-        .chain(closing),
-    )
-}
-
-fn finding(finding: &Finding) -> String {
-    let mut text = format!("**{}**: {}\n", literal(&summary::tag(finding)), literal(&finding.message));
-    for why in &finding.why {
-        let _ = writeln!(text, "- {}", literal(why));
-    }
-    if let Some(field) = summary::field(finding) {
-        let _ = writeln!(text, "- Field: {}", code(&field));
-    }
-    for tried in &finding.tried {
-        let _ = writeln!(text, "- Tried {} {}: {}", tried.sign(), code(&tried.fix), literal(&tried.verdict()));
-    }
-    text
 }

@@ -140,7 +140,8 @@ pub fn findings(findings: &[Finding], with_namespaces: bool) -> String {
 pub fn tag(finding: &Finding) -> String {
     let reason = finding.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     let likely = if finding.certainty == Certainty::Likely { ", likely" } else { "" };
-    format!("{}[{}{reason}{likely}]", finding.severity, finding.code)
+    let severity = if finding.accepted { "accepted".into() } else { finding.severity.to_string() };
+    format!("{severity}[{}{reason}{likely}]", finding.code)
 }
 
 /// As in `spec.replicas (web.yaml:12)`.
@@ -152,6 +153,7 @@ pub fn field(finding: &Finding) -> Option<String> {
 
 fn finding(finding: &Finding, with_namespace: bool) -> String {
     let tone = match finding.severity {
+        _ if finding.accepted => Tone::Dim,
         Severity::Error => Tone::Red,
         Severity::Warning => Tone::Yellow,
         Severity::Note => Tone::Blue,

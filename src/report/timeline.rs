@@ -1,11 +1,12 @@
 //! The decisions of a run, one to a line, with the noise left out and repeats folded.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ownership::Ownership;
 use crate::{
     api::{Id, Kind, Object, Time},
     apiserver::{Actor, ApiServer, Entry, RecordedEvent, WriteKind},
+    findings::story,
     simulation::{Run, Simulation},
     workloads::Counts,
 };
@@ -129,7 +130,7 @@ pub fn since(simulation: &Simulation, from: Cursor) -> Vec<Line> {
         .since(from.writes)
         .iter()
         .filter_map(|entry| Some((entry, server.known(entry.object)?)))
-        .filter(|(entry, it)| is_shown(server, entry, it));
+        .filter(|(entry, it)| is_shown(simulation, entry, it));
     for (entry, _) in shown {
         let before = |line: &Line| (line.time, line.writes) < (entry.time, entry.id.number());
         if others.peek().is_some_and(before)
@@ -180,7 +181,16 @@ fn reply_line(run: &Run) -> Option<Line> {
 
 fn output(run: &Run) -> String {
     let warnings = |line: &&str| !line.starts_with("Warning: ") || !line.contains(" is deprecated in v");
-    run.task.stdout.lines().chain(run.task.stderr.lines().filter(warnings)).collect::<Vec<_>>().join("\n")
+    let lines = || run.task.stdout.lines().chain(run.task.stderr.lines().filter(warnings));
+    // A drain prints the same lines at each retry.
+    let mut times: FxHashMap<&str, usize> = FxHashMap::default();
+    lines().filter(|_| run.command.verb() == "drain").for_each(|line| *times.entry(line).or_default() += 1);
+    let once = |line: &str| match times.get_mut(line).map(std::mem::take) {
+        None | Some(1) => Some(line.to_string()),
+        Some(0) => None,
+        Some(times) => Some(format!("{line} ({times} times)")),
+    };
+    lines().filter_map(once).collect::<Vec<_>>().join("\n")
 }
 
 fn exit(run: &Run) -> String {
@@ -220,11 +230,16 @@ fn warning_lines(server: &ApiServer, from: usize) -> impl Iterator<Item = Line> 
     })
 }
 
-fn is_shown(server: &ApiServer, entry: &Entry, object: &Object) -> bool {
-    let is_pod = object.pod().is_some();
+fn is_shown(simulation: &Simulation, entry: &Entry, object: &Object) -> bool {
+    let (server, is_pod) = (simulation.cluster.server(), object.pod().is_some());
     let ever = |test: fn(&Entry) -> bool| server.journal().chain(entry.previous, |it| it.previous).take(20).any(test);
     match entry.kind {
         _ if entry.why.notable => true,
+        // Other commands spell the change out themselves.
+        WriteKind::Retemplated if let Actor::Step(step) = entry.actor => {
+            let command = simulation.command_of(step);
+            !command.manifests().is_empty() || command.goes_back()
+        }
         _ if matches!(entry.actor, Actor::Step(_)) => is_pod && entry.kind.is_deletion(),
         _ if matches!(object.built_in_kind(), Kind::ControllerRevision | Kind::EndpointSlice) => false,
         WriteKind::Unschedulable => !ever(|it| it.kind == WriteKind::Unschedulable),
@@ -276,6 +291,9 @@ fn line_of<'a>(simulation: &'a Simulation, ownership: &Ownership<'a>, group: &[&
         _ => (Mark::Changed, subject),
     };
     let reason = match (first.actor, last.why.sentence(server)) {
+        (Actor::Step(_), _) if first.kind == WriteKind::Retemplated => {
+            format!("its pod template has changed: {}", story::template_changes(server, first))
+        }
         (Actor::Step(step), why) if why.is_empty() => format!("deleted by step {step}"),
         (Actor::Step(step), why) => format!("{why} by step {step}"),
         (_, why) if group.len() > 1 => of_several(why),

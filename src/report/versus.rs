@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    plan::{self, literal},
+    markdown::{self, literal},
+    plan,
     style::{self, Tone, table},
     summary::{self, paragraphs},
 };
@@ -79,11 +80,12 @@ impl<'a> Versus<'a> {
     }
 
     /// The assumptions, and then the findings in a line each, under the side that has them.
-    fn lists(&self) -> Vec<(String, Vec<String>)> {
+    fn lists(&self, with_notes: bool) -> Vec<(String, Vec<String>)> {
         let finding = |it: &Finding| format!("{}: {}", summary::tag(it), it.message);
         let assumed = self.sorted("Assumed", self.sides.map(|side| side.assumptions.clone()));
         let found = self.sorted("Findings", self.sides.map(|side| side.findings.iter().map(finding).collect()));
-        assumed.into_iter().chain(found).filter(|(_, lines)| !lines.is_empty()).collect()
+        let noted = self.sorted("Notes", self.sides.map(|side| side.notes.clone())).into_iter().filter(|_| with_notes);
+        assumed.into_iter().chain(noted).chain(found).filter(|(_, lines)| !lines.is_empty()).collect()
     }
 
     fn sorted(&self, title: &str, [first, second]: [Vec<String>; 2]) -> [(String, Vec<String>); 3] {
@@ -98,7 +100,7 @@ impl<'a> Versus<'a> {
         let same = same.lines().map(|line| Tone::Plain.paint(line) + "\n");
         let list =
             |(title, lines): (String, Vec<String>)| format!("{}\n{}", Tone::Bold.paint(title), summary::bullets(lines));
-        paragraphs(tables.iter().map(|rows| table(rows)).chain(same).chain(self.lists().into_iter().map(list)))
+        paragraphs(tables.iter().map(|rows| table(rows)).chain(same).chain(self.lists(false).into_iter().map(list)))
     }
 
     pub fn markdown(&self) -> String {
@@ -108,9 +110,9 @@ impl<'a> Versus<'a> {
             let items: String = lines.iter().map(|line| format!("- {}\n", literal(line))).collect();
             format!("**{}**\n{items}", literal(&title))
         };
-        let tables = tables.iter().map(|rows| plan::markdown_table(rows));
+        let tables = tables.iter().map(|rows| markdown::table(rows));
         let same = same.lines().map(|line| literal(line) + "\n");
-        paragraphs([title].into_iter().chain(tables).chain(same).chain(self.lists().into_iter().map(list)))
+        paragraphs([title].into_iter().chain(tables).chain(same).chain(self.lists(true).into_iter().map(list)))
     }
 
     /// `{"runs": […]}`: each summary as it is printed alone, with its `label`.

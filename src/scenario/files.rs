@@ -38,6 +38,8 @@ pub struct Planned {
     pub has_old: bool,
     /// How many nodes to assume. By default enough.
     pub nodes: Option<usize>,
+    /// Over how many zones they are spread. By default each is one.
+    pub zones: Option<usize>,
 }
 
 impl Files for ScenarioInputs {

@@ -55,9 +55,14 @@ pub fn only_node() -> Object {
 
 /// The nodes that `objects` run on and do not include, and if they include none, `wanted` in all or else enough.
 ///
-/// Each has room for everything, passes every node selector, and is a zone of its own. The `dumped` DaemonSets keep to
-/// the nodes that they are on.
-pub fn assumed(objects: &[&Object], wanted: Option<usize>, dumped: impl Fn(&Object) -> bool) -> Vec<Object> {
+/// Each has room for everything, passes every node selector, and is in one of the `zones`, or else in its own. The
+/// `dumped` DaemonSets keep to the nodes that they are on.
+pub fn assumed(
+    objects: &[&Object],
+    wanted: Option<usize>,
+    zones: Option<usize>,
+    dumped: impl Fn(&Object) -> bool,
+) -> Vec<Object> {
     let known: BTreeSet<&str> =
         objects.iter().filter(|it| it.built_in_kind() == Kind::Node).map(|it| it.name()).collect();
     let mut daemons: BTreeMap<Text, Vec<&str>> = BTreeMap::new();
@@ -71,7 +76,7 @@ pub fn assumed(objects: &[&Object], wanted: Option<usize>, dumped: impl Fn(&Obje
     let spare = match wanted {
         _ if !known.is_empty() => 0,
         Some(wanted) => wanted.saturating_sub(daemons.len()),
-        None => enough(objects).min(MAX_NODES),
+        None => enough(objects).next_multiple_of(zones.unwrap_or(1)).min(MAX_NODES),
     };
     let names = (1..).map(|number| text!("assumed-node-{number}")).filter(|name| !daemons.contains_key(name));
     let spare: Vec<Text> = names.take(spare).collect();
@@ -80,15 +85,17 @@ pub fn assumed(objects: &[&Object], wanted: Option<usize>, dumped: impl Fn(&Obje
         objects.iter().filter_map(|it| it.pod_spec()).flat_map(|it| it.topology_keys()).collect();
     let sets: Vec<&str> =
         objects.iter().filter(|it| it.built_in_kind() == Kind::DaemonSet && dumped(it)).map(|it| it.name()).collect();
-    let one = |(name, present): (Text, Vec<&str>)| {
-        let zone = &name[..name.floor_char_boundary(63)].trim_end_matches(['-', '.']);
-        let labels = keys.iter().map(|&key| (key, *zone)).chain([(ANY_LABELS, "true")]).collect();
+    let one = |(place, (name, present)): (usize, (Text, Vec<&str>))| {
+        let own = name[..name.floor_char_boundary(63)].trim_end_matches(['-', '.']);
+        let zone = zones.map(|zones| text!("zone-{}", place % zones + 1));
+        let domain = |key| zone.as_deref().filter(|_| ZONES.contains(&key)).unwrap_or(own);
+        let labels = keys.iter().map(|&key| (key, domain(key))).chain([(ANY_LABELS, "true")]).collect();
         let mut node = new_node(name.clone(), Node::default(), labels);
         let absent: Vec<&str> = sets.iter().copied().filter(|set| !present.contains(set)).collect();
         node.meta.annotations = [(ASSUMED, "true".into()), (NO_DAEMONS, absent.join(","))].into_iter().collect();
         node
     };
-    daemons.into_iter().map(one).collect()
+    daemons.into_iter().enumerate().map(one).collect()
 }
 
 /// Takes an assumed node to be down if it has long failed to remove a pod, and runs none that is ready.

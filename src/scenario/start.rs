@@ -108,7 +108,7 @@ impl Start {
         let is_placed = |it: &Object| {
             self.dump.holds(it.meta.uid) && it.daemon_set().is_some_and(|it| it.status.observed_generation > 0)
         };
-        let mut assumed = nodes::assumed(&all, plan.and_then(|it| it.nodes), is_placed);
+        let mut assumed = nodes::assumed(&all, plan.and_then(|it| it.nodes), plan.and_then(|it| it.zones), is_placed);
         nodes::mark_silent(&mut assumed, &all, self.time);
         self.nodes.extend(assumed);
     }

@@ -1,15 +1,19 @@
 //! Filling a new cluster with a scenario's starting state.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{Scenario, extensions::most_effort, limits::Limits};
 use crate::{
-    api::{Id, Kind, Object},
+    api::{
+        Id, Kind, Object, StoredRelease,
+        annotation::{HELM_RELEASE, HELM_RELEASE_NAMESPACE},
+    },
     apiserver::{Actor, Client, KUBECTL, Verb, WriteResult, custom},
     clients::{CLIENT_SIDE_APPLY, How, Tools},
     manifest::{Error, Manifest},
     runtime::Cluster,
     scenario::error_in,
+    snapshot::Dump,
 };
 
 /// How long before the start the running workloads were created.
@@ -34,10 +38,16 @@ pub fn populate(
             .iter()
             .filter(|(it, _)| it.built_in_kind() != Kind::Node && !it.is_assumed())
             .map(|(_, it)| it.clone());
-        tools.assume_release(
-            if start.dump.now.is_some() { planned.manifests.clone() } else { old.collect() },
-            start.time,
-        );
+        let stand_in = || [left_out(&start.dump, &planned.manifests), planned.manifests.clone()].concat();
+        tools.assume_release(if start.dump.now.is_some() { stand_in() } else { old.collect() }, start.time);
+    } else {
+        for release in StoredRelease::all_among(start.dump.objects.iter().map(|it| &it.0)) {
+            tools.restore_release(&release, start.dump.members_of(&release.namespace, &release.name));
+        }
+    }
+    tools.is_planning = compiled.inputs.planned.is_some();
+    for (namespace, missing) in &start.dump.missing {
+        cluster.presence_mut().mention(missing.kind.group_kind(), namespace, &missing.name);
     }
     let is_server_side = compiled.inputs.planned.as_ref().is_some_and(|it| it.how == How::ServerSide);
     // These would not stand still for a day.
@@ -66,7 +76,7 @@ pub fn populate(
     };
     let (nodes, others): (Vec<_>, Vec<_>) =
         start.dump.objects.iter().partition(|(object, _)| object.built_in_kind() == Kind::Node);
-    nodes.into_iter().for_each(|(node, _)| _ = restore(cluster, node));
+    let nodes: Vec<_> = nodes.into_iter().map(|(node, manifest)| (restore(cluster, node), manifest)).collect();
     create(cluster, false)?;
     let mut limits = Limits::default();
     // A user's controller may poll all day, or never settle. The run itself is the place to find that out.
@@ -80,6 +90,7 @@ pub fn populate(
         if instants < 200 && cluster.is_settled() { cluster.advance(start.time) } else { cluster.leap(start.time) }
     }
     create(cluster, true)?;
+    tools.origins.extend(nodes.into_iter().filter_map(|(id, manifest)| Some((id, manifest.clone()?))));
     for (object, manifest) in others {
         let id = restore(cluster, object);
         tools.origins.extend(manifest.clone().map(|manifest| (id, manifest)));
@@ -91,6 +102,16 @@ pub fn populate(
     let created = extensions.creations(cluster);
     cluster.begin();
     Ok(created)
+}
+
+/// The dumped objects that are of the same Helm release as some of these manifests, and are not among them.
+fn left_out(dump: &Dump, manifests: &[Manifest]) -> Vec<Manifest> {
+    let planned: BTreeSet<_> = manifests.iter().map(Manifest::identity).collect();
+    let namesakes = dump.objects.iter().filter_map(|it| it.1.as_ref()).filter(|it| planned.contains(&it.identity()));
+    let releases: BTreeSet<_> =
+        namesakes.filter_map(|it| it.annotation(HELM_RELEASE_NAMESPACE).zip(it.annotation(HELM_RELEASE))).collect();
+    let members = releases.into_iter().flat_map(|(namespace, name)| dump.members_of(namespace, name));
+    members.filter(|it| !planned.contains(&it.identity())).collect()
 }
 
 /// Creates an object as `kubectl apply` would have, or with `is_server_side` as `kubectl apply --server-side`.

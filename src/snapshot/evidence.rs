@@ -4,16 +4,15 @@ use std::{collections::BTreeSet, time::Duration};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Draft, messages};
+use super::{Draft, events::Events, messages};
 use crate::{
     api::{annotation::*, *},
-    environment::{Behaviour, ImageRule, Pattern, Stuck, Wait},
+    apiserver::Event,
+    environment::{ABANDONED_GATE, Behaviour, ImageRule, Pattern, Stuck, Wait},
 };
 
 /// A pod that has been unready for this long, beyond what its probes allow, is not merely slow.
 const OVERDUE: Duration = Duration::from_secs(600);
-/// The events with which the cluster autoscaler and Karpenter promise a pending pod a node.
-const SCALE_UPS: [&str; 2] = ["TriggeredScaleUp", "Nominated"];
 /// The label of a dumped pod that is stuck, for a rule to go by.
 const SHOWS: &str = "rollsim/shows";
 
@@ -27,6 +26,10 @@ pub struct Evidence {
     pub denials: FxHashMap<Uid, ApiError>,
     /// The quotas that still refuse pods, each with its namespace.
     pub full_quotas: Vec<(Text, QuotaExceeded)>,
+    /// The objects and keys that pods are known to lack, each with its namespace.
+    pub missing: Vec<(Text, ObjectReference)>,
+    /// For each workload whose pods wait only for a new node, the Event that promises it.
+    pub awaited_nodes: FxHashMap<Uid, String>,
 }
 
 /// What a pod will go on doing.
@@ -34,15 +37,10 @@ pub struct Evidence {
 enum ObservedFailure {
     Image,
     Crash,
+    /// It needs more than this many bytes.
+    OutOfMemory(i64),
     Creating,
     Unready,
-}
-
-/// A Warning event, or one of the [`SCALE_UPS`].
-struct Warning<'a> {
-    reason: &'a str,
-    message: &'a str,
-    count: i64,
 }
 
 impl ObservedFailure {
@@ -52,6 +50,9 @@ impl ObservedFailure {
         let behaviour = match self {
             Self::Image => stuck(Stuck::ImagePullBackOff),
             Self::Crash => Behaviour { ready_in: Some(Wait::Never), ..stuck(Stuck::CrashLoopBackOff) },
+            Self::OutOfMemory(limit) => {
+                Behaviour { needs_memory: Some(Quantity::count(limit + 1)), ..Behaviour::default() }
+            }
             Self::Creating => stuck(Stuck::ContainerCreating),
             Self::Unready => Behaviour { ready_in: Some(Wait::Never), ..Behaviour::default() },
         };
@@ -60,16 +61,20 @@ impl ObservedFailure {
 }
 
 impl Draft {
-    pub(super) fn weigh(&mut self) -> Evidence {
-        let (mut evidence, warnings) = (Evidence::default(), self.warnings());
+    pub(super) fn weigh(&mut self, events: &Events) -> Evidence {
+        let mut evidence = Evidence::default();
         let top = |object: &Object| {
             self.lineage(object)
                 .filter(|it| it.built_in_kind().is_workload())
                 .last()
                 .map_or(object.meta.uid, |it| it.meta.uid)
         };
-        let warnings_of = |object: &Object| warnings.get(&object.meta.uid).map_or(&[][..], Vec::as_slice);
-        let overdue: FxHashSet<Uid> = self.all().filter(|it| self.is_overdue(it)).map(|it| it.meta.uid).collect();
+        for object in self.all().filter(|it| it.is_active_pod()) {
+            let promise = events.promised_node(object, self.now);
+            evidence.awaited_nodes.extend(promise.map(|it| (top(object), it.message.clone())));
+        }
+        let overdue = self.all().filter(|it| self.is_overdue(it) && !evidence.awaited_nodes.contains_key(&top(it)));
+        let overdue: FxHashSet<Uid> = overdue.map(|it| it.meta.uid).collect();
         evidence.troubled.extend(&overdue);
         evidence.troubled.extend(self.all().filter(|it| it.lingers(self.now)).map(top));
         for object in self.all().filter(|it| it.built_in_kind().is_workload()) {
@@ -77,10 +82,14 @@ impl Draft {
                 .replica_set()
                 .and_then(|it| it.status.conditions.get("ReplicaFailure"))
                 .map(|it| it.message.as_str());
-            let event = warnings_of(object).iter().rfind(|it| it.reason == "FailedCreate");
-            let Some(error) = condition.or(event.map(|it| it.message)).map(messages::denial) else { continue };
+            let event = events.warnings(object).rfind(|it| it.reason == "FailedCreate");
+            let Some(message) = condition.or(event.map(|it| it.message.as_str())) else { continue };
+            let error = messages::denial(message);
             if condition.is_some() || self.lacks_pods(object) {
                 evidence.troubled.insert(top(object));
+                if self.note_missing(object, [message].into_iter(), &mut evidence) {
+                    continue;
+                }
                 if let Some(DenialCause::QuotaExceeded(exceeded)) = error.denial().map(|it| &it.cause) {
                     evidence.full_quotas.push((object.meta.namespace.clone(), exceeded.clone()));
                 }
@@ -101,8 +110,19 @@ impl Draft {
         for (place, object) in self.all().enumerate().filter(|(_, it)| it.is_active_pod() && !it.is_deployer_pod()) {
             let Some(pod) = object.pod().filter(|pod| !pod.status.ready) else { continue };
             let is_late = overdue.contains(&top(object)) || overdue.contains(&object.meta.uid);
-            let failure = failure_of(pod, warnings_of(object), is_late, object.is_assumed());
-            let gets_a_node = !is_late && warnings_of(object).iter().any(|it| SCALE_UPS.contains(&it.reason));
+            let warnings: Vec<&Event> = events.warnings(object).collect();
+            let failure = failure_of(pod, &warnings, is_late, object.is_assumed());
+            let waits = pod.status.containers.iter().filter_map(|it| Some(it.waiting()?.message.as_str()));
+            let mounts = warnings.iter().filter(|it| it.reason == "FailedMount" && !pod.status.attached);
+            let lacks_object =
+                self.note_missing(object, waits.chain(mounts.map(|it| it.message.as_str())), &mut evidence);
+            let gated_for = pod.unmet_gate().and(pod.status.containers_ready_since).map(|since| self.now - since);
+            if lacks_object || gated_for.is_some() {
+                let has_lasted = failure.is_some() || gated_for.is_none_or(|it| it > ABANDONED_GATE);
+                evidence.troubled.extend(has_lasted.then(|| top(object)));
+                continue;
+            }
+            let gets_a_node = events.promised_node(object, self.now).is_some();
             if failure.is_some() || pod.status.given.is_some() && shows_itself(pod) && !gets_a_node {
                 evidence.troubled.insert(top(object));
             }
@@ -122,7 +142,8 @@ impl Draft {
                 evidence.contested.extend(contested);
                 continue;
             };
-            marks.push((place, failure));
+            let is_out_of_memory = matches!(failure, ObservedFailure::OutOfMemory(_));
+            marks.push((place, if is_out_of_memory { ObservedFailure::Crash } else { failure }));
             let Some(holder) = self.lineage(object).nth(1) else { continue };
             let version = |it: &Object| it.meta.labels.get(REVISION_HASH).map(Text::from);
             let serves = |it: &Object| it.pod().is_some_and(|pod| pod.status.ready) && version(it) == version(object);
@@ -160,6 +181,7 @@ impl Draft {
                 () if by_image && !family.is_empty() => {
                     images.iter().map(|it| (Pattern::escape(it), family.clone())).collect()
                 }
+                () if is_out_of_memory => suspects(pod).map(|it| (Pattern::escape(&it.image), exact.clone())).collect(),
                 () => vec![("*".into(), exact)],
             };
             for (image, labels) in scopes {
@@ -181,28 +203,20 @@ impl Draft {
         evidence
     }
 
-    fn warnings(&self) -> FxHashMap<Uid, Vec<Warning<'_>>> {
-        let mut all: FxHashMap<Uid, Vec<Warning>> = FxHashMap::default();
-        let matters = |it: &Object| {
-            it.untyped("type") == "Warning" || SCALE_UPS.iter().any(|reason| it.untyped("reason") == reason)
+    /// Notes an object or a key that a message says is missing, if the pods do need it. Our kubelet finds the rest.
+    fn note_missing<'a>(
+        &self,
+        user: &Object,
+        mut messages: impl Iterator<Item = &'a str>,
+        evidence: &mut Evidence,
+    ) -> bool {
+        let needed = |(kind, name, key): messages::Missing| {
+            let mut references = user.pod_spec()?.references.iter();
+            references.find(|it| (it.kind, it.name.as_str(), it.key.as_deref()) == (kind, name, key))
         };
-        for event in self.all().filter(|it| it.kind() == "Event" && matters(it)) {
-            let either = |old, new| [event.untyped(old), event.untyped(new)].into_iter().find(|it| !it.is_null());
-            let read = || {
-                let about = either("involvedObject", "regarding")?;
-                let object = self.find(about["kind"].as_str()?, &event.meta.namespace, about["name"].as_str()?)?;
-                let uid = serde_json::from_value::<Uid>(about["uid"].clone()).ok();
-                let count = event.untyped("count").as_i64().or(event.untyped("series")["count"].as_i64()).unwrap_or(1);
-                let warning = Warning {
-                    reason: event.untyped("reason").as_str()?,
-                    message: either("message", "note")?.as_str()?,
-                    count,
-                };
-                uid.is_none_or(|uid| uid == object.meta.uid).then_some((object.meta.uid, warning))
-            };
-            read().into_iter().for_each(|(uid, warning)| all.entry(uid).or_default().push(warning));
-        }
-        all
+        let reference = messages.find_map(|it| needed(messages::missing(it)?));
+        evidence.missing.extend(reference.map(|it| (user.meta.namespace.clone(), it.clone())));
+        reference.is_some()
     }
 
     /// Whether a workload is past its deadline, or a pod has been unready for much too long.
@@ -258,9 +272,10 @@ fn shows_itself(pod: &Pod) -> bool {
     pod.status.unschedulable.is_some() || waiting_reason(pod).is_some()
 }
 
-fn failure_of(pod: &Pod, warnings: &[Warning], is_late: bool, is_assumed: bool) -> Option<ObservedFailure> {
-    let warned =
-        |reasons: &[&str], times: i64| warnings.iter().any(|it| reasons.contains(&it.reason) && it.count >= times);
+fn failure_of(pod: &Pod, warnings: &[&Event], is_late: bool, is_assumed: bool) -> Option<ObservedFailure> {
+    let warned = |reasons: &[&str], times: i64| {
+        warnings.iter().any(|it| reasons.contains(&it.reason.as_str()) && it.count >= times)
+    };
     let unready = || pod.unready_containers().map(|it| it.1);
     let has_failed = unready().any(|it| it.terminated().is_some_and(|it| it.exit_code != 0));
     let started = unready()
@@ -270,20 +285,26 @@ fn failure_of(pod: &Pod, warnings: &[Warning], is_late: bool, is_assumed: bool) 
         _ if is_assumed => is_late.then_some(ObservedFailure::Unready),
         _ if pod.status.unschedulable.is_some() || !pod.is_scheduled() && pod.status.started.is_none() => None,
         Some(reason) if reason.is_about_image() => Some(ObservedFailure::Image),
-        Some(reason) if reason.is_crash() => Some(ObservedFailure::Crash),
+        Some(reason) if reason.is_crash() => Some(crash_of(pod)),
         Some(_) => Some(ObservedFailure::Creating),
-        None if has_failed => (pod.most_restarts() > 0 || is_late).then_some(ObservedFailure::Crash),
+        None if has_failed => (pod.most_restarts() > 0 || is_late).then(|| crash_of(pod)),
         None if pod.status.phase != Phase::Running => {
             let fails = warned(&["FailedAttachVolume"], 1) || warned(&["FailedMount", "FailedCreatePodSandBox"], 3);
             (is_late || fails).then_some(ObservedFailure::Creating)
         }
-        None if pod.most_restarts() > 2 && warned(&["BackOff"], 1) => Some(ObservedFailure::Crash),
+        None if pod.most_restarts() > 2 && warned(&["BackOff"], 1) => Some(crash_of(pod)),
         // A probe or two fail in many a healthy start.
         None => {
             let was_ready = Some(pod.status.ready_since) > started;
             (is_late || warned(&["Unhealthy"], if was_ready { 1 } else { 20 })).then_some(ObservedFailure::Unready)
         }
     }
+}
+
+fn crash_of(pod: &Pod) -> ObservedFailure {
+    let mut killed = pod.unready_containers().filter(|(_, it)| it.last_exit().is_some_and(|it| it.is_out_of_memory()));
+    let limit = killed.find_map(|(spec, _)| spec.resources.limits.0.get("memory"));
+    limit.map_or(ObservedFailure::Crash, |limit| ObservedFailure::OutOfMemory(limit.milli / 1000))
 }
 
 /// Why a container of the pod waits, unless it is simply on its way.

@@ -1,6 +1,6 @@
 //! Kubernetes' messages, read into types. Nothing else in rollsim looks inside a message.
 
-use crate::api::{ApiError, Denial, DenialCause, FitError, QuotaExceeded, Resources, Unfit};
+use crate::api::{ApiError, Denial, DenialCause, FitError, ProbeKind, QuotaExceeded, ReferenceKind, Resources, Unfit};
 
 /// What each clause of the scheduler's message begins with or holds, in any version. The first match counts.
 ///
@@ -53,4 +53,34 @@ fn quota_exceeded(verdict: &str) -> Option<QuotaExceeded> {
         |pair: &str| pair.split_once('=').and_then(|(name, amount)| Some((name.into(), amount.trim().parse().ok()?)));
     let amounts = |list: &str| Resources(list.split(',').filter_map(amount).collect());
     Some(QuotaExceeded { quota: quota.into(), requested: amounts(requested), used: amounts(used), hard: amounts(hard) })
+}
+
+/// The kind and name of a missing object, or of one that lacks the key.
+pub type Missing<'a> = (ReferenceKind, &'a str, Option<&'a str>);
+
+/// Reads `configmap "settings" not found`, or `couldn't find key level in ConfigMap shop/settings`.
+pub fn missing(message: &str) -> Option<Missing<'_>> {
+    let kinds = [ReferenceKind::ConfigMap, ReferenceKind::Secret, ReferenceKind::ServiceAccount];
+    kinds.into_iter().find_map(|kind| {
+        if let Some((_, rest)) = message.split_once("couldn't find key ") {
+            let (key, object) = rest.split_once(&format!(" in {} ", kind.name()))?;
+            return Some((kind, object.rsplit('/').next()?.trim(), Some(key)));
+        }
+        let (before, _) = message.split_once("\" not found")?;
+        let (before, name) = before.rsplit_once(" \"")?;
+        before.trim_end_matches('s').ends_with(&kind.name().to_lowercase()).then_some((kind, name, None))
+    })
+}
+
+/// Reads `Container web failed liveness probe, will be restarted`, with the container's name, or `Liveness probe failed: …`.
+pub fn fatal_probe(message: &str) -> Option<(ProbeKind, Option<&str>)> {
+    [ProbeKind::Liveness, ProbeKind::Startup].into_iter().find_map(|probe| {
+        match message.split_once(&format!(" failed {} probe", probe.name())) {
+            Some((before, _)) => Some((probe, before.rsplit(' ').next())),
+            // A startup probe fails in many a healthy start.
+            None => {
+                (probe == ProbeKind::Liveness && message.starts_with("Liveness probe failed")).then_some((probe, None))
+            }
+        }
+    })
 }

@@ -3,6 +3,7 @@
 //! Dumps are partial. What a status counts and the dump lacks is filled in and marked as assumed, and a pod is taken
 //! to be stuck only where the dump shows that.
 
+mod events;
 mod evidence;
 mod fill;
 mod messages;
@@ -33,6 +34,9 @@ pub struct Dump {
     pub assumptions: Vec<String>,
     /// Why the server last refused the pods of each set or workload.
     pub denials: FxHashMap<Uid, ApiError>,
+    /// The objects and keys that its pods are known to lack, each with its namespace.
+    pub missing: Vec<(Text, ObjectReference)>,
+    awaited_nodes: FxHashMap<Uid, String>,
     uids: FxHashSet<Uid>,
     /// The workloads and lone pods about which it shows trouble.
     troubled: FxHashSet<Uid>,
@@ -62,11 +66,13 @@ impl Dump {
         let mut draft = Draft::new(now.unwrap_or_else(newest), manifests)?;
         draft.check_counts()?;
         draft.fill();
-        let evidence = draft.weigh();
+        let events = draft.events();
+        draft.note_killing_probes(&events);
+        let evidence = draft.weigh(&events);
         draft.surround(&evidence);
         let mut dump = Self { now: Some(draft.now), assumptions: draft.assumptions(), ..Self::default() };
         (dump.image_rules, dump.troubled) = (evidence.image_rules, evidence.troubled);
-        dump.denials = evidence.denials;
+        (dump.denials, dump.missing, dump.awaited_nodes) = (evidence.denials, evidence.missing, evidence.awaited_nodes);
         dump.uids = draft.by_uid.keys().copied().collect();
         let ranks: FxHashMap<Uid, _> = draft.objects.iter().map(|(it, _)| (it.meta.uid, draft.rank(it))).collect();
         dump.objects = draft.objects;
@@ -76,6 +82,28 @@ impl Dump {
 
     pub fn holds(&self, uid: Uid) -> bool {
         self.uids.contains(&uid)
+    }
+
+    /// The Event that promises a node, if that is all that a workload waits for.
+    pub fn awaited_node(&self, uid: Uid) -> Option<&str> {
+        self.awaited_nodes.get(&uid).filter(|_| !self.shows_trouble(uid)).map(String::as_str)
+    }
+
+    /// The manifests of the objects that Helm has marked as those of a release.
+    pub fn members_of(&self, namespace: &str, release: &str) -> Vec<Manifest> {
+        let is_member = |it: &Object| {
+            let marks =
+                [annotation::HELM_RELEASE, annotation::HELM_RELEASE_NAMESPACE].map(|key| it.meta.annotations.get(key));
+            marks == [Some(release), Some(namespace)] && it.meta.owner_references.is_empty()
+        };
+        // Only their names are known to be the chart's. With more, an upgrade would remove what the server has filled in.
+        let named = |(object, manifest): &(Object, Option<Manifest>)| {
+            let metadata = serde_json::json!({"name": object.name(), "namespace": manifest.as_ref()?.namespace()});
+            let json =
+                serde_json::json!({"apiVersion": object.api_version(), "kind": object.kind(), "metadata": metadata});
+            Some(Manifest::new(json, manifest.as_ref()?.origin.clone()))
+        };
+        self.objects.iter().filter(|it| is_member(&it.0)).filter_map(named).collect()
     }
 
     /// Whether it has a waiting reason, a failure or a passed deadline to show for a workload or a lone pod.
@@ -236,7 +264,10 @@ impl Draft {
         let claims = self.all().any(|it| it.is_assumed() && it.claim().is_some_and(|it| !it.spec.is_exclusive()));
         let shared =
             claims.then(|| "a claim that is not in the dump can be shared, unless a pod seems to wait for it".into());
-        (!list.is_empty()).then_some(filled).into_iter().chain(shared).collect()
+        let releases = (!StoredRelease::all_among(self.all()).is_empty()).then(|| {
+            "only the labels of Helm's release Secrets are read, so `helm rollback` changes no object here".into()
+        });
+        (!list.is_empty()).then_some(filled).into_iter().chain(shared).chain(releases).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Making up the claims and quotas that a dump's pods tell of.
+//! Making up the claims, quotas, ConfigMaps and Secrets that a dump's pods tell of.
 
 use std::collections::BTreeSet;
 
@@ -33,6 +33,12 @@ impl Draft {
                 );
             }
         }
+        for (namespace, lacking) in evidence.missing.iter().filter(|it| it.1.key.is_some()) {
+            if self.find(lacking.kind.name(), namespace, &lacking.name).is_none() {
+                let body = self.without_key(namespace, lacking);
+                self.assume(Meta::named(namespace, lacking.name.clone()), body);
+            }
+        }
         for (namespace, QuotaExceeded { quota: name, used, hard, .. }) in &evidence.full_quotas {
             if self.find("ResourceQuota", namespace, name).is_none() {
                 let spec = QuotaSpec { hard: hard.clone(), ..QuotaSpec::default() }.into();
@@ -40,5 +46,16 @@ impl Draft {
                 self.assume(Meta::named(namespace, name.clone()), Body::ResourceQuota(quota));
             }
         }
+    }
+
+    /// A ConfigMap or a Secret with every key that pods read but one.
+    fn without_key(&self, namespace: &Text, lacking: &ObjectReference) -> Body {
+        let specs = self.all().filter(|it| it.meta.namespace == *namespace).filter_map(Object::pod_spec);
+        let same =
+            specs.flat_map(|it| it.references.iter()).filter(|it| it.path() == lacking.path() && it.key != lacking.key);
+        // With no key at all, it would be taken for one that a controller has yet to fill.
+        let keys = same.filter_map(|it| it.key.as_deref()).chain(["assumed"]);
+        let fields = [("data".into(), keys.map(|key| (key, "")).collect())].into_iter().collect();
+        Body::Other(Untyped { api_version: "v1".into(), kind: lacking.kind.name().into(), fields }.into())
     }
 }

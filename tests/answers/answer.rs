@@ -114,3 +114,19 @@ pub fn live(workload: &Value, command: &str, more: &str) -> Value {
     let last: Value = serde_json::from_str(stream.lines().last().unwrap()).unwrap();
     serde_json::from_str(last["stdout"].as_str().unwrap()).unwrap()
 }
+
+/// An object with its metadata's name and further top-level fields.
+pub fn object(version: &str, kind: &str, name: &str, fields: Value) -> Value {
+    patched(json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}}), fields)
+}
+
+pub fn patched(mut base: Value, patch: Value) -> Value {
+    json_patch::merge(&mut base, &patch);
+    base
+}
+
+/// A budget for the pods of [`web`].
+pub fn budget(spec: Value) -> Value {
+    let spec = patched(json!({"selector": {"matchLabels": {"app": "web"}}}), spec);
+    object("policy/v1", "PodDisruptionBudget", "web", json!({"spec": spec}))
+}

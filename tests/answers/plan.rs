@@ -143,7 +143,7 @@ fn what_is_not_simulated_is_said() {
 #[test]
 fn markdown_keeps_a_users_text_as_text() {
     let custom = json!({"apiVersion": "example.org/v1", "kind": "<img>@all|", "metadata": {"name": "x"}});
-    let page = rollsim("plan - -o markdown", &list(&[custom, recreated()])).ok();
+    let page = rollsim("plan - -o markdown --allow refused", &list(&[custom, recreated()])).ok();
     assert!(page.contains("| deployment/web | complete | 0 |") && page.contains(r"\<img\>"), "{page}");
     assert!(!page.contains("@all") && !page.contains(" <img"), "{page}");
 }

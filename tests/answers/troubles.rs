@@ -100,7 +100,8 @@ fn a_pod_that_is_promised_a_node_is_not_stuck() {
         ]
     };
     assert_eq!(with_pod(patch.clone(), "").codes(), ["stuck:capacity"]);
-    assert_eq!(diagnose("Deployment", patch, event, "").codes(), ["progressing"]);
+    let promised = diagnose("Deployment", patch, event, "");
+    assert_eq!((promised.codes(), promised.notes()), (vec![], vec!["progressing".into()]));
 }
 
 #[test]

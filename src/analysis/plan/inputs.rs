@@ -25,7 +25,7 @@ fn kind(manifest: &Manifest) -> Kind {
 }
 
 fn paths<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
-    list(manifests.into_iter().map(|it| format!("{}/{}", it.kind().to_lowercase(), it.name())))
+    list(manifests.into_iter().map(Manifest::path))
 }
 
 impl Sides {
@@ -39,6 +39,7 @@ impl Sides {
         let triggered: Vec<bool> = sides.new.iter_mut().map(|it| without_triggers(it, live)).collect();
         let triggered = paths(sides.new.iter().zip(triggered).filter(|it| it.1).map(|it| it.0));
         sides.assume(&triggered, "the rollout starts at once, whatever its triggers wait for");
+        let knows_claims = from.as_ref().is_some_and(|from| !from.iter().any(Manifest::is_dumped));
         // What the server would refuse is not running, and the refusal is told when it is applied.
         let runs = |it: &Manifest| it.is_dumped() || admit(it).is_ok() && !how.is_hook(it);
         match from {
@@ -82,15 +83,9 @@ impl Sides {
                 .assumptions
                 .push("Argo CD syncs the manifests, with hooks, waves and pruning; --on chooses another way".into());
         }
-        let holds_back = |it: &&Manifest| {
-            let strategy = &it.json["spec"]["updateStrategy"];
-            strategy["type"] == "OnDelete" || strategy["rollingUpdate"]["partition"].as_i64() > Some(0)
-        };
-        let held = paths(sides.new.iter().filter(holds_back));
-        sides.assume(&held, "no pod is deleted by hand, so those under OnDelete or below a partition stay as they are");
         sides.old.extend(nodes);
         sides.keep_last_of_each();
-        sides.add_claims();
+        sides.add_claims(knows_claims);
         sides
     }
 
@@ -134,10 +129,19 @@ impl Sides {
     }
 
     /// Claims exist before the rollout: as the new side has them, or else as ones that can be shared.
-    fn add_claims(&mut self) {
+    ///
+    /// With `knows_claims`, one that the old manifests neither hold nor mount is new.
+    fn add_claims(&mut self, knows_claims: bool) {
         let mut known: BTreeSet<_> = self.old.iter().map(Manifest::identity).collect();
+        let volumes =
+            self.old.iter().filter_map(|it| it.json["spec"]["template"]["spec"]["volumes"].as_array()).flatten();
+        let mounted: BTreeSet<&str> =
+            volumes.filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str()).collect();
         let is_claim = |it: &&Manifest| kind(it) == Kind::PersistentVolumeClaim && admit(it).is_ok();
-        self.old.extend(self.new.iter().filter(is_claim).filter(|it| known.insert(it.identity())).cloned());
+        let unknown = self.new.iter().filter(is_claim).filter(|it| known.insert(it.identity()));
+        let existing: Vec<Manifest> =
+            unknown.filter(|it| !knows_claims || mounted.contains(it.name())).cloned().collect();
+        self.old.extend(existing);
         let mut made_up = Vec::new();
         for manifest in self.new.iter().chain(&self.old).filter(|it| !it.is_dumped() && kind(it) != Kind::Other) {
             let Ok(object) = decode(Value::clone(&manifest.json)) else { continue };

@@ -1,29 +1,41 @@
 //! What rolling out some manifests will do, before it is done.
 
 mod alone;
+mod annotations;
+mod changes;
+mod drains;
 mod forecast;
 mod inputs;
+mod names;
+mod room;
 #[cfg(test)]
 mod tests;
 
 use std::{collections::BTreeSet, time::Duration};
 
+use annotations::Allowed;
 use inputs::Sides;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
 
 use super::{Figures, Summary, advice};
 use crate::{
-    api::{Kind, human_duration},
+    api::{Kind, Text, human_duration},
     clients::How,
     environment::Placement,
-    findings::{Certainty, Code, Finding, Reason, RuleContext, Scope, rules},
+    findings::{Certainty, Code, Field, Finding, RuleContext, Scope, rules},
     manifest::{Error, Manifest},
-    scenario::{Planned, ScenarioInputs, Setting, file::File},
+    scenario::{
+        Planned, ScenarioInputs, Setting,
+        file::{File, Image},
+    },
     simulation::{Scenario, Simulation},
-    words::count,
     workloads::Outcome,
 };
 
 pub use alone::Parts;
+pub use changes::{Action, Change};
+pub use drains::Drain;
 pub use forecast::Forecast;
 
 /// How long the pods of Jobs and hooks are taken to run.
@@ -36,15 +48,47 @@ pub struct Request {
     /// For the manifests that name none.
     pub namespace: Option<String>,
     pub nodes: Option<usize>,
+    pub zones: Option<usize>,
     pub how: How,
     pub settings: Vec<Setting>,
+    /// Whether to drain each node afterwards.
+    pub drains: bool,
+    /// The codes that are accepted for every object.
+    pub allowed: Vec<Code>,
 }
 
-/// The summary of the worse placement for each workload, and rollsim's remarks about the files.
-pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
+/// What only a plan adds to a summary.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Release {
+    /// `None` if the old version was not given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Change>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drains: Option<Vec<Drain>>,
+    /// On assumed nodes, if pods refuse to share a zone: the fewest zones in which every pod finds a place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zones_needed: Option<usize>,
+}
+
+impl Request {
+    /// A plan of these manifests with every choice left open.
+    pub fn of(manifests: Vec<Manifest>) -> Self {
+        let (how, settings, allowed) = (How::usual_for(&manifests), Vec::new(), Vec::new());
+        Self { manifests, from: None, namespace: None, nodes: None, zones: None, how, settings, drains: false, allowed }
+    }
+}
+
+/// The summary of the worse placement for each workload.
+pub fn plan(request: Request) -> Result<Summary, Error> {
+    let (wants_drains, allowed_codes) = (request.drains, request.allowed.clone());
     let (scenario, assumptions) = scenario_of(request)?;
     let spread = scenario.run()?;
     let cx = RuleContext::of(&spread);
+    let planned = scenario.compiled.inputs.planned.iter().flat_map(|it| &it.manifests);
+    // An object that the release drops can accept that only in its old manifest.
+    let old = spread.tools.origins.iter().filter(|it| cx.store().get(*it.0).is_none()).map(|it| it.1);
+    let allowed = Allowed::read(planned.chain(old))?;
     let mut summary = of_one_placement(&cx);
     summary.assumptions.splice(..0, assumptions);
     summary.findings.retain(|it| concerns_the_rollout(it.code));
@@ -53,37 +97,65 @@ pub fn plan(request: Request) -> Result<(Summary, Vec<String>), Error> {
         let packed = scenario.edited(|file| file.cluster.placement = Some(Placement::Pack))?.run()?;
         take_the_worse(&mut summary, &RuleContext::of(&packed));
     }
-    let mut rests = forecast::rests(&scenario, &spread);
-    for figures in &mut summary.workloads {
-        figures.forecast.get_or_insert_default().if_never_ready =
-            rests.remove(&(figures.namespace.clone(), figures.path.clone()));
-    }
-    summary.findings.extend(rules::apply(&cx, Scope::Plan));
-    summary.findings.sort_by_key(|it| (it.severity, it.code));
-    // A refused workload stays as it is, and its row would read as a rollout that completes.
-    for refusal in summary.findings.iter().filter(|it| it.code == Code::Refused) {
-        let is_refused = |it: &super::figures::Figures| {
-            it.namespace == refusal.namespace && format!("{}/{}", it.kind.to_lowercase(), it.name) == refusal.object
-        };
-        summary.workloads.retain(|it| !is_refused(it));
-    }
+    let mut of_manifests = rules::apply(&cx, Scope::Plan);
+    advice::try_all(&cx, &mut of_manifests);
+    summary.findings.extend(of_manifests);
+    finish_figures(&mut summary, forecast::rests(&scenario, &spread));
     describe_surroundings(&mut summary, &scenario, &spread);
-    Ok((summary, spread.tools.notes.clone()))
+    summary.release.changes = cx.has_old_side().then(|| changes::of(&cx));
+    if wants_drains {
+        add_drains(&mut summary, &cx);
+    }
+    for finding in &mut summary.findings {
+        finding.accepted = allowed_codes.contains(&finding.code) || allowed.accepts(&cx, finding);
+        finding.place = place_of(&cx, finding);
+    }
+    summary.findings.sort_by_key(|it| (!it.accepted, it.severity, it.code));
+    names::replace_invented(&cx, &mut summary);
+    Ok(summary)
 }
 
 /// The old side running and one step that writes the new, and what that assumes.
 fn scenario_of(request: Request) -> Result<(Scenario, Vec<String>), Error> {
-    let Request { manifests, from, namespace, nodes, how, settings } = request;
+    let Request { manifests, from, namespace, nodes, zones, how, settings, .. } = request;
     let has_old = from.is_some();
-
     let Sides { old, new, assumptions } = Sides::of(manifests, from, namespace.as_deref(), how);
-    if nodes.is_some() && old.iter().any(|it| it.kind() == "Node") {
-        return Err(Error::new("the input holds Node objects, so --nodes cannot be used with it"));
+    let flag = nodes.map(|_| "--nodes").or(zones.map(|_| "--zones"));
+    if let Some(flag) = flag.filter(|_| old.iter().any(|it| it.kind() == "Node")) {
+        return Err(Error::new(format!("the input holds Node objects, so {flag} cannot be used with it")));
     }
-    let planned = Some(Planned { manifests: new, how, has_old, nodes });
+    let mut file = File { image: annotations::image_entries(&new, &old)?, ..File::default() };
+    // The times for all pods come first, so that a workload's own win.
+    if !file.image.is_empty() {
+        file.image.insert(0, Image { name: "*".into(), ..Image::default() });
+    }
+    let planned = Some(Planned { manifests: new, how, has_old, nodes, zones });
     let folder =
         ScenarioInputs { manifests: old, planned, tasks_run_for: Some(TASKS_RUN_FOR), ..ScenarioInputs::default() };
-    Ok((Scenario::compile(File::default(), None, folder)?.with_settings(&settings)?, assumptions))
+    Ok((Scenario::compile(file, None, folder)?.with_settings(&settings)?, assumptions))
+}
+
+/// Adds what becomes of each workload if it never gets ready, and lets none read as complete that is not.
+fn finish_figures(summary: &mut Summary, mut rests: FxHashMap<(Text, String), forecast::Rest>) {
+    let with_code = |code| -> BTreeSet<(Text, String)> {
+        summary
+            .findings
+            .iter()
+            .filter(|it| it.code == code)
+            .map(|it| (it.namespace.clone(), it.object.clone()))
+            .collect()
+    };
+    let (refused, held_back) = (with_code(Code::Refused), with_code(Code::HeldBack));
+    let name = |it: &Figures| (it.namespace.clone(), format!("{}/{}", it.kind.to_lowercase(), it.name));
+    // A refused workload stays as it is, and its row would read as a rollout that completes.
+    summary.workloads.retain(|it| !refused.contains(&name(it)));
+    for figures in &mut summary.workloads {
+        figures.forecast.get_or_insert_default().if_never_ready =
+            rests.remove(&(figures.namespace.clone(), figures.path.clone()));
+        if held_back.contains(&name(figures)) {
+            (figures.outcome, figures.duration) = (Outcome::Paused, None);
+        }
+    }
 }
 
 /// What a dump given with `--from` has left lying about is for `diagnose`.
@@ -120,7 +192,7 @@ fn take_the_worse(summary: &mut Summary, packed: &RuleContext) {
         let fails = matches!(it.outcome, Outcome::Stuck | Outcome::Failed);
         (fails, it.downtime, it.min_available.map(|it| -it), it.max_pods_with_terminating, it.duration)
     };
-    let mut by_name: rustc_hash::FxHashMap<_, _> =
+    let mut by_name: FxHashMap<_, _> =
         other.workloads.into_iter().map(|it| ((it.namespace.clone(), it.path.clone()), it)).collect();
     for figures in &mut summary.workloads {
         let packed = by_name.remove(&(figures.namespace.clone(), figures.path.clone()));
@@ -159,19 +231,7 @@ fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Si
         let refused = summary.findings.iter().any(|it| it.code == Code::Refused);
         return summary.assumptions = (!refused).then(|| idle.into()).into_iter().collect();
     }
-    let assumed = spread.cluster.store().all(Kind::Node).filter(|it| it.is_assumed()).count();
-    if assumed > 0 {
-        let given = scenario.compiled.inputs.planned.as_ref().and_then(|it| it.nodes);
-        let is_crowded =
-            summary.findings.iter().any(|it| matches!(it.reason, Some(Reason::AntiAffinity | Reason::HostPort)));
-        if given.is_none() || is_crowded {
-            summary.nodes_needed = nodes_needed(scenario, spread);
-        }
-        let nodes = if given.is_some() { count(assumed, "node") } else { "enough nodes".into() };
-        summary.assumptions.push(format!(
-            "{nodes}, each in a zone of its own, with room for any pod and every label; add Node objects to check requests and selectors"
-        ));
-    }
+    room::describe(summary, scenario, spread);
     summary.assumptions.push(match scenario.compiled.file.image.is_empty() {
         true => format!(
             "a pod starts in 2s, answers at once, and stops in 1s plus its preStop sleep; a Job's pod runs for {}",
@@ -181,28 +241,31 @@ fn describe_surroundings(summary: &mut Summary, scenario: &Scenario, spread: &Si
     });
 }
 
-/// The fewest nodes on which every pod finds a place, if some number does.
-fn nodes_needed(scenario: &Scenario, spread: &Simulation) -> Option<usize> {
-    if !spread.workloads().any(|(it, _)| it.pod_spec().is_some_and(|spec| spec.is_unsociable())) {
-        return Some(1);
+fn add_drains(summary: &mut Summary, cx: &RuleContext) {
+    let nodes = drains::nodes(cx.now);
+    if nodes.len() > drains::MOST_NODES {
+        summary.assumptions.push(format!(
+            "of {} nodes, only the {} with the most pods are drained",
+            nodes.len(),
+            drains::MOST_NODES
+        ));
     }
-    // Packing needs fewer only by luck.
-    let run = |nodes: Option<usize>| {
-        let mut folder = scenario.compiled.inputs.clone();
-        folder.planned.iter_mut().for_each(|it| it.nodes = nodes);
-        Scenario::compile(scenario.compiled.file.clone(), None, folder).ok()?.run().ok()
-    };
-    let fits = |run: &Simulation| {
-        let waits = |it: &crate::api::Pod| it.status.unschedulable.is_some();
-        !run.cluster.store().all(Kind::Pod).any(|it| it.pod().is_some_and(waits))
-            && run.workloads().all(|(it, _)| run.standing(it.id) != Some(Outcome::Failed))
-    };
-    let is_roomy = scenario.compiled.inputs.planned.as_ref().is_some_and(|it| it.nodes.is_none());
-    let nodes_of = |run: &Simulation| fits(run).then(|| run.cluster.store().count(Kind::Node));
-    let (mut too_few, mut enough) = (0, if is_roomy { nodes_of(spread) } else { nodes_of(&run(None)?) }?);
-    while enough - too_few > 1 {
-        let middle = usize::midpoint(too_few, enough);
-        *if run(Some(middle)).is_some_and(|it| fits(&it)) { &mut enough } else { &mut too_few } = middle;
+    let (mut all, mut seen) = (Vec::new(), BTreeSet::new());
+    for (drain, findings) in nodes.into_iter().take(drains::MOST_NODES).filter_map(|node| drains::rehearse(cx, node)) {
+        all.push(drain);
+        summary.findings.extend(findings.into_iter().filter(|it| seen.insert((it.subject, it.reason))));
     }
-    Some(enough)
+    all.sort_by(|a, b| a.node.cmp(&b.node));
+    summary.release.drains = Some(all);
+}
+
+/// The file and line of a finding's field, or else of its object.
+fn place_of(cx: &RuleContext, finding: &Finding) -> Option<(String, usize)> {
+    let of_field = |field: &Field| field.file.clone().zip(field.line);
+    let of_object = || {
+        let own = cx.server().lineage(finding.subject).find_map(|it| cx.origin(it.id));
+        let manifest = own.or(cx.now.compiled.inputs.planned.as_ref()?.manifests.first())?;
+        of_field(&Field::of(Some(&manifest.origin), "metadata.name"))
+    };
+    finding.field.as_ref().and_then(of_field).or_else(of_object)
 }

@@ -8,7 +8,7 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::{How, Parts, Request, RuleContext, advice, scenario_of};
+use super::{Parts, Request, RuleContext, advice, scenario_of};
 use crate::{
     analysis::{Finding, rules},
     findings::Scope,
@@ -80,7 +80,7 @@ fn a_workload_alone_takes_a_fix_as_it_does_among_the_others() {
         let items: Vec<Value> = workloads.into_iter().enumerate().flat_map(|(at, it)| workload(at, it)).collect();
         let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
         let manifests = manifest::parse(Arc::new(Source::new("plan", list.to_string())), &mut Vec::new()).unwrap();
-        let request = Request { manifests, from: None, namespace: None, nodes, how: How::Apply, settings: Vec::new() };
+        let request = Request { nodes, ..Request::of(manifests) };
         let whole = scenario_of(request).unwrap().0.run().unwrap();
         let cx = RuleContext::of(&whole);
         let [mut fast, mut plain] = [(); 2].map(|()| rules::apply(&cx, Scope::Run));

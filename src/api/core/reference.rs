@@ -65,11 +65,22 @@ impl ObjectReference {
 
     /// Those of a pod's spec that are not optional.
     pub(super) fn all_in(spec: &Value) -> Vec<Self> {
+        Self::gather(spec, false)
+    }
+
+    /// The same with those that a pod can do without.
+    pub fn including_optional(spec: &Value) -> Vec<Self> {
+        Self::gather(spec, true)
+    }
+
+    fn gather(spec: &Value, with_optional: bool) -> Vec<Self> {
         use ReferenceKind::{ConfigMap, PriorityClass, Secret, ServiceAccount};
         let mut all = Vec::new();
         let mut add = |kind, source: &Value, needed_by: NeededBy, field: Text| {
             let name = source["name"].as_str().or(source["secretName"].as_str()).or(source.as_str());
-            let Some(name) = name.filter(|it| !it.is_empty() && source["optional"] != true) else { return };
+            let Some(name) = name.filter(|it| !it.is_empty() && (with_optional || source["optional"] != true)) else {
+                return;
+            };
             let whole = Self { kind, name: name.into(), key: None, needed_by, field };
             let keys =
                 [source].into_iter().chain(items(source, "items").map(|it| it.1)).filter_map(|it| it["key"].as_str());

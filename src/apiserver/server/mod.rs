@@ -157,6 +157,11 @@ impl ApiServer {
             || self.dumped_versions.get(&object.id) == Some(&(version, object.meta.generation))
     }
 
+    /// The fields that a command's update, or a change of a pod template, has changed.
+    pub fn differences(&self, entry: &Entry) -> Vec<crate::api::Difference> {
+        self.journal.versions(entry).map(|[old, new]| old.differences(new)).unwrap_or_default()
+    }
+
     pub fn is_from_dump(&self, id: Id) -> bool {
         self.dumped_versions.contains_key(&id)
     }
@@ -362,6 +367,11 @@ impl ApiServer {
         self.attribute(old.as_deref(), &object, kind, &cause, Goal { entry: Some(entry), step: cause.goal.step });
         let replicas = |object: &Object| object.replicas().unwrap_or(0) as i32;
         let previous = self.record(id).last_entry.replace(entry);
+        if let Some(old) = &old
+            && (kind == WriteKind::Retemplated || matches!(cause.actor, Actor::Step(_)))
+        {
+            self.journal.keep_versions([old.clone(), object.clone()]);
+        }
         self.journal.push(Entry {
             id: entry,
             time: self.now,

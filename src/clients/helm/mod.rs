@@ -21,7 +21,7 @@ use super::{
     line::duration,
 };
 use crate::{
-    api::{Id, Text, Time},
+    api::{Id, StoredRelease, StoredRevision, Text, Time},
     apiserver::validation,
     manifest::{Error, Files, Manifest},
 };
@@ -35,6 +35,11 @@ enum State {
 }
 
 impl State {
+    fn named(name: &str) -> Option<Self> {
+        let pending = [Purpose::Install, Purpose::Upgrade, Purpose::Rollback, Purpose::Uninstall].map(Self::Pending);
+        pending.into_iter().chain([Self::Deployed, Self::Superseded, Self::Failed]).find(|it| it.name() == name)
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Pending(Purpose::Install) => "pending-install",
@@ -70,6 +75,17 @@ pub struct Releases {
 impl Releases {
     pub fn history(&self, namespace: &str, name: &str) -> &[Revision] {
         self.histories.get(&(namespace.into(), name.into())).map_or(&[], Vec::as_slice)
+    }
+
+    /// Takes over a release from the labels of its Secrets. Each revision is taken to hold these manifests.
+    pub fn restore(&mut self, release: &StoredRelease, manifests: Vec<Manifest>) {
+        let chart = Arc::new(Chart::rendered(&release.name, manifests));
+        let revision = |it: &StoredRevision| {
+            let (chart, state) = (chart.clone(), State::named(&it.status)?);
+            Some(Revision { number: it.number, chart, state, updated: it.created, description: String::new() })
+        };
+        let history = release.revisions.iter().filter_map(revision).collect();
+        self.histories.insert((release.namespace.clone(), release.name.clone()), history);
     }
 
     /// Records the release that [`Upgrade::of`] upgrades.

@@ -196,6 +196,9 @@ impl Operation {
                 let laggard = objects.iter().find(|it| !is_ready(it));
                 let progress = self.await_tick(laggard, call);
                 self.watch_for_failure(laggard.and_then(|it| store.get(it.id)), call.now())?;
+                if matches!(progress, Ok(Progress::Done)) {
+                    objects.iter().for_each(|it| resources::note_early_return(call, it));
+                }
                 return progress;
             }
             Step::AwaitGone(objects) => {

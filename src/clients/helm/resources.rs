@@ -7,7 +7,11 @@ use serde_json::{Value, json};
 
 use super::{chart::Chart, operation::Purpose};
 use crate::{
-    api::{ApiError, Body, Kind, Object, StatusReason, StrategyType, Text, annotation::HELM_RELEASE, catalog},
+    api::{
+        ApiError, Body, Kind, Object, StatusReason, StrategyType, Text,
+        annotation::{HELM_RELEASE, HELM_RELEASE_NAMESPACE, MANAGED_BY},
+        catalog,
+    },
     apiserver::{Store, WriteResult, patch},
     clients::{
         call::{Call, verbatim},
@@ -19,8 +23,6 @@ use crate::{
     workloads::is_current,
 };
 
-const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
-const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 
 /// What Helm makes sure of before it records a revision: the APIs are served, and nothing in the way is somebody else's.
@@ -38,7 +40,7 @@ pub fn check(call: &mut Call, chart: &Chart, release: &str, purpose: Purpose, ta
         let marks = [
             ("label", live.meta.labels.get(MANAGED_BY), MANAGED_BY, "Helm"),
             ("annotation", live.meta.annotations.get(HELM_RELEASE), HELM_RELEASE, release),
-            ("annotation", live.meta.annotations.get(RELEASE_NAMESPACE), RELEASE_NAMESPACE, call.namespace()),
+            ("annotation", live.meta.annotations.get(HELM_RELEASE_NAMESPACE), HELM_RELEASE_NAMESPACE, call.namespace()),
         ];
         let wrong = marks.into_iter().filter(|it| it.1 != Some(it.3)).map(|(what, has, key, wanted)| match has {
             None => format!("; {what} validation error: missing key {key:?}: must be set to {wanted:?}"),
@@ -112,7 +114,7 @@ pub fn write(
         let mut json = call.placed(manifest);
         mark(&mut json, "labels", MANAGED_BY, "Helm");
         mark(&mut json, "annotations", HELM_RELEASE, release);
-        mark(&mut json, "annotations", RELEASE_NAMESPACE, call.namespace());
+        mark(&mut json, "annotations", HELM_RELEASE_NAMESPACE, call.namespace());
         let (live, old) = (call.live(manifest).filter(|_| !only_creates), olds.get(&manifest.identity()));
         let (kind, name) = (manifest.kind(), manifest.name());
         let written = match &live {
@@ -194,5 +196,22 @@ pub fn is_ready(store: &Store, object: &Object, with_jobs: bool) -> bool {
                         && (strategy.partition() > 0 || status.current_revision == status.update_revision))
         }
         _ => true,
+    }
+}
+
+/// Says so if a Deployment that Helm takes for ready has fewer ready new pods than replicas.
+pub fn note_early_return(call: &mut Call, object: &Object) {
+    let store = call.store();
+    let Some((object, deployment)) = store.get(object.id).and_then(|it| Some((it, it.deployment()?))) else { return };
+    let new = store.controlled(object.id, Kind::ReplicaSet).find(|set| is_current(store, object, set));
+    let (ready, bounds) = (new.map_or(0, |set| store.tally(set.id).ready), deployment.spec.bounds());
+    if ready < bounds.replicas && !deployment.spec.paused {
+        let note = format!(
+            "`helm --wait` returned when {} had {ready} of {} new pods ready: Helm waits only for replicas − maxUnavailable = {}",
+            object.short_path(),
+            bounds.replicas,
+            bounds.min_available()
+        );
+        call.tools.note(note);
     }
 }

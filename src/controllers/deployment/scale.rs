@@ -61,11 +61,9 @@ impl Sync<'_, '_> {
             } else {
                 "scaling during a rollout keeps each version's share of replicas + surge: {} × {}/{} ≈ {}, adjusted so that the total is {}"
             };
-            self.write_size(
-                active[share.index],
-                share.to,
-                why!(rule, wanted, ceiling, former_ceiling, share.fair, ceiling),
-            )?;
+            let choice = if share.to < wanted { "the health of the pods plays no part" } else { "" };
+            let why = why!(rule, wanted, ceiling, former_ceiling, share.fair, ceiling).chosen(choice, false);
+            self.write_size(active[share.index], share.to, why)?;
         }
         Ok(())
     }

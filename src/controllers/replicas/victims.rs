@@ -26,6 +26,8 @@ pub struct Rank {
     age: u32,
     uid: Uid,
     pub pod: Id,
+    /// When that age began. It decides nothing.
+    since: Time,
 }
 
 impl Rank {
@@ -44,6 +46,7 @@ impl Rank {
             age,
             uid: object.meta.uid,
             pod: object.id,
+            since,
         };
         Some((rank, since + Duration::from_millis((1_u128 << age).div_ceil(1_000_000) as u64)))
     }
@@ -59,6 +62,9 @@ impl Rank {
             () if self.restarts != survivor.restarts => "pods with the most restarts are deleted first",
             () if self.age != survivor.age && self.ready => "pods that became ready last are deleted first",
             () if self.age != survivor.age => "the newest pods are deleted first",
+            () if self.since < survivor.since => {
+                return ("ages are compared by powers of two, so a younger pod counts as the same age", true);
+            }
             () => return ("another pod could equally have been picked", true),
         };
         (rule, false)

@@ -1,11 +1,14 @@
 //! `downtime`: a workload that wanted pods and had none ready.
 //!
-//! Under the Recreate strategy that is intended, so it is only a warning.
+//! Under the Recreate strategy that is intended, and a lone database cannot avoid it. Those are only warnings.
 
 use crate::{
     api::{Kind, Object, annotation::REVISION, human_duration},
     apiserver::{Entry, WriteKind},
-    findings::{Certainty, Code, Finding, Fix, Rule, RuleContext, Scope, Severity, story, surge::surge_first},
+    findings::{
+        Certainty, Code, Finding, Fix, Rule, RuleContext, Scope, Severity, story,
+        surge::{surge_first, with_shared_volumes},
+    },
     simulation::{Outage, WorkloadMetrics},
 };
 
@@ -43,8 +46,19 @@ fn of(cx: &RuleContext, workload: &Object, metrics: &WorkloadMetrics) -> Option<
         finding.why.push("the strategy is Recreate, so no pod runs between the old version and the new".into());
         finding.blame(cx, workload.id, &workload.strategy_fields()?.type_field());
         finding.fixes = surge_first(cx, workload, &[("strategy", "RollingUpdate"), ("maxUnavailable", "0")]);
+    } else if in_rollout && workload.stateful_set().is_some() && is_singleton(workload) && longest.to.is_some() {
+        finding.severity = Severity::Warning;
+        finding.why.push(
+            "a StatefulSet stops its only pod before it starts the new one, so this gap cannot be avoided".into(),
+        );
+        finding.blame(cx, workload.id, "spec.replicas");
     } else if in_rollout && workload.limits().is_some() {
         blame_floor(cx, workload, &mut finding);
+        let has_exclusive_disk = with_shared_volumes(cx, workload, &[]).is_some();
+        if has_exclusive_disk && is_singleton(workload) && longest.to.is_some() {
+            finding.severity = Severity::Warning;
+            finding.why.push("its disk can be attached to only one node, so the old pod has to go first".into());
+        }
     } else if let Some(lasted) = short_readiness(cx, cause) {
         finding
             .why
@@ -54,9 +68,19 @@ fn of(cx: &RuleContext, workload: &Object, metrics: &WorkloadMetrics) -> Option<
     } else if workload.replicas() == Some(1) {
         finding.why.push("with one replica, no other pod serves meanwhile".into());
         finding.blame(cx, workload.id, "spec.replicas");
-        finding.fixes = vec![Fix::beforehand(workload, &[("replicas", "2")])];
+        finding.fixes.extend(match cx.autoscaler_of(workload) {
+            _ if is_singleton(workload) => None,
+            Some(autoscaler) => Some(Fix::beforehand(autoscaler, &[("spec.minReplicas", "2")])),
+            None => Some(Fix::beforehand(workload, &[("replicas", "2")])),
+        });
     }
     Some(finding)
+}
+
+/// Whether a second pod would be no spare for its only one: it keeps data, has an identity, or must never run twice.
+pub fn is_singleton(workload: &Object) -> bool {
+    let has_disk = workload.pod_spec().is_some_and(|it| it.needs_attachment());
+    workload.replicas() == Some(1) && (has_disk || workload.stateful_set().is_some() || workload.is_recreated())
 }
 
 /// A rolling update whose floor is zero.

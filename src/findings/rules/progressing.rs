@@ -29,6 +29,9 @@ fn finding(cx: &RuleContext, workload: &Object, foreseen: Option<&Finding>) -> F
         Kind::Job => format!("{it} has not finished"),
         _ => format!("{it} is rolling out, with {} of {} available", counts.available, counts.wanted),
     };
+    if let Some(promise) = cx.now.compiled.start.dump.awaited_node(workload.meta.uid) {
+        return awaiting_node(cx, workload, &state, promise);
+    }
     let shown = cx.dump_shows_trouble(workload.id);
     let verdict = match cx.future().standing(workload.id) {
         _ if foreseen.is_some() => "the dump does not yet show it to be stuck",
@@ -44,6 +47,18 @@ fn finding(cx: &RuleContext, workload: &Object, foreseen: Option<&Finding>) -> F
     }
 
     finding.check.extend(workload.rolls_out().then(|| story::command("rollout status", workload, &[])));
+    finding.check.push(describe_pods(cx, workload));
+    finding
+}
+
+fn awaiting_node(cx: &RuleContext, workload: &Object, state: &str, promise: &str) -> Finding {
+    let mut finding = RULE.finding(workload, format!("{state}, and waits for a node that an autoscaler is adding"));
+    finding.why.push(format!("its pod's Event says: {promise}"));
+    if workload.conditions().is_some_and(|it| it.reason("Progressing") == "ProgressDeadlineExceeded") {
+        finding.severity = Severity::Warning;
+        finding.why.push("it has missed its progress deadline, which fails `rollout status` but stops nothing".into());
+        finding.blame(cx, workload.id, "spec.progressDeadlineSeconds");
+    }
     finding.check.push(describe_pods(cx, workload));
     finding
 }

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule { code: Code::Refused, severity: Severity::Error, sc
 fn check(cx: &RuleContext) -> Vec<Finding> {
     let Some(task) = cx.now.runs.first().map(|run| &run.task) else { return Vec::new() };
     let refusal = |(manifest, error): &(Manifest, ApiError)| {
-        let object = format!("{}/{}", manifest.kind().to_lowercase(), manifest.name());
+        let object = manifest.path();
         let message = format!("the API server would refuse {object}");
         let mut finding = RULE.finding_about(manifest.namespace().unwrap_or("default"), object, message);
         finding.why = match error.fields() {

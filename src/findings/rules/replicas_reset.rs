@@ -88,7 +88,7 @@ fn finding(cx: &RuleContext, (times, entry, setter, manifest): (usize, &Entry, S
     let message = format!("`{line}` {took} {} from {} to {to}{again}", object.short_path(), count(from, "replica"));
     let mut finding = RULE.finding(object, message);
     finding.field = Some(Field::of(Some(&manifest.origin), "spec.replicas"));
-    let autoscaler = autoscaler_of(cx, object);
+    let autoscaler = cx.autoscaler_of(object);
     match (setter, autoscaler) {
         (Setter::Write(write), _) => finding.why.push(story::tell(cx.now, write)),
         (Setter::Before(_), Some(it)) => finding.why.push(format!("{} had set it to {from}", it.short_path())),
@@ -102,7 +102,14 @@ fn finding(cx: &RuleContext, (times, entry, setter, manifest): (usize, &Entry, S
         finding
             .why
             .push(format!("the file has no replicas, so the field is removed and falls back to its default of {to}"));
-        finding.fixes.push(Fix::beforehand(object, &[("replicas", &from.to_string())]));
+        if autoscaler.is_some() {
+            finding.why.push(format!(
+                "this happens once; to avoid it, first remove replicas with `{}`",
+                story::command("apply edit-last-applied", object, &[])
+            ));
+        } else {
+            finding.fixes.push(Fix::beforehand(object, &[("replicas", &from.to_string())]));
+        }
     } else {
         finding.why.push(format!("the file says {to}, so each apply sets the count back to {to}"));
         finding.fixes.push(leave_out(object));
@@ -114,10 +121,6 @@ fn leave_out(object: &Object) -> Fix {
     Fix::set("leave replicas out of the manifest".into(), Setting::all(object, &[("replicas", "null")])).but(
         "the next apply drops the count to 1, unless you first remove replicas with `kubectl apply edit-last-applied`",
     )
-}
-
-fn autoscaler_of<'a>(cx: &RuleContext<'a>, object: &Object) -> Option<&'a Object> {
-    cx.store().all(Kind::HorizontalPodAutoscaler).find(|it| it.scales(object)).map(|it| &**it)
 }
 
 /// In a plan, a count that two will write is worth a warning before they disagree.

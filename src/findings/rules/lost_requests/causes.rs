@@ -161,6 +161,11 @@ fn stopped(cx: &RuleContext, traffic: &Traffic, loser: &Loser) -> Explanation {
     let is_graceful = loser.object.meta.deletion_grace_period_seconds.is_some()
         && cx.server().history(loser.object.id).any(|it| it.kind == WriteKind::Deleted { gone: false });
     let has_crashed = loser.pod.status.containers.get(loser.place).is_some_and(|it| it.restart_count > 0);
+    if is_graceful && !has_crashed && seconds(sleep) >= traffic.lag && traffic.register_in.is_none() {
+        return Explanation::new(format!(
+            "with no ready pod left, proxies still sent them to {pod} when its preStop sleep ended"
+        ));
+    }
     if !is_graceful || has_crashed || seconds(sleep) >= traffic.lag {
         return Explanation::new(format!(
             "{pod} stopped without warning, and proxies need {lag} to follow the change of its endpoint"

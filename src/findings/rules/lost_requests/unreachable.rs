@@ -4,7 +4,7 @@ use serde_json::json;
 use super::RULE;
 use crate::{
     api::{Kind, Labels, Object, ServicePort, ServiceSpec, TargetPort},
-    findings::{Certainty, Finding, Fix, RuleContext, Severity},
+    findings::{Certainty, Finding, Fix, RuleContext, Severity, story},
     scenario::Setting,
     words::nearest,
     workloads::workload_of,
@@ -64,7 +64,11 @@ fn selects_nothing(cx: &RuleContext, service: &Object, spec: &ServiceSpec) -> Op
     let is_a_slip = |labels: &Labels| {
         spec.selector.iter().all(|(key, wanted)| labels.get(key).is_some_and(|own| nearest(wanted, [own]).is_some()))
     };
-    let meant = former.or_else(|| workloads().find(|it| it.name() == service.name() || is_a_slip(it.pod_labels())))?;
+    let meant = former.or_else(|| workloads().find(|it| it.name() == service.name() || is_a_slip(it.pod_labels())));
+    let Some(meant) = meant else {
+        let shows_pods = cx.is_dumped(service) && !cx.is_plan() && pods().any(|it| !it.is_assumed());
+        return shows_pods.then(|| matches_no_dumped_pod(cx, service, spec));
+    };
     let (key, wanted) = spec.selector.iter().find(|(key, wanted)| meant.pod_labels().get(key) != Some(wanted))?;
     // Operators, and StatefulSets too, add labels to pods that their templates do not have.
     let own = meant.pod_labels().get(key);
@@ -92,6 +96,16 @@ fn selects_nothing(cx: &RuleContext, service: &Object, spec: &ServiceSpec) -> Op
         Setting::all(service, &[("spec.selector", &json!(selector).to_string())]),
     ));
     Some(finding)
+}
+
+fn matches_no_dumped_pod(cx: &RuleContext, service: &Object, spec: &ServiceSpec) -> Finding {
+    let mut finding =
+        finding(service, format!("{} has no endpoints, because its selector matches no pod", service.short_path()));
+    (finding.severity, finding.certainty) = (Severity::Warning, Certainty::Likely);
+    finding.why.push(format!("it selects {}, and no pod or workload in the dump has those labels", spec.selector));
+    finding.blame(cx, service.id, "spec.selector");
+    finding.check.push(story::line("get", "pods", service.namespace(), &["-l", &spec.selector.to_string()]));
+    finding
 }
 
 fn finding(service: &Object, message: String) -> Finding {

@@ -2,7 +2,11 @@
 
 use crate::{
     api::{Kind, Object},
-    findings::{Certainty, Finding, Reason, RuleContext, story},
+    findings::{
+        Certainty, Finding, Reason, RuleContext,
+        container::{ContainerFault, Trouble},
+        story,
+    },
     workloads::pods_of,
 };
 
@@ -32,14 +36,29 @@ pub fn qualify(cx: &RuleContext, finding: &mut Finding) {
             ));
         }
         Some(Reason::Crash | Reason::NotReady) => {
-            let flags: &[&str] = if finding.reason == Some(Reason::Crash) { &["--previous"] } else { &[] };
-            let pod = unready.chain(subject.pod().map(|_| subject)).next();
-            return finding.check.extend(pod.map(|pod| story::command("logs", pod, flags)));
+            let mut pods = unready.chain(subject.pod().map(|_| subject)).filter(|it| it.is_active_pod());
+            let fault = pods.find_map(|it| Some((it, ContainerFault::of(cx.now, it.id, it.pod()?)?)));
+            let Some((pod, fault)) = fault else { return finding.check.push(describe_pods(cx, subject)) };
+            if may_be_killed_by_probe(pod, &fault) {
+                finding.why.push(
+                    "that exit code is what a kill leaves, so look for a failed liveness probe among the pod's events"
+                        .into(),
+                );
+                finding.check.push(story::command("describe", pod, &[]));
+            }
+            return finding.check.push(story::logs(pod, fault.place, finding.reason == Some(Reason::Crash)));
         }
         Some(Reason::Creating | Reason::Unknown) => {}
         _ => return,
     }
     finding.check.insert(0, describe_pods(cx, subject));
+}
+
+/// Whether a container with a liveness probe was ended by SIGKILL or SIGTERM, and no Event says why.
+fn may_be_killed_by_probe(pod: &Object, fault: &ContainerFault) -> bool {
+    let Some((spec, status)) = pod.pod().and_then(|it| it.containers().nth(fault.place)) else { return false };
+    let was_killed = status.last_exit().is_some_and(|it| [137, 143].contains(&it.exit_code));
+    matches!(fault.kind, Trouble::Crash) && was_killed && spec.liveness_probe.is_some()
 }
 
 /// The command that shows the events of a workload's unready pod, or failing that of all its pods.

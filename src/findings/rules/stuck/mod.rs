@@ -17,7 +17,7 @@ use crate::{
     workloads::{Counts, Outcome, is_current, pods_of, revisions, workload_of},
 };
 
-mod drain;
+pub mod drain;
 pub mod dumped;
 mod fixes;
 mod terminating;

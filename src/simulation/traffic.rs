@@ -74,7 +74,10 @@ impl Simulation {
             plain.iter().flat_map(|it| [it.during.start, it.during.end]).filter(|&it| it < self.offset(Time::NEVER));
         let is_at_rest = matches!(self.end, Some(End::AtRest | End::OnlyRetries));
         let end = edges.filter(|_| is_at_rest).fold(self.offset(self.end_time()), i64::max);
-        let losses = Losses::of(&plain, 0..end.min(self.offset(self.removal_of(service.id))));
+        // A Service that worked until the start has worked, even if its pods stop in the first instant.
+        let mut losses = Losses::of(&plain, -1..end.min(self.offset(self.removal_of(service.id))));
+        losses.spells.iter_mut().for_each(|it| it.during.start = it.during.start.max(0));
+        losses.spells.retain(|it| !it.during.is_empty());
         Some(ServiceTraffic { service, is_stated: stated.is_some(), traffic, losses, routes })
     }
 

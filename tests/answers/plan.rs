@@ -142,8 +142,8 @@ fn what_is_not_simulated_is_said() {
 
 #[test]
 fn markdown_keeps_a_users_text_as_text() {
-    let custom = json!({"apiVersion": "example.org/v1", "kind": "<img>@all|", "metadata": {"name": "x"}});
-    let page = rollsim("plan - -o markdown --allow refused", &list(&[custom, recreated()])).ok();
+    let custom = json!({"apiVersion": "example.org/v1", "kind": "Widget", "metadata": {"name": "<img>@all|"}});
+    let page = rollsim("plan - -o markdown", &list(&[custom, recreated()])).stdout;
     assert!(page.contains("| deployment/web | complete | 0 |") && page.contains(r"\<img\>"), "{page}");
     assert!(!page.contains("@all") && !page.contains(" <img"), "{page}");
 }

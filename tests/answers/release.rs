@@ -257,3 +257,10 @@ fn a_lone_databases_gap_is_a_warning_with_no_second_replica() {
     let finding = answer.finding("downtime");
     assert_eq!((answer.code, &finding["severity"], &finding["tried"]), (0, &"warning".into(), &json!([])));
 }
+
+#[test]
+fn requests_are_counted_although_the_pods_stop_in_the_first_instant() {
+    let recreated = deployment(json!({"strategy": {"type": "Recreate"}}), json!({}));
+    // One second to stop, two to start, and two until proxies follow.
+    assert_eq!(ask("plan -", &list(&[recreated, service()])).json["services"][0]["outageSeconds"], 5);
+}

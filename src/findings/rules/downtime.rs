@@ -55,7 +55,8 @@ fn of(cx: &RuleContext, workload: &Object, metrics: &WorkloadMetrics) -> Option<
     } else if in_rollout && workload.limits().is_some() {
         blame_floor(cx, workload, &mut finding);
         let has_exclusive_disk = with_shared_volumes(cx, workload, &[]).is_some();
-        if has_exclusive_disk && is_singleton(workload) && longest.to.is_some() {
+        let is_meant = workload.bounds().is_some_and(|it| it.surge == 0);
+        if is_meant && has_exclusive_disk && is_singleton(workload) && longest.to.is_some() {
             finding.severity = Severity::Warning;
             finding.why.push("its disk can be attached to only one node, so the old pod has to go first".into());
         }

@@ -242,6 +242,7 @@ fn is_shown(simulation: &Simulation, entry: &Entry, object: &Object) -> bool {
         }
         _ if matches!(entry.actor, Actor::Step(_)) => is_pod && entry.kind.is_deletion(),
         _ if matches!(object.built_in_kind(), Kind::ControllerRevision | Kind::EndpointSlice) => false,
+        _ if matches!(object.kind(), "Event" | "Lease") => false,
         WriteKind::Unschedulable => !ever(|it| it.kind == WriteKind::Unschedulable),
         WriteKind::Bound => ever(|it| it.kind == WriteKind::Unschedulable),
         WriteKind::Ready => !object.is_deployer_pod(),

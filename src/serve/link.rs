@@ -165,6 +165,11 @@ impl Link {
         seen.into_iter().filter_map(|(object, version)| Unseen::of(server, object, version)).collect()
     }
 
+    /// Whether it is under no fault. It may have a latency.
+    pub fn is_healthy(&self) -> bool {
+        self.faults == ActiveFaults { latency: self.faults.latency, ..ActiveFaults::default() }
+    }
+
     /// Whether it has yet to hear of some change, or to get some write done.
     pub fn is_behind(&self) -> bool {
         let is_cut_off = self.faults.stopped || self.faults.watch_broken || self.misses_a_watch();

@@ -37,7 +37,11 @@ struct Running {
 
 impl Running {
     fn start(folder: &TempDir, line: &str) -> Self {
-        let mut child = rollsim(folder, line).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        Self::start_with(folder, line, Stdio::null())
+    }
+
+    fn start_with(folder: &TempDir, line: &str, stderr: Stdio) -> Self {
+        let mut child = rollsim(folder, line).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
         let export = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let kubeconfig = PathBuf::from(export.strip_prefix("export KUBECONFIG=").unwrap());
         Self { client: Client::new(&fs::read_to_string(&kubeconfig).unwrap()), kubeconfig, child }
@@ -210,6 +214,24 @@ fn a_client_reads_secrets_as_they_are_and_the_saved_file_has_none() {
     fs::remove_file(folder.path().join("dump.yaml")).unwrap();
     let (code, _, stderr) = run(&folder, "simulate s.toml");
     assert_eq!((code, saved.matches("[[step]]").count()), (Some(0), 4), "{stderr}");
+}
+
+#[test]
+fn the_terminal_is_told_what_is_not_run_and_who_owns_a_field() {
+    let folder = TempDir::new().unwrap();
+    let notes = fs::File::create(folder.path().join("notes")).unwrap();
+    let running = Running::start_with(&folder, "serve", notes.into());
+    let hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    running.client.send("POST", hooks, json!({"metadata": {"name": "policy"}}));
+    let apply = |manager: &str| {
+        let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"k": manager}});
+        let (path, header) = (format!("{MAPS}/a?fieldManager={manager}"), "Content-Type: application/apply-patch+yaml");
+        running.client.open("PATCH", &path, header, body.to_string().as_bytes()).code
+    };
+    assert_eq!([apply("first"), apply("second")], [201, 409]);
+    let notes = fs::read_to_string(folder.path().join("notes")).unwrap();
+    assert!(notes.contains("/policy: its webhooks are not called"), "{notes}");
+    assert!(notes.contains(r#"conflict on configmap/a: "first" has owned .data.k since 2"#), "{notes}");
 }
 
 #[test]

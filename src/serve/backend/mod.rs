@@ -19,9 +19,9 @@ use super::{
 };
 use crate::{
     analysis,
-    api::{ApiError, StatusReason, Time, human_duration},
+    api::{ApiError, FieldConflict, StatusReason, Time, human_duration},
     apiserver::{
-        Actor, ApiServer, Write,
+        Actor, ApiServer, Write, custom,
         rest::{self, Resource, Written},
         why,
     },
@@ -146,10 +146,21 @@ impl Backend {
     /// Carries out a write, and lets the controllers answer it.
     pub fn write(&mut self, write: rest::Write) -> Result<Written, ApiError> {
         let now = self.now();
-        match self.link.as_mut().map(|link| (link.actor, link.fate_of(&write, now))) {
+        let path = format!("{}/{}", write.target.resource.singular(), write.target.name);
+        let written = match self.link.as_mut().map(|link| (link.actor, link.fate_of(&write, now))) {
             None => self.write_as_step(write),
             Some((actor, fate)) => self.write_as_operator(actor, fate, write),
+        };
+        // The reply is the real server's, so what rollsim has to add goes to the terminal.
+        let notes = match &written {
+            Ok(written) => custom::not_run(&written.object),
+            Err(error) => error.conflicts().iter().map(|it| conflict_note(&path, it)).collect(),
+        };
+        if !notes.is_empty() {
+            notes.into_iter().for_each(|note| self.simulation.tools.note(note));
+            self.publish();
         }
+        written
     }
 
     fn write_as_step(&mut self, write: rest::Write) -> Result<Written, ApiError> {
@@ -265,6 +276,11 @@ impl Backend {
         }
         Ok(text)
     }
+}
+
+fn conflict_note(object: &str, FieldConflict { path, owner, since }: &FieldConflict) -> String {
+    let since = since.map(|time| format!(" since {time}")).unwrap_or_default();
+    format!("conflict on {object}: {:?} has owned {path}{since}", owner.name)
 }
 
 fn has_large_number(json: &Value) -> bool {

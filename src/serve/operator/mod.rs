@@ -117,7 +117,8 @@ impl Driver<'_> {
         loop {
             self.backend.borrow_mut().settle();
             if self.is_over() {
-                return Ok(());
+                // The rest of an interrupted run would be without the operator, and prove nothing.
+                return if is_interrupted() { Err(Error::new("interrupted")) } else { Ok(()) };
             }
             let has_other_faults = self.follow_faults() | std::mem::take(&mut is_new);
             let writes = self.backend.borrow().server().journal().len();
@@ -133,6 +134,11 @@ impl Driver<'_> {
                 self.wait(Wait::ForQuiet, settle * AFTER_START).await?;
                 continue;
             } else if has_arrived && !watch_broken || polls || has_other_faults {
+                // The clock must not run away from a retry that can now succeed.
+                let back_off = self.link().back_off();
+                if has_other_faults && !back_off.is_zero() && self.link().is_healthy() {
+                    self.wait(Wait::ForLastWord, back_off).await?;
+                }
                 self.wait(Wait::ForQuiet, if is_mid_instant { settle / BETWEEN_TURNS } else { settle }).await?;
                 continue;
             }
@@ -234,7 +240,7 @@ impl Driver<'_> {
             let (exit, load) = (process.exit_status(), process.load());
             stopwatch.look(&self.link(), load);
             let Link { must_die, has_suffered, has_connected, faults, changes, .. } = *self.link();
-            let is_healthy = faults == ActiveFaults { latency: faults.latency, ..ActiveFaults::default() };
+            let is_healthy = self.link().is_healthy();
             let objects = self.backend.borrow().server().store().len();
             if must_die || exit.is_some() && has_suffered && is_healthy {
                 self.start()?;

@@ -96,7 +96,9 @@ fn likeliest(failures: impl Iterator<Item = (u64, Scenario)>) -> Result<Countere
         Some((seed, scenario, Some(Trial { simulation, violation: Some(violation), .. }))) => {
             Ok(Counterexample { seed: Some(seed), scenario, violation, simulation, repeats: None })
         }
-        _ if is_interrupted() => Err(Error::new(format!("interrupted while seed {} was being repeated", seeds.join(", ")))),
+        _ if is_interrupted() => {
+            Err(Error::new(format!("interrupted while seed {} was being repeated", seeds.join(", "))))
+        }
         _ => Err(Error::new(format!(
             "seed {} failed once, and not in {CONFIRMATIONS} repeats: the operator may need a longer --settle",
             seeds.join(", ")

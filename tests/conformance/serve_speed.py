@@ -13,7 +13,7 @@ import ssl
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +57,9 @@ class Server:
         return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pids[0]}/status").read_text())[0]) / 1024
 
 
+Sender = Callable[[Server, http.client.HTTPSConnection, range], None]
+
+
 @contextmanager
 def simulated(program: Path) -> Iterator[Server]:
     """It counts as ready once it has listed its nodes."""
@@ -83,8 +86,33 @@ def real() -> Iterator[Server]:
         yield Server(plane.port, TOKEN, [child.pid for child in plane.children[:2]], time.perf_counter() - start)
 
 
-def write_under_watches(server: Server, writes: int) -> Iterator[int]:
-    """Replaces 100 ConfigMaps in turn, one request at a time. Yields after each, and ends when every watch has seen all."""
+def replacement(count: int) -> tuple[str, dict[str, object]]:
+    name = f"map-{count % OBJECTS}"
+    return f"{MAPS}/{name}", {"metadata": {"name": name}, "data": {"count": str(count)}}
+
+
+def one_by_one(server: Server, connection: http.client.HTTPSConnection, counts: range) -> None:
+    for count in counts:
+        server.call(connection, "PUT", *replacement(count))
+
+
+def pipelined(server: Server, connection: http.client.HTTPSConnection, counts: range) -> None:
+    """Sends all before it reads a reply. One by one, Python would take most of the time."""
+    headers = f"Host: rollsim\r\nAuthorization: Bearer {server.token}\r\nContent-Type: application/json"
+    requests = ""
+    for path, body in map(replacement, counts):
+        text = json.dumps(body)
+        requests += f"PUT {path} HTTP/1.1\r\n{headers}\r\nContent-Length: {len(text)}\r\n\r\n{text}"
+    connection.sock.sendall(requests.encode())
+    replies = b""
+    while (successes := replies.count(b"HTTP/1.1 200 ")) < len(counts):
+        if not (more := connection.sock.recv(1 << 20)) or replies.count(b"\r\n\r\n") > successes:
+            raise SystemExit(f"a write failed: {replies[-500:]!r}")
+        replies += more
+
+
+def write_under_watches(server: Server, writes: int, send: Sender) -> Iterator[int]:
+    """Replaces 100 ConfigMaps in turn. Yields after each round, and ends when every watch has seen all."""
     connection = server.connect()
     for number in range(OBJECTS):
         last = server.call(connection, "POST", MAPS, {"metadata": {"name": f"map-{number}"}})
@@ -102,10 +130,9 @@ def write_under_watches(server: Server, writes: int) -> Iterator[int]:
     watchers = [threading.Thread(target=watch, args=(place,), daemon=True) for place in range(WATCHES)]
     for watcher in watchers:
         watcher.start()
-    for count in range(writes):
-        name = f"map-{count % OBJECTS}"
-        server.call(connection, "PUT", f"{MAPS}/{name}", {"metadata": {"name": name}, "data": {"count": str(count)}})
-        yield count + 1
+    for count in range(0, writes, OBJECTS):
+        send(server, connection, range(count, count + OBJECTS))
+        yield count + OBJECTS
     for watcher in watchers:
         watcher.join()
     if seen != [writes] * WATCHES:
@@ -114,7 +141,7 @@ def write_under_watches(server: Server, writes: int) -> Iterator[int]:
 
 def cpu_for_writes(server: Server) -> float:
     before = server.cpu()
-    for _ in write_under_watches(server, 10_000):
+    for _ in write_under_watches(server, 10_000, one_by_one):
         pass
     return server.cpu() - before
 
@@ -131,6 +158,6 @@ if __name__ == "__main__":
             figures |= {"ready": server.ready_in, "cpu": cpu_for_writes(server)}
     else:
         with simulated(args.program) as server:
-            counts = write_under_watches(server, 1_000_000)
+            counts = write_under_watches(server, 1_000_000, pipelined)
             figures = {str(count): server.peak_memory() for count in counts if count % 100_000 == 0}
     print(json.dumps(figures))

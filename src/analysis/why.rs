@@ -32,6 +32,8 @@ pub struct Section {
 pub struct Link {
     /// Since the start. `None` for what is a state and not an event.
     pub time: Option<Duration>,
+    /// For a write, its number, which orders the links of one instant.
+    pub write: Option<usize>,
     pub text: String,
 }
 
@@ -167,11 +169,12 @@ pub fn causes(simulation: &Simulation, id: Id) -> Explanation {
 }
 
 fn state(text: String) -> Link {
-    Link { time: None, text }
+    Link { time: None, write: None, text }
 }
 
 fn link(simulation: &Simulation, entry: &Entry) -> Link {
-    Link { time: Some(entry.time - simulation.start()), text: story::tell(simulation, entry) }
+    let time = Some(entry.time - simulation.start());
+    Link { time, write: Some(entry.id.number()), text: story::tell(simulation, entry) }
 }
 
 /// From the first cause to an entry, with what let each controller act when it did.
@@ -297,7 +300,11 @@ fn in_vain(simulation: &Simulation, workload: &Object, run: &Run) -> Option<Link
         },
         _ => "left the pod template unchanged, so it started no rollout".into(),
     };
-    Some(Link { time: Some(run.started - simulation.start()), text: format!("`{line}` {cause}") })
+    Some(Link {
+        time: Some(run.started - simulation.start()),
+        write: Some(run.writes_before),
+        text: format!("`{line}` {cause}"),
+    })
 }
 
 /// When a Service's requests failed and how, or when those did that went to a pod.
@@ -311,6 +318,7 @@ fn failed_requests(simulation: &Simulation, object: &Object) -> Vec<Link> {
             let causes = list(shares.map(|(loss, share)| format!("{:.0}% {loss}", share * 100.0)));
             links.push(Link {
                 time: Some(time(spell.during.start)),
+                write: None,
                 text: format!("for {}: {causes}", human_duration(time(spell.length()))),
             });
         }
@@ -330,7 +338,7 @@ fn failed_requests(simulation: &Simulation, object: &Object) -> Vec<Link> {
                     human_duration(time(length)),
                     traffic.service.short_path()
                 );
-                links.push(Link { time: Some(time(route.during.start)), text });
+                links.push(Link { time: Some(time(route.during.start)), write: None, text });
             }
         }
     }

@@ -7,7 +7,6 @@ pub mod lesson;
 pub mod markdown;
 pub mod math;
 mod ownership;
-#[cfg(feature = "cli")]
 pub mod page;
 pub mod plan;
 #[cfg(feature = "cli")]

@@ -1,33 +1,43 @@
-// The chains of causes of the selected object, and the log of decisions.
+// The chains of causes of the selected object.
 
-function showCauses(object, sentences, now) {
-  byId("causes").hidden = !object;
-  if (!object) return;
-  const link = ([time, sentence]) =>
-    element("li", time > now ? "later" : "", element("time", "", time === null ? "" : clock(time)), element("span", "", sentences[sentence]));
-  const section = ([question, links]) => [element("h3", "", question), element("ol", "", ...links.map(link))];
-  const note = element("p", "faint", "This looks back from the end of the run. What is still to come is in italics.");
-  byId("causes-name").textContent = object.name;
-  byId("chains").replaceChildren(...object.causes.flatMap(section), note);
-}
+/** @import { Causes, Link, Moment } from "./run.d.ts" */
+import { button, clock, element, withCode } from "./dom.js";
+import { hasHappened } from "./player.js";
 
-const told = ({ mark, sign, subject, reason }) => [
-  element("span", `subject ${mark}`, element("span", "sign", sign), ` ${subject}`),
-  " ",
-  element("span", "reason", reason),
-];
+export class CausesPanel {
+  name = element("h3");
+  chains = element("div", "chains");
 
-function showLog(player, onJump) {
-  const first = Math.max(player.made - 10, 0);
-  const row = (decision, offset) => {
-    const button = element("button", "", ...told(decision));
-    button.addEventListener("click", () => onJump(first + offset + 1));
-    const isTable = decision.output.trim().includes("\n");
-    const output = decision.output ? [element("pre", isTable ? "table" : "sentence", decision.output)] : [];
-    return element("li", "", element("time", "", clock(decision.time)), button, ...output);
-  };
-  const rows = player.decisions.slice(first, player.made).map(row).reverse();
-  const opening = player.decisions.length ? "The start. What do you expect to happen?" : "Nothing happens in this run.";
-  byId("log").replaceChildren(...(rows.length ? rows : [element("p", "faint", "None yet.")]));
-  byId("decision").replaceChildren(...(player.decision ? told(player.decision) : [opening]));
+  /**
+   * @param {string} remark
+   * @param {() => void} onClose
+   */
+  constructor(remark, onClose) {
+    const head = element("header", "", this.name, button("×", onClose, { class: "button", "aria-label": "Close" }));
+    this.root = element(
+      "aside",
+      { id: "causes", "aria-label": "Causes" },
+      head,
+      this.chains,
+      element("p", "faint", remark),
+    );
+  }
+
+  /** @type {(name: string, causes: Causes, now: Moment) => void} */
+  show(name, causes, now) {
+    /** @param {Link} link */
+    const item = ([time, write, sentence]) => {
+      const isLater = time !== null && !hasHappened(time, write ?? 0, now);
+      return element(
+        "li",
+        isLater ? "later" : "",
+        element("time", "", time === null ? "" : clock(time)),
+        withCode(sentence),
+      );
+    };
+    this.name.textContent = name;
+    this.chains.replaceChildren(
+      ...causes.flatMap(([question, links]) => [element("h4", "", question), element("ol", "", ...links.map(item))]),
+    );
+  }
 }

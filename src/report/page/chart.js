@@ -1,130 +1,222 @@
 // Pods over time, drawn at the width that the page has, with a cursor that can be dragged.
 
-const box = (left, right, top, bottom) => `M${left} ${top}H${right}V${bottom}H${left}Z`;
+/** @import { ChartData, Decision, Span } from "./run.d.ts" */
+import { clock, element, panel, shape } from "./dom.js";
+import { hueOf, swatch } from "./pods.js";
 
-/** What is still to come is hatched, since a lighter colour would mean another stage. */
-const veil = () =>
-  shape(
-    "pattern",
-    { id: "veil", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
-    shape("rect", { width: 3, height: 5 }),
+/**
+ * What a chart shows of the run's time: its axis runs to `length`, and what comes after `known` is left out.
+ * @typedef {{ length: number, known: number }} Window
+ */
+
+/** @type {(left: number, right: number, top: number, bottom: number) => string} */
+export const rectangle = (left, right, top, bottom) => `M${left} ${top}H${right}V${bottom}H${left}Z`;
+
+/** An axis of time across a picture. Pictures of one width have the same axis, so they line up. */
+export class TimeAxis {
+  static LEFT = 34;
+  static ZERO = 44;
+
+  /**
+   * @param {Element} picture
+   * @param {Window} window
+   */
+  constructor(picture, { length, known }) {
+    this.right = Math.max(picture.clientWidth - 76, TimeAxis.ZERO + 1);
+    this.length = length;
+    this.known = known;
+  }
+
+  /** @param {number | null | undefined} time or nothing for the end */
+  x(time) {
+    const share = Math.min(time ?? Infinity, this.known) / this.length;
+    return Math.round(TimeAxis.ZERO + (this.right - TimeAxis.ZERO) * share);
+  }
+
+  /** @param {number} x */
+  timeAt(x) {
+    return ((x - TimeAxis.ZERO) / (this.right - TimeAxis.ZERO)) * this.length;
+  }
+
+  /** @param {number} y */
+  labels(y) {
+    const seconds = [0.1, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
+    const width = this.right - TimeAxis.ZERO;
+    return ticks(seconds, (this.length * 56) / width, this.length).map((time) =>
+      shape("text", { x: TimeAxis.ZERO + (width * time) / this.length, y, "text-anchor": "middle" }, clock(time)),
+    );
+  }
+}
+
+/** @type {(steps: number[], least: number, last: number) => number[]} */
+function ticks(steps, least, last) {
+  const largest = steps[steps.length - 1];
+  const step = steps.find((it) => it >= least) ?? Math.ceil(least / largest) * largest;
+  return Array.from({ length: Math.floor(last / step) + 1 }, (_, index) => index * step);
+}
+
+/** @type {(span: Span) => number} */
+const topOf = ({ bands, spike, bounds }) =>
+  Math.max(
+    bands.reduce((sum, [, , pods]) => sum + pods, 0),
+    spike ?? 0,
+    bounds?.[1] ?? 0,
   );
 
-class Chart {
-  static HEIGHT = 230;
+const [CHART_HEIGHT, CHART_TOP, CHART_BOTTOM] = [164, 36, 142];
 
-  constructor(container, chart, run, onScrub) {
-    Object.assign(this, { chart, run, time: 0 });
-    this.svg = shape("svg", { height: Chart.HEIGHT, role: "img", "aria-label": `The pods of ${chart.name} over time` });
-    const versions = chart.versions.slice(0, 10).map((name, index) => swatch(`available ${versionClass(index)}`, name));
-    container.append(element("h2", "", `Pods of ${chart.name}`), this.svg, element("p", "legend", ...versions));
-    const drag = (event) => {
-      const x = event.clientX - this.svg.getBoundingClientRect().left;
-      if (event.buttons === 1) onScrub(((x - this.zero) / (this.right - this.zero)) * run.length);
+export class Chart {
+  legend = element("p", "legend");
+  future = shape("path", { class: "future" });
+  cursor = shape("path", { class: "cursor" });
+  /** @type {Span[]} Those that are drawn. */
+  spans = [];
+  height = 1;
+
+  /**
+   * @param {ChartData} chart
+   * @param {Decision[]} decisions
+   * @param {(time: number) => void} onScrub
+   */
+  constructor(chart, decisions, onScrub) {
+    this.chart = chart;
+    this.decisions = decisions;
+    this.svg = shape("svg", { height: CHART_HEIGHT, role: "img", "aria-label": `The pods of ${chart.name} over time` });
+    this.axis = new TimeAxis(this.svg, { length: 1, known: 0 });
+    this.root = panel(`Pods of ${chart.name}`, "chart", this.svg, this.legend);
+    /** @param {PointerEvent} event */
+    const drag = ({ buttons, clientX }) => {
+      if (buttons === 1) onScrub(this.axis.timeAt(clientX - this.svg.getBoundingClientRect().left));
     };
-    ["pointerdown", "pointermove"].forEach((type) => this.svg.addEventListener(type, drag));
-    new ResizeObserver(() => this.draw()).observe(container);
+    this.svg.addEventListener("pointerdown", drag);
+    this.svg.addEventListener("pointermove", drag);
   }
 
-  x(time) {
-    return Math.round(this.zero + ((this.right - this.zero) * (time ?? this.run.length)) / this.run.length);
-  }
-
+  /** @param {number} pods */
   y(pods) {
-    return Math.round(this.bottom - ((this.bottom - 36) * pods) / this.chart.height);
+    return Math.round(CHART_BOTTOM - ((CHART_BOTTOM - CHART_TOP) * pods) / this.height);
   }
 
-  draw() {
-    const digits = 7 * String(this.chart.height).length;
-    Object.assign(this, { left: digits + 10, zero: digits + 20, bottom: Chart.HEIGHT - 22 });
-    this.right = Math.max(this.svg.clientWidth - digits - 52, this.zero + 1);
-    const { spans, outages } = this.chart;
-    const columns = spans.map((span, index) => [index ? this.x(span.from) : this.left, this.x(spans[index + 1]?.from)]);
-    const down = outages.map(({ from, to }) => [this.x(from), Math.max(this.x(to), this.x(from) + 2)]);
-    this.future = shape("path", { class: "future" });
-    this.cursor = shape("path", { class: "cursor" });
+  /** @param {Window} window */
+  draw(window) {
+    const axis = new TimeAxis(this.svg, window);
+    this.axis = axis;
+    this.spans = this.chart.spans.filter((span) => span.from <= window.known);
+    this.height = this.spans.reduce((most, span) => Math.max(most, topOf(span)), 1);
+    const columns = this.spans.map((span, at) => [
+      at ? axis.x(span.from) : TimeAxis.LEFT,
+      axis.x(this.spans[at + 1]?.from),
+    ]);
+    const counts = ticks([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000], this.height / 5, this.height);
+    const short = (/** @type {number} */ pods) => (pods >= 10000 ? `${pods / 1000}k` : String(pods));
+    // What is still to come is hatched, since a lighter colour would mean another stage.
+    const hatching = {
+      id: "veil",
+      width: 5,
+      height: 5,
+      patternUnits: "userSpaceOnUse",
+      patternTransform: "rotate(45)",
+    };
     this.svg.replaceChildren(
-      veil(),
-      shape("path", { class: "outage", d: down.map((it) => box(...it, 16, this.bottom)).join("") }),
-      ...this.axes(),
-      ...this.bands(columns),
+      shape("pattern", hatching, shape("rect", { width: 3, height: 5 })),
+      shape("path", { class: "grid", d: counts.map((it) => `M${TimeAxis.LEFT} ${this.y(it)}H${axis.right}`).join("") }),
+      ...counts.map((pods) =>
+        shape("text", { x: TimeAxis.LEFT - 4, y: this.y(pods), "text-anchor": "end" }, short(pods)),
+      ),
+      ...axis.labels(CHART_BOTTOM + 13),
+      ...this.#bands(columns),
       this.future,
-      ...this.bounds(columns),
-      ...this.commands(),
-      shape("path", { class: "outage-bar", d: down.map((it) => box(...it, 16, 20)).join("") }),
-      ...down.slice(0, 1).map(() => shape("text", { class: "alarm", x: this.right + 6, y: 18 }, "down")),
+      ...this.#commands(),
+      ...this.#outages(),
+      ...this.#bounds(columns),
       this.cursor,
     );
-    this.show(this.time);
+    const seen = this.spans.reduce((most, { bands }) => Math.max(most, ...bands.map(([, version]) => version + 1)), 0);
+    this.legend.replaceChildren(...this.chart.versions.slice(0, seen).map((name, at) => swatch("available", at, name)));
   }
 
-  axes() {
-    const ticks = (steps, least, last) => {
-      const step = steps.find((it) => it >= least) ?? Math.ceil(least / steps.at(-1)) * steps.at(-1);
-      return Array.from({ length: Math.floor(last / step) + 1 }, (_, index) => index * step);
-    };
-    const { length } = this.run;
-    const seconds = [0.1, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
-    const times = ticks(seconds, (length * 56) / (this.right - this.zero), length);
-    const counts = ticks([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000], this.chart.height / 6, this.chart.height);
-    return [
-      shape("path", { class: "grid", d: counts.map((pods) => `M${this.left} ${this.y(pods)}H${this.right}`).join("") }),
-      ...counts.map((pods) => shape("text", { x: this.left - 6, y: this.y(pods), "text-anchor": "end" }, pods)),
-      ...times.map((time) => shape("text", { x: this.x(time), y: this.bottom + 13, "text-anchor": "middle" }, clock(time))),
-    ];
-  }
-
-  bands(columns) {
+  /** @param {number[][]} columns */
+  #bands(columns) {
+    /** @type {Map<string, { stage: string, version: number, d: string }>} */
     const paths = new Map();
-    const add = (className, piece) => paths.set(className, (paths.get(className) ?? "") + piece);
-    this.chart.spans.forEach(({ bands, spike }, index) => {
+    /** @type {(stage: string, version: number, piece: string) => void} */
+    const add = (stage, version, piece) => {
+      paths.set(stage + version, { stage, version, d: (paths.get(stage + version)?.d ?? "") + piece });
+    };
+    for (const [index, { bands, spike }] of this.spans.entries()) {
       const [left, right] = columns[index];
       let below = 0;
       for (const [stage, version, pods] of bands) {
-        const hue = versionClass(version < this.chart.versions.length ? version : null);
-        if (right > left) add(`${stage} ${hue}`, box(left, right, this.y(below + pods), this.y(below)));
+        if (right > left) add(stage, version, rectangle(left, right, this.y(below + pods), this.y(below)));
         below += pods;
       }
-      if (spike) add("terminating", box(left - 2, left + 2, this.y(spike), this.y(below)));
+      if (spike) add("terminating", 0, rectangle(left - 2, left + 2, this.y(spike), this.y(below)));
+    }
+    return [...paths.values()].map(({ stage, version, d }) => {
+      const path = shape("path", { class: stage, d });
+      path.style.setProperty("--hue", hueOf(version < this.chart.versions.length ? version : null));
+      return path;
     });
-    return [...paths].map(([className, d]) => shape("path", { class: className, d }));
   }
 
-  bounds(columns) {
-    const { spans } = this.chart;
+  /** Shades each outage, and writes its length unless that would touch the one before. */
+  #outages() {
+    const { axis } = this;
+    let free = -Infinity;
+    return this.chart.outages.flatMap(({ from, to, label }) => {
+      if (from > axis.known) return [];
+      const [left, right] = [axis.x(from), Math.max(axis.x(to), axis.x(from) + 2)];
+      const isOver = axis.known >= axis.length || (to !== null && to <= axis.known);
+      const text = isOver ? label : `down ${clock(Math.floor(axis.known - from))} so far`;
+      const x = Math.min(left + 3, axis.right - text.length * 7);
+      const drawn = [
+        shape("path", { class: "outage", d: rectangle(left, right, 16, CHART_BOTTOM) }),
+        shape("path", { class: "outage-bar", d: rectangle(left, right, 16, 19) }),
+      ];
+      if (x < free) return drawn;
+      free = x + text.length * 7 + 6;
+      return [...drawn, shape("text", { class: "alarm", x, y: 28 }, text)];
+    });
+  }
+
+  /** @param {number[][]} columns */
+  #bounds(columns) {
+    const { spans } = this;
     const last = spans.findLast((span) => span.bounds)?.bounds;
     if (!last) return [];
     const crowding = Math.max(13 - (this.y(last[0]) - this.y(last[1])), 0) / 2;
     return ["floor", "ceiling"].flatMap((name, side) => {
-      const piece = ({ bounds }, index) => {
+      const pieces = spans.map(({ bounds }, index) => {
         const start = bounds?.[side] === spans[index - 1]?.bounds?.[side] ? "L" : "M";
-        return bounds ? `${start}${columns[index][0]} ${this.y(bounds[side])}H${columns[index][1]}` : "";
-      };
+        const end = index + 1 < spans.length ? columns[index][1] : this.axis.right;
+        return bounds ? `${start}${columns[index][0]} ${this.y(bounds[side])}H${end}` : "";
+      });
       const y = this.y(last[side]) + (side ? -crowding : crowding);
       return [
-        shape("path", { class: `bound ${name}`, d: spans.map(piece).join("") }),
-        shape("text", { x: this.right + 6, y }, `${name} ${last[side]}`),
+        shape("path", { class: `bound ${name}`, d: pieces.join("") }),
+        shape("text", { x: this.axis.right + 5, y }, `${name} ${last[side]}`),
       ];
     });
   }
 
   /** A line and a `$` at each command, leaving out those that would touch the one before. */
-  commands() {
+  #commands() {
     let free = -Infinity;
-    return this.run.decisions.flatMap(({ mark, time, subject }) => {
-      const x = this.x(time);
-      if (mark !== "command" || x < free) return [];
+    return this.decisions.flatMap(({ mark, time, subject }) => {
+      const x = this.axis.x(time);
+      if (mark !== "command" || time > this.axis.known || x < free) return [];
       free = x + 10;
       return [
-        shape("path", { class: "command", d: `M${x} 14V${this.bottom}` }),
+        shape("path", { class: "command", d: `M${x} 14V${CHART_BOTTOM}` }),
         shape("text", { x, y: 7, "text-anchor": "middle" }, "$", shape("title", {}, subject)),
       ];
     });
   }
 
+  /** @param {number} time */
   show(time) {
-    this.time = time;
-    this.future?.setAttribute("d", box(this.x(time), this.right, 14, this.bottom + 1));
-    this.cursor?.setAttribute("d", `M${this.x(time)} 14V${this.bottom + 4}`);
+    const x = this.axis.x(time);
+    this.future.setAttribute("d", rectangle(x, this.axis.x(null), 14, CHART_BOTTOM + 1));
+    this.cursor.setAttribute("d", `M${x} 14V${CHART_BOTTOM + 4}`);
   }
 }

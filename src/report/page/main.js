@@ -1,67 +1,30 @@
-// Wires the run's data, the player and the views together.
+// The replay file: its verdict, its run, and its findings.
 
-const run = JSON.parse(byId("data").textContent);
-const player = new Player(run, show);
-let [selected, logged] = [null, null];
+/** @import { Causes, ReplayFile } from "./run.d.ts" */
+import { element, panel, themeSwitch } from "./dom.js";
+import { summaryView, verdictOf } from "./findings.js";
+import { View } from "./view.js";
 
-/** Any move by hand stops the playing. */
-const byHand = (move) => (argument) => {
-  if (player.playing) player.pause();
-  move(argument);
-};
-const toggle = () => (player.playing ? player.pause() : player.play());
-const back = byHand(() => player.back());
-const next = byHand(() => player.next());
-const jump = byHand((made) => player.goTo(made));
-const scrub = byHand((time) => player.scrub(time > run.length - 0.1 ? run.length : Math.round(time * 10) / 10));
+/** @type {ReplayFile} */
+const file = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
-function select(index) {
-  selected = index === selected ? null : index;
-  show();
-  byId("causes").scrollIntoView({ block: "nearest" });
-}
+/** @type {(object: unknown, index: number) => Causes} */
+const causesInFile = (_, index) =>
+  file.causes[index].map(([question, links]) => [
+    question,
+    links.map(([time, write, at]) => [time, write, file.sentences[at]]),
+  ]);
 
-const tree = new Tree(byId("tree"), run.objects, select);
-const charts = run.charts.slice(0, 6).map((chart) => new Chart(byId("charts"), chart, run, scrub));
+const view = new View({ isLive: false, causesOf: causesInFile });
+const worst = file.summary.findings.findLast((finding) => finding.severity !== "note");
+const link = element("a", { href: "#findings" }, worst?.message ?? "See the figures");
+const findings = panel("How it ends", "", summaryView(file.summary));
+findings.id = "findings";
 
-function show() {
-  tree.show(player, selected);
-  charts.forEach((chart) => chart.show(player.time));
-  showCauses(run.objects[selected], run.sentences, player.time);
-  if (logged !== player.made) showLog(player, jump);
-  logged = player.made;
-  byId("clock").textContent = clock(player.playing || player.atEnd ? Math.round(player.time * 10) / 10 : player.time);
-  byId("progress").textContent = `${player.made} of ${run.decisions.length}`;
-  byId("scrub").value = player.time;
-  byId("play").textContent = player.playing ? "Pause" : "Play";
-  byId("back").setAttribute("aria-disabled", player.atStart);
-  byId("next").setAttribute("aria-disabled", player.atEnd);
-}
-
-function switchTheme() {
-  const { style } = document.documentElement;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
-}
-
-const close = () => select(null);
-const clicks = { back, next, close, play: toggle, theme: switchTheme };
-Object.entries(clicks).forEach(([id, action]) => byId(id).addEventListener("click", action));
-byId("scrub").addEventListener("input", (event) => scrub(Number(event.target.value)));
-
-const keys = { ArrowLeft: back, ArrowRight: next, Home: () => jump(0), End: () => jump(Infinity), Escape: close, " ": toggle };
-document.addEventListener("keydown", (event) => {
-  const pressesSomething = event.key === " " && event.target.matches("button, summary");
-  if (!keys[event.key] || pressesSomething || event.altKey || event.ctrlKey || event.metaKey) return;
-  event.preventDefault();
-  keys[event.key]();
-});
-
-document.title = byId("title").textContent = run.title;
-byId("summary").textContent = run.summary;
-byId("scrub").max = run.length;
-byId("stages").append(...STAGES.map((stage) => swatch(`${stage} version-0`, stage)));
-if (run.charts.length > charts.length) {
-  byId("charts").append(element("p", "faint", `Not drawn: ${run.charts.length - charts.length} more.`));
-}
-show();
+document.title = file.run.title;
+document.getElementById("title")?.append(file.run.title);
+document.querySelector("header")?.append(themeSwitch());
+document
+  .getElementById("replay")
+  ?.append(element("p", "verdict", verdictOf(file.summary), " ", link), view.root, findings);
+view.load(file.run);

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::{
     api::{
-        Id, Kind, Object, Phase, Text, Time,
+        ContainerState, Id, Kind, Object, Phase, Pod, Text, Time, WaitingReason,
         annotation::{REVISION, REVISION_HASH},
         seconds,
     },
@@ -44,6 +44,10 @@ pub struct State {
     pub stage: Stage,
     /// A pod's STATUS column.
     pub status: Text,
+    /// The node that a pod is bound to.
+    pub node: Text,
+    /// A pod that is not ready has met an obstacle, and is not just starting.
+    pub is_held_up: bool,
     /// Its controller, or else its first owner.
     pub owner: Option<Id>,
     pub controlled: bool,
@@ -147,6 +151,8 @@ impl Recorder {
         let state = State {
             stage: if removed { Stage::Gone } else { stage_of(object, min_ready, time) },
             status: object.pod_status_column().into(),
+            node: object.pod().map(|pod| pod.node.clone()).unwrap_or_default(),
+            is_held_up: !removed && !object.meta.is_deleting() && object.pod().is_some_and(is_held_up),
             owner,
             controlled: object.meta.controller().is_some(),
             workload: above.or(before.as_ref()).and_then(|it| it.workload).or(kind.is_workload().then_some(id)),
@@ -195,6 +201,18 @@ fn stage_of(object: &Object, min_ready: Duration, now: Time) -> Stage {
         Some(pod) if !pod.is_available(min_ready, now) => Stage::Ready,
         _ => Stage::Available,
     }
+}
+
+fn is_held_up(pod: &Pod) -> bool {
+    let has_failed = pod.status.containers.iter().any(|container| match &container.state {
+        ContainerState::Waiting(waiting) => {
+            !matches!(waiting.reason, WaitingReason::ContainerCreating | WaitingReason::PodInitializing)
+        }
+        ContainerState::Running { .. } => container.restart_count > 0,
+        ContainerState::Terminated(ended) => ended.exit_code != 0,
+    });
+    let has_no_node = !pod.is_scheduled() && pod.status.unschedulable.is_some();
+    !pod.status.ready && !pod.is_finished() && (has_failed || has_no_node)
 }
 
 fn goal_of(object: &Object) -> Goal {

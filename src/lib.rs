@@ -41,6 +41,8 @@ pub mod fuzz;
 mod kubelet;
 mod manifest;
 mod math;
+#[cfg_attr(not(feature = "playground"), allow(dead_code))]
+mod playground;
 mod report;
 mod runtime;
 mod scenario;
@@ -61,6 +63,9 @@ pub use check::{Check, Counterexample, Report, Search};
 pub use cli::main;
 pub use manifest::Error;
 pub use math::Amount;
+#[cfg(feature = "playground")]
+#[doc(hidden)]
+pub use playground::Playground;
 pub use runtime::{Change, Context, Controller, Objects, Queue};
 pub use scenario::file::FaultKind;
 #[cfg(feature = "serve")]

@@ -54,7 +54,14 @@ impl File {
     ///
     /// A file that is no manifest and that no step needs may hold anything, so its text is left out.
     pub fn hide_secrets(&mut self) -> bool {
-        let (nowhere, mut stand_ins, mut roles) = (ScenarioInputs::default(), StandIns::default(), BTreeMap::new());
+        let mut stand_ins = StandIns::default();
+        self.hide_secrets_with(&mut stand_ins);
+        !stand_ins.is_empty()
+    }
+
+    /// The same for one of several files, in all of which a value is to have the same stand-in.
+    pub fn hide_secrets_with(&mut self, stand_ins: &mut StandIns) {
+        let (nowhere, mut roles) = (ScenarioInputs::default(), BTreeMap::new());
         let recorder = Recorder { files: ScenarioFiles::new(&self.files, None, &nowhere), read: RefCell::default() };
         self.start.files.iter().for_each(|path| drop(recorder.read(path, Pick::Manifests)));
         recorder.assign(&mut roles, false);
@@ -66,16 +73,16 @@ impl File {
             }
             recorder.assign(&mut roles, is_for_secret);
             if is_for_secret {
-                step.run = with_stand_ins(&step.run, &mut stand_ins);
+                step.run = with_stand_ins(&step.run, stand_ins);
             }
         }
         self.files.retain(|name, text| {
             let (role, source) = (roles.get(&tidy(name)), Source::new(name, text.as_str()));
             *text = match role {
                 Some(Role::SecretValue) => stand_ins.of(text.as_bytes()),
-                Some(Role::SecretPatch) => body_with_stand_ins(text, &mut stand_ins),
+                Some(Role::SecretPatch) => body_with_stand_ins(text, stand_ins),
                 Some(Role::Manifests) | None if !holds_objects(&source) => String::new(),
-                _ => match without_secrets(&source, &mut stand_ins) {
+                _ => match without_secrets(&source, stand_ins) {
                     Some(text) => text,
                     // It cannot be parsed, so there is no telling its values from the rest.
                     None => stand_ins.of(text.as_bytes()),
@@ -83,7 +90,6 @@ impl File {
             };
             role.is_some() || !text.is_empty()
         });
-        !stand_ins.is_empty()
     }
 }
 

@@ -1,5 +1,6 @@
 //! The shell: a line in, text out. It has no terminal and no disk of its own: a [`Frontend`] gives it those.
 
+mod clock;
 mod commands;
 mod completion;
 mod curl;
@@ -17,6 +18,7 @@ pub use frontend::{CLEAR_SCREEN, Frontend};
 use lesson::Attempt;
 use session::Bookmark;
 pub use session::Session;
+pub use verbs::{PROGRAMS, names};
 
 use crate::{
     api::human_duration,

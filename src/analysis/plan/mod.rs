@@ -116,7 +116,7 @@ pub fn plan(request: Request) -> Result<Summary, Error> {
 }
 
 /// The old side running and one step that writes the new, and what that assumes.
-fn scenario_of(request: Request) -> Result<(Scenario, Vec<String>), Error> {
+pub fn scenario_of(request: Request) -> Result<(Scenario, Vec<String>), Error> {
     let Request { manifests, from, namespace, nodes, zones, how, settings, .. } = request;
     let has_old = from.is_some();
     let Sides { old, new, assumptions } = Sides::of(manifests, from, namespace.as_deref(), how);

@@ -126,6 +126,10 @@ impl Working {
         }
     }
 
+    pub fn sums(&self) -> Vec<(&'static str, String)> {
+        sums(self.written, self.bounds)
+    }
+
     /// Adds what a Deployment does when it is scaled to `replicas` during a wave, counted from 1.
     pub fn scale(&mut self, wave: usize, replicas: i64) -> Result<(), String> {
         if self.kind != Roller::Deployment {

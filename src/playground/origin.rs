@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::{
     analysis::{diagnose, plan},
-    clients::How,
     course,
     manifest::{Error, Found, Manifest, Source, process_templates, yaml},
+    report,
     scenario::{MAX_NODES, ScenarioInputs, file::File},
     simulation::{Scenario, Simulation},
 };
@@ -60,21 +60,28 @@ impl Origin {
         }
     }
 
-    /// What `plan` or `diagnose` prints as JSON, and its notes about the files.
+    /// What `plan` or `diagnose` prints as JSON, and the parts of a plan that read best in the command line's words.
     pub fn analyse(&self) -> Result<Value, Error> {
         let mut notes = Vec::new();
-        let (summary, more) = match self {
+        match self {
             Self::Plan { files, from, nodes } => {
-                let (summary, notes) = plan::plan(request(files, from, *nodes, &mut notes)?)?;
-                (json!(summary), notes)
+                let mut plan = plan::plan(request(files, from, *nodes, &mut notes)?)?;
+                plan.notes.splice(..0, notes);
+                let lines = |text: String| text.lines().map(String::from).collect::<Vec<_>>();
+                let lists = [
+                    ("What changes", [lines(report::plan::no_change(&plan)), report::plan::changes(&plan)].concat()),
+                    ("Room", lines(report::plan::room(&plan))),
+                    ("If the new version never gets ready", report::plan::results_if_never_ready(&plan)),
+                ];
+                Ok(json!({"summary": plan, "lists": lists}))
             }
             Self::Dump { files } => {
-                let diagnosis = diagnose(objects(files, &mut notes)?, None, Vec::new())?;
-                (json!(diagnosis), diagnosis.notes)
+                let mut diagnosis = diagnose(objects(files, &mut notes)?, None, Vec::new())?;
+                diagnosis.summary.notes.splice(..0, notes);
+                Ok(json!({"summary": diagnosis, "lists": []}))
             }
-            _ => return Err(Error::new("only manifests and dumps can be analysed")),
-        };
-        Ok(json!({"summary": summary, "notes": ([notes, more].concat())}))
+            _ => Err(Error::new("only manifests and dumps can be analysed")),
+        }
     }
 }
 
@@ -91,7 +98,7 @@ fn request(files: &Texts, from: &Texts, nodes: Option<usize>, notes: &mut Vec<St
     }
     let manifests = objects(files, notes)?;
     let from = (!from.is_empty()).then(|| objects(from, notes)).transpose()?;
-    Ok(plan::Request { how: How::usual_for(&manifests), manifests, from, namespace: None, nodes, settings: Vec::new() })
+    Ok(plan::Request { from, nodes, ..plan::Request::of(manifests) })
 }
 
 fn objects(files: &Texts, notes: &mut Vec<String>) -> Result<Vec<Manifest>, Error> {

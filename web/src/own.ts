@@ -15,7 +15,7 @@ import { commandsOf } from "./words.ts";
 /** Opens a session in the playground, and plays it with these commands. */
 type Replay = (session: Session, commands: string[]) => void;
 
-const DUMP_COMMAND = "kubectl get deploy,rs,sts,ds,controllerrevisions,job,pods,pvc,quota,events -o yaml";
+const DUMP_COMMAND = "kubectl get all,controllerrevisions,pvc,pdb,quota,events,nodes -o yaml";
 
 export function ownOrigin(kind = state.own.asked): OwnOrigin {
   const { files, from, nodes } = state.own;
@@ -136,12 +136,12 @@ export class OwnPage {
       if (Object.keys(origin.files).length === 0)
         throw new Error("there is nothing to read yet: paste some YAML, or add a file");
       state.own.asked = kind;
-      const { summary, notes } = await ask("analyse", { origin });
+      const { summary, lists } = await ask("analyse", { origin });
       const watch = button(kind === "plan" ? "Watch the rollout" : "Watch the cluster", () =>
         this.#replay(newSession(origin), []),
       );
-      const remarks = notes.map((note) => element("p", "faint", `note: ${note}`));
-      const body = [row(verdictOf(summary), watch), ...remarks, summaryView(summary, replayer)];
+
+      const body = [row(verdictOf(summary), watch), summaryView({ ...summary, lists }, replayer)];
       this.#result.replaceChildren(panel(kind === "plan" ? "The plan" : "The diagnosis", "", ...body));
     } catch (error) {
       this.#result.replaceChildren(errorBox(error), this.#welcome());

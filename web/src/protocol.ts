@@ -86,7 +86,7 @@ export interface Questions {
   causes: [At & { id: number }, Causes];
   summary: [At, Summary];
   check: [At, Verdict];
-  analyse: [{ origin: OwnOrigin }, { summary: Summary; notes: string[] }];
+  analyse: [{ origin: OwnOrigin }, { summary: Summary; lists: Summary["lists"] }];
   sums: [
     { kind: string; replicas: number; maxSurge: string; maxUnavailable: string },
     { sums: Sum[]; working: { maxPods: number; waves: Wave[] } },

@@ -162,7 +162,7 @@ fn goal(goal: &Goal) -> Value {
 }
 
 fn service(it: ServiceTraffic) -> Value {
-    let seconds = |millis: i64| millis as f64 / 1000.0;
+    let seconds = |millis: i64| millis.max(0) as f64 / 1000.0;
     let spells = it.losses.spells.iter().enumerate().map(|(place, spell)| {
         let never_ends = it.losses.ends_in_outage && spell.is_outage && place + 1 == it.losses.spells.len();
         let to = (!never_ends).then(|| seconds(spell.during.end));

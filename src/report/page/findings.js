@@ -43,7 +43,12 @@ function triedFix(tried, replayer) {
 function findingCard(finding, replayer) {
   const { severity, code, reason, certainty, namespace, field, check = [], tried } = finding;
   const home = namespace && namespace !== "default" && `in ${namespace}`;
-  const tags = [reason ? `${code}: ${reason}` : code, certainty === "likely" && "likely", home].filter(Boolean);
+  const tags = [
+    reason ? `${code}: ${reason}` : code,
+    certainty === "likely" && "likely",
+    finding.accepted && "accepted",
+    home,
+  ].filter(Boolean);
   const card = element(
     "article",
     `finding ${severity}`,
@@ -106,19 +111,6 @@ function figureTables({ workloads, services }) {
   return [...table(workloads.toSorted((a, b) => badness(b) - badness(a)).map(workloadRow)), ...table(serviceRows)];
 }
 
-/** @type {(figures: Figures) => string[]} */
-function ifNeverReady(it) {
-  if (!it.ifNeverReady) return [];
-  const { outcome, available, newPods } = it.ifNeverReady;
-  const end = { failed: "rolls back", stuck: "gets stuck" }[outcome] ?? "stays";
-  const probe = it.hasReadinessProbe
-    ? ""
-    : " But it has no readiness probe, so a bad version that does start replaces every pod.";
-  return [
-    `${pathOf(it.kind, it)} ${end} with ${available} of ${it.replicas} available, and ${count(newPods, "new pod")}.${probe}`,
-  ];
-}
-
 /** @type {(branches: Branch[]) => HTMLElement} */
 function dumpedTree(branches) {
   const items = branches.map(({ objects, assumed, state, why, dependents }) => {
@@ -131,16 +123,20 @@ function dumpedTree(branches) {
 }
 
 /** @param {Summary} summary */
-export function verdictOf({ findings }) {
-  const number = (/** @type {string} */ severity) => findings.filter((it) => it.severity === severity).length;
+export function verdictOf({ findings, tree }) {
+  const number = (/** @type {string} */ severity) =>
+    findings.filter((it) => it.severity === severity && !it.accepted).length;
   const [errors, warnings] = [number("error"), number("warning")];
-  const text = errors + warnings ? `${count(errors, "error")}, ${count(warnings, "warning")}` : "No errors or warnings";
+  const text =
+    errors + warnings
+      ? `${count(errors, "error")}, ${count(warnings, "warning")}`
+      : `No errors or warnings${tree ? " in what the dump holds" : ""}`;
   return element("span", `badge ${errors ? "error" : warnings ? "warning" : "good"}`, text);
 }
 
 /** @type {(summary: Summary, replayer?: Replayer) => HTMLElement} */
 export function summaryView(summary, replayer) {
-  const { tree, nodesNeeded = 0 } = summary;
+  const { tree, lists = [], notInDump = [] } = summary;
   const unserved = summary.unservedPods.map(({ pods, created, deleted }) => {
     const name = `pod/${pods[0]}${pods.length > 1 ? ` and ${pods.length - 1} more` : ""}`;
     return element("div", "", element("code", "", name), bullets([`created: ${created}`, `deleted: ${deleted}`]));
@@ -150,13 +146,15 @@ export function summaryView(summary, replayer) {
     "summary",
     ...summary.findings.toReversed().map((finding) => findingCard(finding, replayer)),
     ...(tree ? [element("h3", "", "What is in the dump"), dumpedTree(tree)] : figureTables(summary)),
-    ...(nodesNeeded > 1
-      ? [element("p", "", `The rollout needs ${nodesNeeded} nodes, because some pods cannot share a node.`)]
-      : []),
     ...titledList("If you do nothing", summary.leftAlone ?? []),
-    ...titledList("If the new version never gets ready", summary.workloads.flatMap(ifNeverReady)),
+    ...lists.flatMap(([title, lines]) => titledList(title, lines)),
+    ...titledList(
+      "If your cluster has these, add them to the dump",
+      notInDump.map((it) => `\`${it.resource}\`, which would show ${it.hides}`),
+    ),
     ...titledList("Deleted before they were ever ready", unserved),
     ...titledList("Assumed", summary.assumptions),
+    ...titledList("Notes", summary.notes ?? []),
     ...(summary.ending ?? []).map((line) => element("p", "faint", withCode(line))),
   );
 }

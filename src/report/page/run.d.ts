@@ -106,7 +106,10 @@ export interface Summary {
   unservedPods: { pods: string[]; created: string; deleted: string }[];
   assumptions: string[];
   ending?: string[];
-  nodesNeeded?: number;
+  notes?: string[];
+  /** Not in the JSON of the commands: more of the answer, as sentences. */
+  lists?: [title: string, lines: string[]][];
+  notInDump?: { resource: string; hides: string }[];
   tree?: Branch[];
   leftAlone?: string[];
 }
@@ -116,8 +119,6 @@ export interface Figures {
   namespace: string;
   name: string;
   outcome: string;
-  replicas: number;
-  available: number;
   minAvailable: number | null;
   maxPods: number | null;
   maxPodsWithTerminating: number | null;
@@ -125,8 +126,6 @@ export interface Figures {
   durationSeconds: number | null;
   extraCpuMillicores?: number;
   extraMemoryBytes?: number;
-  hasReadinessProbe?: boolean;
-  ifNeverReady?: { outcome: string; available: number; newPods: number } | null;
 }
 
 export interface ServiceFigures {
@@ -149,6 +148,7 @@ export interface Finding {
   field?: { path: string; file: string | null; line: number | null };
   check?: string[];
   tried: Tried[];
+  accepted?: boolean;
 }
 
 export interface Tried {

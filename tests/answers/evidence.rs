@@ -145,6 +145,19 @@ fn a_claim_may_be_pending_for_a_good_reason() {
 }
 
 #[test]
+fn a_claim_that_no_volume_fits_has_only_normal_events() {
+    let claim = old("v1", "PersistentVolumeClaim", json!({"spec": claim().0["spec"], "status": {"phase": "Pending"}}));
+    assert_eq!(beside(&[event(&claim, "Normal", "FailedBinding", "no volumes", 9), claim]).codes(), ["pending-claim"]);
+}
+
+#[test]
+fn a_service_with_endpoints_has_them_although_the_dump_lacks_its_pods() {
+    let service = old("v1", "Service", json!({"spec": {"selector": {"tier": "mail"}, "ports": [{"port": 80}]}}));
+    let endpoints = old("v1", "Endpoints", json!({"subsets": [{"addresses": [{"ip": "10.0.0.9"}]}]}));
+    assert_eq!(beside(&[service, endpoints]).codes(), NONE);
+}
+
+#[test]
 fn a_budget_holds_a_cordoned_node() {
     let answer = |minimum: u32| {
         diagnose_with(json!({}), "", |pod| {

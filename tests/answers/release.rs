@@ -264,3 +264,38 @@ fn requests_are_counted_although_the_pods_stop_in_the_first_instant() {
     // One second to stop, two to start, and two until proxies follow.
     assert_eq!(ask("plan -", &list(&[recreated, service()])).json["services"][0]["outageSeconds"], 5);
 }
+
+#[test]
+fn a_custom_autoscaler_must_follow_its_target_too() {
+    let scaled = |target| {
+        object("keda.sh/v1alpha1", "ScaledObject", "web", json!({"spec": {"scaleTargetRef": {"name": target}}}))
+    };
+    let codes = |target| {
+        plan("release-keda.json", "--on helm", &[three(), scaled("web")], &[named(&three(), "shop"), scaled(target)])
+            .codes()
+    };
+    assert_eq!((codes("web"), codes("shop")), (vec!["not-scaling".into(), "renamed".into()], vec!["renamed".into()]));
+}
+
+#[test]
+fn a_retention_policy_deletes_claims_with_their_pods() {
+    let codes = |policy| {
+        let sized = |replicas: u32| {
+            [patched(
+                database(),
+                json!({"spec": {"replicas": replicas, "persistentVolumeClaimRetentionPolicy": {"whenScaled": policy}}}),
+            )]
+        };
+        plan("release-retention.json", "", &sized(3), &sized(1)).codes()
+    };
+    assert_eq!((codes("Delete"), codes("Retain")), (vec!["lost-data".into()], vec![]));
+}
+
+#[test]
+fn trouble_elsewhere_in_a_dump_does_not_fail_a_release() {
+    let broken =
+        live(&three(), "set image deploy/web web=web:2", "[[image]]\nname = 'web:2'\nstuck = 'ImagePullBackOff'");
+    let mail: Value = three().to_string().replace("web", "mail").parse().unwrap();
+    let answer = plan("release-bystander.json", "", broken["items"].as_array().unwrap(), &[mail]);
+    assert_eq!((answer.code, answer.notes()), (0, vec!["stuck:image".into()]));
+}

@@ -7,7 +7,10 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Text, annotation::ALLOW},
+    api::{
+        Text,
+        annotation::{ALLOW, ASSUMED},
+    },
     apiserver::decode,
     environment::Pattern,
     findings::{Code, Finding, RuleContext},
@@ -22,7 +25,7 @@ fn of(manifest: &Manifest) -> impl Iterator<Item = (&str, &str, String)> {
     ["metadata", "spec.template.metadata"].into_iter().flat_map(|holder| {
         let all =
             manifest.json.pointer(&format!("/{}/annotations", holder.replace('.', "/"))).and_then(Value::as_object);
-        let ours = all.into_iter().flatten().filter(|(key, _)| key.starts_with("rollsim/"));
+        let ours = all.into_iter().flatten().filter(|(key, _)| key.starts_with("rollsim/") && *key != ASSUMED);
         ours.filter_map(move |(key, value)| {
             Some((key.as_str(), value.as_str()?, format!("{holder}.annotations.{key}")))
         })

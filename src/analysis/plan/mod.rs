@@ -23,14 +23,14 @@ use crate::{
     api::{Kind, Text, human_duration},
     clients::How,
     environment::Placement,
-    findings::{Certainty, Code, Field, Finding, RuleContext, Scope, rules},
+    findings::{Certainty, Code, Field, Finding, RuleContext, Scope, Severity, rules},
     manifest::{Error, Manifest},
     scenario::{
         Planned, ScenarioInputs, Setting,
         file::{File, Image},
     },
     simulation::{Scenario, Simulation},
-    workloads::Outcome,
+    workloads::{Outcome, workload_of},
 };
 
 pub use alone::Parts;
@@ -109,6 +109,10 @@ pub fn plan(request: Request) -> Result<Summary, Error> {
     for finding in &mut summary.findings {
         finding.accepted = allowed_codes.contains(&finding.code) || allowed.accepts(&cx, finding);
         finding.place = place_of(&cx, finding);
+        if is_bystander_in_trouble(&cx, finding) {
+            finding.severity = Severity::Note;
+            finding.why.push("the dump shows this trouble already, and the release does not touch it".into());
+        }
     }
     summary.findings.sort_by_key(|it| (!it.accepted, it.severity, it.code));
     names::replace_invented(&cx, &mut summary);
@@ -156,6 +160,14 @@ fn finish_figures(summary: &mut Summary, mut rests: FxHashMap<(Text, String), fo
             (figures.outcome, figures.duration) = (Outcome::Paused, None);
         }
     }
+}
+
+fn is_bystander_in_trouble(cx: &RuleContext, finding: &Finding) -> bool {
+    let id = workload_of(cx.server(), finding.subject).map_or(finding.subject, |it| it.id);
+    let has_failed = cx.now.standing(id) == Some(Outcome::Failed);
+    finding.severity > Severity::Note
+        && cx.origin(id).is_some_and(Manifest::is_dumped)
+        && (has_failed || cx.dump_shows_trouble(id))
 }
 
 /// What a dump given with `--from` has left lying about is for `diagnose`.

@@ -1,18 +1,44 @@
 //! `lost-data`: a release that deletes a claim, or that starts a workload on a new, empty one.
 
+use std::collections::BTreeMap;
+
 use crate::{
-    api::{Id, Kind, Object, Retention},
+    api::{Id, Kind, Object},
     apiserver::{Entry, WriteKind},
     findings::{
         Certainty, Code, Finding, Rule, RuleContext, Scope, Severity, context::pod_field, rename::Rename, story,
     },
+    words::list,
 };
 
 pub const RULE: Rule = Rule { code: Code::LostData, severity: Severity::Error, scope: Scope::Run, check };
 
 fn check(cx: &RuleContext) -> Vec<Finding> {
     let written = cx.entries().iter().filter_map(|entry| pruned(cx, entry).or_else(|| switched(cx, entry)));
-    written.chain(cx.renames().filter_map(|rename| renamed_set(cx, rename))).collect()
+    written.chain(cx.renames().filter_map(|rename| renamed_set(cx, rename))).chain(not_retained(cx)).collect()
+}
+
+/// In a plan, the claims that go with a StatefulSet or with its pods.
+fn not_retained(cx: &RuleContext) -> Vec<Finding> {
+    let mut by_cause: BTreeMap<_, Vec<(&Entry, &Object)>> = BTreeMap::new();
+    for entry in cx.entries().iter().filter(|it| cx.is_plan() && it.kind.is_deletion() && cx.command_of(it).is_none()) {
+        if let Some(claim) = cx.server().known(entry.object).filter(|it| it.claim().is_some()) {
+            by_cause.entry(story::chain(cx.server(), entry)[0].object).or_default().push((entry, claim));
+        }
+    }
+    let one = |(cause, claims): (Id, Vec<(&Entry, &Object)>)| {
+        let set = cx.server().known(cause).filter(|it| it.stateful_set().is_some())?;
+        let names = list(claims.iter().map(|it| it.1.short_path()));
+        let mut finding = RULE.finding(set, format!("{} would lose {names}, and the data too", set.short_path()));
+        finding.certainty = Certainty::Likely;
+        finding.why.push(story::tell(cx.now, story::chain(cx.server(), claims[0].0)[0]));
+        finding.why.push(
+            "its persistentVolumeClaimRetentionPolicy is Delete, and so is the usual reclaim policy of a volume".into(),
+        );
+        finding.blame(cx, set.id, "spec.persistentVolumeClaimRetentionPolicy");
+        Some(finding)
+    };
+    by_cause.into_iter().filter_map(one).collect()
 }
 
 /// A claim that the release no longer holds.
@@ -84,7 +110,7 @@ fn switched(cx: &RuleContext, entry: &Entry) -> Option<Finding> {
     Some(finding)
 }
 
-fn renamed_set(cx: &RuleContext, Rename { old, new, deletion }: Rename) -> Option<Finding> {
+fn renamed_set(cx: &RuleContext, Rename { old, new, .. }: Rename) -> Option<Finding> {
     let first_claim = |set: &Object| {
         let spec = &set.stateful_set()?.spec;
         Some(format!("{}-{}-{}", spec.volume_claim_templates.first()?.metadata.name, set.name(), spec.ordinals.start))
@@ -96,10 +122,7 @@ fn renamed_set(cx: &RuleContext, Rename { old, new, deletion }: Rename) -> Optio
     finding
         .why
         .push(format!("the claims of volumeClaimTemplates are named after the set, which was {}", old.short_path()));
-    if deletion.is_some() && old.stateful_set()?.spec.retention.when_deleted == Retention::Delete {
-        finding.severity = Severity::Error;
-        finding.why.push(format!("pvc/{before} and its data are deleted, because the old set has whenDeleted: Delete"));
-    } else {
+    if cx.store().find(Kind::PersistentVolumeClaim, old.namespace(), &before).is_some() {
         finding.why.push(format!("its data stays behind in pvc/{before}: keep the old name, or copy the data first"));
     }
     finding.blame(cx, new.id, "metadata.name");

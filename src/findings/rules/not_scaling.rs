@@ -2,38 +2,62 @@
 
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
+
 use crate::{
-    api::{Kind, Object, Truth},
+    api::{GroupKind, Kind, Object, Truth},
     findings::{Certainty, Code, Finding, Fix, Rule, RuleContext, Scope, Severity, condition, story},
+    words::count,
 };
 
 pub const IN_RUN: Rule = Rule { code: Code::NotScaling, severity: Severity::Warning, scope: Scope::Run, check: in_run };
 pub const IN_DUMP: Rule = Rule { scope: Scope::Dump, check: in_dump, ..IN_RUN };
 
 fn in_run(cx: &RuleContext) -> Vec<Finding> {
-    cx.store().all(Kind::HorizontalPodAutoscaler).filter_map(|it| without_target(cx, it)).collect()
+    let autoscalers = || cx.store().all(Kind::HorizontalPodAutoscaler).chain(cx.store().all(Kind::Other));
+    let targets: FxHashSet<Target> = autoscalers().filter_map(|it| target_of(it)).collect();
+    autoscalers().filter_map(|it| without_target(cx, it, &targets)).collect()
 }
 
-fn without_target(cx: &RuleContext, autoscaler: &Object) -> Option<Finding> {
-    let target = &autoscaler.autoscaler()?.spec.scale_target_ref;
-    let rename = cx.renames().find(|it| autoscaler.scales(it.old));
-    let exists = cx.store().find(target.group_kind(), autoscaler.namespace(), &target.name).is_some();
-    if exists && rename.is_none() || !Kind::named(&target.kind).is_workload() {
+/// Kind, namespace and name.
+type Target<'a> = (&'a str, &'a str, &'a str);
+
+/// The workload that a HorizontalPodAutoscaler scales, or a custom one such as KEDA's ScaledObject.
+fn target_of(autoscaler: &Object) -> Option<Target<'_>> {
+    let (kind, name) = match autoscaler.autoscaler().map(|it| &it.spec.scale_target_ref) {
+        Some(target) if GroupKind::from(Kind::named(&target.kind)) != target.group_kind() => return None,
+        Some(target) => (target.kind.as_str(), target.name.as_str()),
+        None => {
+            let target = &autoscaler.untyped("spec")["scaleTargetRef"];
+            (target["kind"].as_str().unwrap_or("Deployment"), target["name"].as_str()?)
+        }
+    };
+    Kind::named(kind).is_workload().then_some((kind, autoscaler.namespace(), name))
+}
+
+fn as_target(workload: &Object) -> Target<'_> {
+    (workload.kind(), workload.namespace(), workload.name())
+}
+
+fn without_target(cx: &RuleContext, autoscaler: &Object, targets: &FxHashSet<Target>) -> Option<Finding> {
+    let target @ (kind, namespace, name) = target_of(autoscaler)?;
+    let rename = cx.renames().find(|it| as_target(it.old) == target);
+    let exists = cx.store().find(Kind::named(kind), namespace, name).is_some();
+    if exists && rename.is_none() {
         return None;
     }
-    let has_gone = cx.now.workloads().any(|(it, _)| autoscaler.scales(it));
-    let mut unscaled = cx.now.workloads().map(|it| &**it.0).filter(|it| {
-        it.namespace() == autoscaler.namespace()
-            && it.replicas().is_some()
-            && cx.store().get(it.id).is_some()
-            && cx.autoscaler_of(it).is_none()
-    });
+    let has_gone = cx.now.workloads().any(|(it, _)| as_target(it) == target);
+    let is_unscaled =
+        |it: &&Object| it.namespace() == namespace && it.replicas().is_some() && !targets.contains(&as_target(it));
+    let unscaled = cx.now.workloads().map(|it| &**it.0).filter(is_unscaled);
     let is_written = cx.is_plan() && cx.origin(autoscaler.id).is_some_and(|it| !it.is_dumped());
-    let meant = rename.map(|it| it.new).or_else(|| unscaled.next().filter(|_| is_written && !has_gone));
+    let namesake =
+        || unscaled.min_by_key(|it| strsim::levenshtein(it.name(), name)).filter(|_| is_written && !has_gone);
+    let meant = rename.map(|it| it.new).or_else(namesake);
     if !has_gone && meant.is_none() {
         return None;
     }
-    let (it, name) = (autoscaler.short_path(), format!("{}/{}", target.kind.to_lowercase(), target.name));
+    let (it, name) = (autoscaler.short_path(), format!("{}/{name}", kind.to_lowercase()));
     let scales = cx.tense("scales", "would scale");
     let mut finding = IN_RUN.finding(
         autoscaler,
@@ -51,10 +75,11 @@ fn without_target(cx: &RuleContext, autoscaler: &Object) -> Option<Finding> {
         finding.why.push(format!(
             "{} has no autoscaler, so it stays at {} whatever its load",
             meant.short_path(),
-            crate::words::count(meant.replicas()?, "pod")
+            count(meant.replicas()?, "pod")
         ));
         let changes = [("spec.scaleTargetRef.kind", meant.kind()), ("spec.scaleTargetRef.name", meant.name())];
-        finding.fixes.push(Fix::change(cx, autoscaler, &changes[usize::from(meant.kind() == target.kind)..]));
+        let fix = || Fix::change(cx, autoscaler, &changes[usize::from(meant.kind() == kind)..]);
+        finding.fixes.extend(autoscaler.autoscaler().map(|_| fix()));
     }
     finding.if_mended = Some("the autoscaler has its target");
     Some(finding)

@@ -4,10 +4,11 @@
 
 use std::{cell::LazyCell, time::Duration};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use crate::{
     api::{Kind, Object, human_duration},
+    apiserver::Event,
     findings::{Certainty, Code, Finding, Rule, RuleContext, Scope, Severity, condition, story},
 };
 
@@ -18,21 +19,21 @@ const PROVISIONING: Duration = Duration::from_secs(300);
 
 fn check(cx: &RuleContext) -> Vec<Finding> {
     let is_pending = |it: &Object| cx.dumped_json(it).is_some_and(|it| it["status"]["phase"] == "Pending");
-    let awaiting_a_pod: LazyCell<FxHashSet<_>, _> = LazyCell::new(|| {
+    let latest_events: LazyCell<FxHashMap<_, _>, _> = LazyCell::new(|| {
         let events = cx.server().events(|id| cx.store().get(id).is_some_and(|it| it.claim().is_some()));
-        let latest: rustc_hash::FxHashMap<_, _> = events.into_iter().map(|it| (it.object, it.reason)).collect();
-        latest
-            .into_iter()
-            .filter(|it| it.1 == "WaitForFirstConsumer" || it.1 == "WaitForPodScheduled")
-            .map(|it| it.0)
-            .collect()
+        events.into_iter().map(|it| (it.object, it)).collect()
     });
     let pending = cx.store().all(Kind::PersistentVolumeClaim).filter(|it| is_pending(it) && !it.meta.is_deleting());
-    pending.filter(|it| !awaiting_a_pod.contains(&it.id)).filter_map(|it| of(cx, it)).collect()
+    pending.filter_map(|it| of(cx, it, latest_events.get(&it.id))).collect()
 }
 
-fn of(cx: &RuleContext, claim: &Object) -> Option<Finding> {
-    let (event, lasted) = (cx.warnings(claim.id).last(), cx.ago(claim.meta.created));
+fn of(cx: &RuleContext, claim: &Object, latest: Option<&Event>) -> Option<Finding> {
+    if latest.is_some_and(|it| it.reason == "WaitForFirstConsumer" || it.reason == "WaitForPodScheduled") {
+        return None;
+    }
+    let lasted = cx.ago(claim.meta.created);
+    // That no volume fits, or that no provisioner answers, is only a Normal Event.
+    let event = cx.warnings(claim.id).last().or(latest.filter(|_| lasted >= PROVISIONING));
     let name = claim.claim()?.spec.rest.get("storageClassName").and_then(|it| it.as_str()).unwrap_or_default();
     let class = cx.store().find_in_any_group("StorageClass", "", name);
     let binds_late = class.is_some_and(|it| it.untyped("volumeBindingMode") == "WaitForFirstConsumer");

@@ -19,7 +19,11 @@ fn of(cx: &RuleContext, service: &Object, spec: &ServiceSpec) -> Option<Finding>
     let slices = || cx.store().controlled(service.id, Kind::EndpointSlice).filter_map(|it| it.endpoint_slice());
     let listed = slices().flat_map(|it| it.endpoints.iter()).filter(|it| it.conditions.terminating != Some(true));
     let Some(pod) = listed.filter_map(|it| cx.store().get(it.pod?)).next() else {
-        return selects_nothing(cx, service, spec);
+        // A dump may list endpoints whose pods it leaves out.
+        let endpoints = cx.store().find_in_any_group("Endpoints", service.namespace(), service.name());
+        let is_listed = slices().any(|it| !it.endpoints.is_empty())
+            || endpoints.is_some_and(|it| !it.untyped("subsets")[0].is_null());
+        return selects_nothing(cx, service, spec).filter(|_| !is_listed || cx.is_plan() || !cx.is_dumped(service));
     };
     let is_served = |port: &ServicePort| slices().any(|slice| slice.ports.iter().any(|it| it.name == port.name));
     let (index, port) = spec.ports.iter().enumerate().find(|(_, it)| !is_served(it))?;

@@ -80,8 +80,9 @@ fn what_cannot_be_drawn_is_refused() {
 
 #[test]
 fn versus_gives_what_the_two_runs_give_alone() {
+    let scenario = rollsim("scenarios rounding", "").ok();
     let json = |flags: &str| {
-        let run = rollsim(&format!("simulate rounding --seed 3 --set image.ready_in=1s..9s -o json {flags}"), "");
+        let run = rollsim(&format!("simulate - --seed 3 --set image.ready_in=1s..9s -o json {flags}"), &scenario);
         (run.code, serde_json::from_str::<Value>(&run.stdout).unwrap())
     };
     let ((code, both), first, second) =

@@ -49,7 +49,7 @@ pub struct Plan {
     /// Also ask whether each node can be drained afterwards, and at what cost
     #[arg(long)]
     drain: bool,
-    /// The command that applies the manifests [default: argocd if they have its annotations, or else apply]
+    /// The command that applies the manifests. Argo CD's annotations choose argocd instead [default: apply]
     #[arg(long, value_enum)]
     on: Option<How>,
     /// How long a scheduled pod takes to start running [default: 2s]

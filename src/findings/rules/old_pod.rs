@@ -38,7 +38,7 @@ fn check(cx: &RuleContext) -> Vec<Finding> {
             continue;
         }
         let message = format!(
-            "{} {} of the old version, although the pod template had changed before",
+            "{} has the old version, although it {} after the pod template had changed",
             pod.short_path(),
             cx.tense("was created", "would be created")
         );

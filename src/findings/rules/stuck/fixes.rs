@@ -66,7 +66,7 @@ fn going_back(cx: &RuleContext, subject: &Object, deletion: Option<String>) -> V
         Body::Deployment(it) if it.spec.revision_history_limit == 0 => {
             vec![
                 Fix::run([undo]).but(format!(
-                    "{BACK} ; with revisionHistoryLimit 0, an undo works only before the rollout completes"
+                    "{BACK}; with revisionHistoryLimit 0, an undo works only before the rollout completes"
                 )),
             ]
         }

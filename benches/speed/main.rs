@@ -24,7 +24,6 @@ const GROUPS: [(&str, Group); 15] = [
     ("ceiling", ceiling),
     ("one-by-one", one_by_one),
     ("shell", shell),
-    ("past-limit", past_limit),
     ("unfinished", unfinished),
     ("waiting-commands", waiting_commands),
     ("waiting", waiting),
@@ -35,6 +34,8 @@ const GROUPS: [(&str, Group); 15] = [
     ("diagnose", diagnose),
     ("serve", serve::beside_real),
     ("serve-memory", serve::memory),
+    // It makes files of over 100 MiB, and its own bound on memory is far above that.
+    ("past-limit", past_limit),
 ];
 
 fn main() -> ExitCode {

@@ -55,6 +55,11 @@ const KUBECTL: &[Entry] = &[
     ("set env", "Change environment variables, which starts a rollout", "deployment/web MODE=fast"),
     ("set image", "Change a container's image, which starts a rollout", "deployment/web web=web:2"),
     ("set resources", "Change requests and limits, which starts a rollout", "deployment/web --requests=cpu=200m"),
+    (
+        "set triggers",
+        "Roll a workload out whenever an image tag changes",
+        "deployment/web --from-image=web:latest -c web",
+    ),
     ("tag", "Point a tag of an image stream at an image", "example.com/app:2 app:latest"),
     ("taint", "Add or remove a node's taints", "nodes node-1 gpu=true:NoSchedule"),
     ("uncordon", "Let a node take new pods again", "node-1"),

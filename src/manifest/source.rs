@@ -67,6 +67,10 @@ impl Source {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let from_input = path == Path::new("-");
         let name = if from_input { "standard input".into() } else { path.display().to_string() };
+        // This also keeps the tables of every encoding out of the playground's module.
+        if cfg!(all(target_family = "wasm", target_os = "unknown")) {
+            return Err(Error(format!("cannot read {name}: a page has no disk")));
+        }
         let mut bytes = Vec::new();
         let mut take = |reader: &mut dyn Read| reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
         if from_input {

@@ -190,14 +190,16 @@ test("a thousand replicas roll out and play", (t) =>
     await type(page, "kubectl scale deployment/web --replicas=1000", "waiting for the clock");
     await type(page, "run", "nothing more happens");
     await type(page, ROLL, "image updated");
+    const devtools = await page.context().newCDPSession(page);
+    await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
     const frames = await page.evaluate(async () => {
-      const [play, times] = [document.getElementById("play"), []];
-      play.click();
-      while (play.textContent === "Pause") times.push(await new Promise(requestAnimationFrame));
-      return times.slice(1).map((time, at) => time - times[at]);
+      const play = document.getElementById("play");
+      let drawn = 0;
+      for (play.click(); play.textContent === "Pause"; drawn++) await new Promise(requestAnimationFrame);
+      return drawn;
     });
-    frames.sort((a, b) => a - b);
-    const [median, slow] = [0.5, 0.95].map((share) => frames[Math.floor(frames.length * share)].toFixed(1));
-    t.diagnostic(`${frames.length} frames: the median took ${median} ms, and 95% at most ${slow} ms`);
+    const { metrics } = await devtools.send("Performance.getMetrics");
+    const millis = (1000 * metrics.find((it) => it.name === "TaskDuration").value) / frames;
+    t.diagnostic(`${frames} frames took ${millis.toFixed(1)} ms each of the page's CPU time`);
     assert.equal(await page.locator("#tree .available.version-1").count(), 1000);
   }));

@@ -55,9 +55,11 @@ export class Tabs {
   }
 
   show(chosen: string): void {
+    const losesFocus = this.#tabs.some(({ name, pane }) => name !== chosen && pane.root.matches(":focus-within"));
     for (const { name, tab, pane } of this.#tabs) {
       Object.assign(tab, { ariaSelected: String(name === chosen), tabIndex: name === chosen ? 0 : -1 });
       pane.root.hidden = name !== chosen;
+      if (losesFocus && name === chosen) tab.focus();
     }
     this.refresh();
   }

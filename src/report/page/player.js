@@ -24,8 +24,10 @@ export class Player {
   }
 
   /** @type {(run: Run, at?: Moment) => void} */
-  load({ decisions, length }, at) {
-    Object.assign(this, { decisions, length: Math.max(length, at?.time ?? 0) });
+  load({ decisions, length, services }, at) {
+    // Requests go on failing after the last write, until the proxies have noticed it.
+    const ends = services.map(({ spells }) => spells.at(-1)?.to ?? 0);
+    Object.assign(this, { decisions, length: Math.max(length, at?.time ?? 0, ...ends) });
     if (at) this.#moveTo(at);
     else this.goTo(0);
   }

@@ -100,14 +100,19 @@ pub fn diagnose(manifests: Vec<Manifest>, now: Option<Time>, commands: Vec<Comma
     })
 }
 
-/// Leaves out Events, and pods that stay Terminating, where another finding about the same workload tells of them.
+/// Leaves out Events, running Jobs and pods that stay Terminating, where another finding about the same workload tells of them.
 fn drop_repeats(cx: &RuleContext, findings: &mut Vec<Finding>) {
     let family = |it: &Finding| workload_of(cx.server(), it.subject).map_or(it.subject, |top| top.id);
     let families =
         |test: fn(&Finding) -> bool| findings.iter().filter(|it| test(it)).map(family).collect::<BTreeSet<_>>();
     let told = families(|it| !matches!(it.code, Code::WarningEvent | Code::NotSimulated | Code::OwnerUnseen));
     let held = families(|it| it.is_held);
+    let overrun =
+        families(|it| matches!(it.code, Code::MissedRuns | Code::OverlappingRuns) && it.severity > Severity::Note);
+    let is_overrun =
+        |job| cx.store().get(job).and_then(|it| it.meta.controller_id()).is_some_and(|it| overrun.contains(&it));
     findings.retain(|it| match it.code {
+        Code::Progressing if it.severity == Severity::Note => !is_overrun(it.subject),
         Code::WarningEvent => !told.contains(&family(it)),
         Code::Terminating => !held.contains(&family(it)),
         _ => true,

@@ -76,6 +76,8 @@ fn a_dump_shows_runs_that_pile_up_hang_or_stop() {
     assert_eq!(seen(json!({"concurrencyPolicy": "Forbid"}), "1h"), ["missed-runs"]);
     assert_eq!(seen(json!({"concurrencyPolicy": "Forbid"}), "4m"), [""; 0]);
     assert_eq!(seen(json!({"suspend": true}), "1m"), [""; 0]);
+    let hung = diagnose(&runs_for("1h"), &[cron_job(json!({"concurrencyPolicy": "Forbid"}))], 23, |_| {});
+    assert_eq!((hung.notes(), &hung.tried("missed-runs", "delete")["works"]), (vec![], &json!(true)));
     let resumed = |items: &mut Vec<Value>| items[0]["spec"]["suspend"] = false.into();
     let stopped = diagnose("", &[cron_job(json!({"suspend": true}))], 23, resumed);
     assert!(says(&stopped.finding("missed-runs")["message"], "has missed 4 runs"));

@@ -8,6 +8,7 @@ mod image_triggers;
 mod kubelet;
 mod latency;
 mod neighbours;
+mod priority;
 mod run;
 mod settings;
 mod watch;

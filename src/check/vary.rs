@@ -23,6 +23,8 @@ pub struct Baseline {
     controllers: Vec<&'static str>,
     /// The times at which something happens.
     moments: Vec<Duration>,
+    /// The times at which an operator that is another program writes. Those of steps come first.
+    operator_moments: Vec<Duration>,
     has_several_nodes: bool,
 }
 
@@ -55,8 +57,13 @@ impl Baseline {
         file.hide_secrets();
         open_ended(&mut file);
         let scenario = scenario.recompile(file, None, scenario.remaining_inputs())?;
-        let mut baseline =
-            Self { scenario, controllers: Vec::new(), moments: vec![Duration::ZERO], has_several_nodes: false };
+        let mut baseline = Self {
+            scenario,
+            controllers: Vec::new(),
+            moments: vec![Duration::ZERO],
+            operator_moments: Vec::new(),
+            has_several_nodes: false,
+        };
         if let Some(simulation) = &Trial::of(&baseline.scenario)?.simulation {
             baseline.find_targets(simulation);
         }
@@ -88,6 +95,13 @@ impl Baseline {
         self.moments.extend(times.map(|time| time - simulation.start()));
         self.moments.dedup();
         self.moments.extend(simulation.runs.iter().map(|run| run.started - simulation.start()));
+        if simulation.extensions.operator.is_some() {
+            let own = writes.iter().filter(|entry| cluster.actor_name(entry.actor) == OPERATOR);
+            let mut times: Vec<_> = own.map(|entry| entry.time).collect();
+            times.dedup();
+            times.sort_by_key(|&time| simulation.runs.iter().all(|run| run.started != time));
+            self.operator_moments = times.into_iter().map(|time| time - simulation.start()).collect();
+        }
         self.has_several_nodes = cluster.store().count(Kind::Node) > 1;
     }
 
@@ -95,12 +109,17 @@ impl Baseline {
         if seed == 0 || self.controllers.is_empty() {
             return self.scenario.clone();
         }
+        let aimed = self.aimed_fault(seed, faults);
         let seed = seed.wrapping_add(self.scenario.seed);
         // Only the placement affects compiling, so the compiled scenario is edited in place.
         let (mut scenario, mut random) = (self.scenario.with_seed(seed), Random(Chooser::new(!seed)));
         let plan = Arc::make_mut(&mut scenario.compiled);
         let file = &mut plan.file;
         file.seed = Some(seed);
+        if let Some(fault) = aimed {
+            file.fault.push(fault);
+            return scenario;
+        }
         if random.below(3) > 0 {
             (file.cluster.order, file.pin) = (Some(Order::Shuffled), Vec::new());
         }
@@ -122,6 +141,26 @@ impl Baseline {
             file.fault.push(self.fault(kind, &mut random));
         }
         scenario
+    }
+
+    /// An operator gets too few runs to leave all to chance. So the odd seeds first try each kind of fault alone, at each
+    /// time at which it writes.
+    fn aimed_fault(&self, seed: u64, faults: &[FaultKind]) -> Option<Fault> {
+        let kinds = faults.iter().copied().filter(|kind| kind.hits_controller());
+        let mut pairs = self.operator_moments.iter().flat_map(|&at| kinds.clone().map(move |kind| (at, kind)));
+        let (at, kind) = pairs.nth(usize::try_from(seed / 2).ok()?).filter(|_| seed % 2 == 1)?;
+        Some(Fault {
+            kind,
+            at: at.into(),
+            lasts: Some(millis(5000).into()),
+            controller: Some(OPERATOR.into()),
+            delay: match kind {
+                FaultKind::StaleCache => Some(Written(millis(3000).into())),
+                FaultKind::Reorder => Some(Written(Span { least: Duration::ZERO, most: millis(10_000) })),
+                _ => None,
+            },
+            ..Fault::default()
+        })
     }
 
     /// A fault that begins at or shortly before a moment at which something happens, and that ends.

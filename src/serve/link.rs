@@ -50,6 +50,8 @@ pub struct Link {
     pub held: BTreeSet<u64>,
     /// How often its watches have been broken. One that is older than the last time ends with 410.
     pub breaks: u32,
+    /// How often it has been killed. The watches of an earlier process may seem open for a while.
+    pub deaths: u32,
     pub trace: Trace,
     /// Its watches. One that has ended stays until another takes its place.
     subscriptions: Vec<Rc<Subscription>>,
@@ -68,8 +70,9 @@ pub struct Subscription {
     pub target: Target,
     pub selection: Selection,
     pub cursor: Cursor,
-    /// [`Link::breaks`] at its start.
+    /// [`Link::breaks`] and [`Link::deaths`] at its start.
     pub breaks: u32,
+    pub deaths: u32,
 }
 
 fn is_open(subscription: &Rc<Subscription>) -> bool {
@@ -98,6 +101,7 @@ impl Link {
             arrivals: BTreeSet::new(),
             held: BTreeSet::new(),
             breaks: 0,
+            deaths: 0,
             trace: Trace::default(),
             subscriptions: Vec::new(),
             requests: FxHashSet::default(),

@@ -81,8 +81,9 @@ pub fn start(shared: &Shared, request: &Request, target: &Target, query: &Query)
         if send_initial.unwrap_or(asked.is_none()) {
             link.note_list(target, watch.initial.iter().filter(|it| selection.matches(it)).count(), current, now);
         }
+        let (breaks, deaths) = (link.breaks, link.deaths);
         watch.subscription =
-            Some(link.subscribe(Subscription { target: target.clone(), selection, cursor, breaks: link.breaks }));
+            Some(link.subscribe(Subscription { target: target.clone(), selection, cursor, breaks, deaths }));
     }
     let (stream, reply) = request.stream();
     spawn_local(watch.run(shared.clone(), stream, Instant::now() + timeout, wants_bookmarks));
@@ -139,6 +140,10 @@ impl Watch {
         let current = backend.version(&self.resource);
         let server = backend.simulation.cluster.server();
         let changes = match backend.link.as_ref().zip(self.subscription.as_ref()) {
+            Some((link, own)) if link.deaths > own.deaths => {
+                self.has_ended = true;
+                return chunk;
+            }
             Some((link, _)) if link.faults.watch_broken => return chunk,
             Some((link, own)) if link.breaks > own.breaks => Err(current),
             _ => backend.cache.of(&self.resource).since(self.cursor.get()),

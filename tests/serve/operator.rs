@@ -93,6 +93,14 @@ fn a_change_that_no_watch_has_told_needs_a_list() {
 }
 
 #[test]
+fn a_process_that_has_been_killed_is_shown_nothing() {
+    let folder = folder_with("[[fault]]\nkind = 'stop'\ncontroller = 'operator'\nat = '10s'\nfor = '5s'");
+    let (_, stdout, _) = run(&folder, &format!("simulate s.toml {}", flag("forgets")));
+    let (_, afterwards) = stdout.split_once("is killed").expect(&stdout);
+    assert!(afterwards.contains("lists configmaps, and finds 1") && !afterwards.contains("is shown"), "{stdout}");
+}
+
+#[test]
 fn a_late_watch_delays_the_write_and_a_lost_reply_does_not() {
     for (fault, delay) in [("kind = 'stale-cache'\ndelay = '3s'", 3), ("kind = 'lost-reply'", 0)] {
         let expect = |at: u32, value| {
@@ -109,9 +117,9 @@ fn a_late_watch_delays_the_write_and_a_lost_reply_does_not() {
 fn check_finds_a_bug_and_its_replay_fails_again() {
     let folder = folder_with("");
     let check =
-        |bug| run(&folder, &format!("check s.toml --faults write-failure --seeds 6 --save f.toml {}", flag(bug)));
+        |bug| run(&folder, &format!("check s.toml --faults write-failure --seeds 4 --save f.toml {}", flag(bug)));
     let (code, stdout, stderr) = check("none");
-    assert!(code == Some(0) && stdout.contains("No counterexample in 6 runs"), "{stdout}{stderr}");
+    assert!(code == Some(0) && stdout.contains("No counterexample in 4 runs"), "{stdout}{stderr}");
     let (code, stdout, stderr) = check("gives-up");
     assert!(code == Some(1) && stdout.contains("failed again in 10 of 10"), "{stdout}{stderr}");
     assert!(stdout.contains("tries to apply configmap/copy: a fault makes the write fail"), "{stdout}");

@@ -217,6 +217,7 @@ impl Driver<'_> {
         let now = self.backend.borrow().now();
         if self.process.take().is_some() {
             self.link().note(now, Activity::Killed);
+            self.link().deaths += 1;
             self.to_watch = TO_WATCH_AGAIN;
         }
     }

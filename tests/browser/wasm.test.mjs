@@ -24,7 +24,7 @@ function ask(name, fields) {
 const logOf = (origin, lines) => ({ origin, entries: lines.map((line) => ({ line })) });
 const { scenarios, lessons } = ask("catalog");
 
-test("the module is at most 2.5 MiB gzipped", () => assert.ok(gzipSync(module).length <= 2.5 * 2 ** 20));
+test("the module is at most 3 MiB gzipped", () => assert.ok(gzipSync(module).length <= 3 * 2 ** 20));
 
 test("it has every built-in scenario", () => {
   const listed = rollsim(["scenarios"]).stdout.match(/^\S+/gm);

@@ -159,6 +159,7 @@ impl Baseline {
                 FaultKind::Reorder => Some(Written(Span { least: Duration::ZERO, most: millis(10_000) })),
                 _ => None,
             },
+            percent: (kind == FaultKind::Restart).then_some(100),
             ..Fault::default()
         })
     }

@@ -43,7 +43,9 @@ fn copier() {
         }
     };
     if bug == "restless" {
-        (0_u64..).for_each(|count| copy(&json!({"data": {"k": count.to_string()}})));
+        for count in 0..1_000_000 {
+            copy(&json!({"data": {"k": count.to_string()}}));
+        }
     }
     if bug == "fights" {
         for _ in client.watch(DEPLOYMENTS, "").filter(|event| event["object"]["spec"]["replicas"] != 1) {
@@ -163,9 +165,11 @@ fn one_that_never_goes_quiet_is_an_error() {
 #[test]
 fn a_command_that_ends_is_an_error_with_its_output() {
     let folder = folder_with("");
-    for (command, said) in
-        [("echo no config >&2; exit 3", "no config"), ("./missing", "not found"), ("true", "nothing")]
-    {
+    for (command, said) in [
+        ("echo hello; echo no config >&2; exit 3", "\n  | hello\n  | no config"),
+        ("./missing", "not found"),
+        ("true", "nothing"),
+    ] {
         let (code, _, stderr) = run(&folder, &format!("check s.toml --operator '{command}'"));
         assert!(code == Some(2) && stderr.contains("ended by itself") && stderr.contains(said), "{stderr}");
     }

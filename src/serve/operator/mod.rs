@@ -313,7 +313,7 @@ impl Driver<'_> {
         let output = self.process.as_ref().map(Process::last_output).unwrap_or_default();
         let output = match output.as_str() {
             "" => "It has printed nothing.".into(),
-            text => format!("Its last output:\n  {}", text.replace('\n', "\n  ")),
+            text => format!("Its last output:\n  | {}", text.replace('\n', "\n  | ")),
         };
         Error::new(format!("the operator {problem}. {output}"))
     }

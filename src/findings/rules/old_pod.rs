@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    api::{Id, Kind},
+    api::{Id, Kind, Object},
     apiserver::{Entry, WriteKind},
     findings::{Code, Finding, Rule, RuleContext, Scope, Severity, story},
     workloads::workload_of,
@@ -28,13 +28,9 @@ fn check(cx: &RuleContext) -> Vec<Finding> {
         else {
             continue;
         };
-        let Some(change) = changes.get(&workload.id) else { continue };
-        let Some([old, new]) = server.journal().versions(change) else { continue };
-        let images = [pod, old, new].map(|it| it.pod_spec().map(|spec| spec.images()));
-        let is_old = pod.pod_spec() == old.pod_spec() && pod.pod_spec() != new.pod_spec()
-            || images[0] == images[1] && images[0] != images[2];
         // In the same instant, a controller may simply not have heard of the change.
-        if !is_old || entry.time == change.time {
+        let Some(change) = changes.get(&workload.id).filter(|it| it.time < entry.time) else { continue };
+        if !server.journal().versions(change).is_some_and(|[old, new]| has_old_version(pod, old, new)) {
             continue;
         }
         let message = format!(
@@ -54,4 +50,11 @@ fn check(cx: &RuleContext) -> Vec<Finding> {
         findings.insert(workload.id, finding);
     }
     findings.into_values().collect()
+}
+
+/// Admission may have changed a pod's spec, so its images count too.
+fn has_old_version(pod: &Object, old: &Object, new: &Object) -> bool {
+    let images = |it: &Object| it.pod_spec().map(|spec| spec.images());
+    pod.pod_spec() != new.pod_spec()
+        && (pod.pod_spec() == old.pod_spec() || images(pod) == images(old) && images(pod) != images(new))
 }

@@ -71,9 +71,7 @@ pub(super) fn may_be_for_secret(words: &[String]) -> bool {
         words.iter().any(|word| word.split(['/', ',']).any(|part| part.to_lowercase().starts_with("secret")));
     names_secret && !has(&["get", "describe", "delete", "apply", "label", "annotate", "why", "save"])
         || has_part("--from-literal") && !has(&["configmap", "configmaps", "cm"])
-        || has(&["patch"])
-            && ["\"data", "/data", "stringdata", "data:"].into_iter().any(|it| has_part(it))
-            && has_part("-f")
+        || has(&["patch"]) && ["\"data", "/data", "stringdata", "data:"].into_iter().any(&has_part) && has_part("-f")
 }
 
 /// A line as it may be shown, even if it is no valid command.

@@ -17,6 +17,7 @@ static TYPES: LazyLock<Vec<Type>> = LazyLock::new(|| {
 });
 
 /// Every type, in order of name.
+#[cfg(test)]
 pub fn types() -> &'static [Type] {
     &TYPES
 }

@@ -15,7 +15,7 @@ pub fn deployment_config(object: Field) {
         spec.at("selector").invalid("selector cannot be empty");
     }
     if spec.at("template").required().is_some() {
-        spec.check_instead(&with_triggered_images(spec.value), |spec| core::flat_selected_template(spec));
+        spec.check_instead(&with_triggered_images(spec.value), core::flat_selected_template);
     }
     for trigger in spec.each("triggers") {
         trigger.needs_choice("type", &["ConfigChange", "ImageChange"]);

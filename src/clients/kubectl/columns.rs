@@ -230,7 +230,7 @@ fn service(spec: &ServiceSpec, age: String) -> Row {
 pub fn first_few(all: Vec<String>, none: &str) -> String {
     match all.len() {
         0 => none.into(),
-        ..=3 => all.join(","),
+        1..=3 => all.join(","),
         count => format!("{} + {} more...", all[..3].join(","), count - 3),
     }
 }

@@ -56,6 +56,7 @@ fn mask_row(header: &str, row: &str) -> String {
     for (index, cell) in cells(row).into_iter().enumerate() {
         masked.push(match columns.get(index).copied().unwrap_or_default() {
             title if AGE_COLUMNS.contains(&title) => mask_words(cell, |word, _| is_age(word)),
+            "CREATED AT" => "*".into(),
             // The recorder's kubelet gives pods no address.
             "IP" => "*".into(),
             // The recorder's nodes send no heartbeat, and its kubelet gives no reason for an exit.

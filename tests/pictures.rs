@@ -23,7 +23,7 @@ fn every_built_in_scenario_has_a_plot_and_a_page() {
         let page = text("every.html");
         let data = page.split_once(r#"type="application/json">"#).unwrap().1.split_once("</script>").unwrap().0;
         let data: Value = serde_json::from_str(data).unwrap();
-        assert!(text("every.svg").contains(data["charts"][0]["name"].as_str().unwrap()), "{name}");
+        assert!(text("every.svg").contains(data["run"]["charts"][0]["name"].as_str().unwrap()), "{name}");
     }
 }
 

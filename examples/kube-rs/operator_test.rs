@@ -40,7 +40,7 @@ async fn a_site_whose_new_image_never_gets_ready_is_stalled_after_ten_minutes() 
     wait_for(&sites, Phase::Stalled).await?;
 
     let why = server.why("pod/blog@newest")?;
-    assert!(why.contains("changed the pod template of deployment/blog"), "{why}");
+    assert!(why.contains("image (blog:1 → blog:broken) in the pod template of deployment/blog"), "{why}");
     Ok(())
 }
 

@@ -203,6 +203,8 @@ fn helms_secrets_tell_of_an_unfinished_release() {
     );
     let history = answer("pending-upgrade", LONG_AGO, "--try 'helm history shop'");
     assert!(says(&history.json["rehearsal"]["commands"][0]["stdout"], "pending-upgrade"));
+    let rollback = answer("pending-upgrade", LONG_AGO, "--try 'helm rollback shop 1'");
+    assert!(says(&rollback.json["notes"], "the dump does not show what revision 1 of shop held"), "{}", rollback.json);
 }
 
 #[test]

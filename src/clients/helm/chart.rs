@@ -35,6 +35,8 @@ pub struct Chart {
     pub resources: Vec<Manifest>,
     /// In the order in which they run.
     hooks: Vec<Arc<Hook>>,
+    /// The real chart is not known, and the objects of a dump stand in for it.
+    pub is_stand_in: bool,
 }
 
 pub struct Hook {

@@ -79,7 +79,9 @@ impl Releases {
 
     /// Takes over a release from the labels of its Secrets. Each revision is taken to hold these manifests.
     pub fn restore(&mut self, release: &StoredRelease, manifests: Vec<Manifest>) {
-        let chart = Arc::new(Chart::rendered(&release.name, manifests));
+        let mut chart = Chart::rendered(&release.name, manifests);
+        chart.is_stand_in = true;
+        let chart = Arc::new(chart);
         let revision = |it: &StoredRevision| {
             let (chart, state) = (chart.clone(), State::named(&it.status)?);
             Some(Revision { number: it.number, chart, state, updated: it.created, description: String::new() })

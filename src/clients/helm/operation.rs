@@ -136,6 +136,13 @@ impl Operation {
     pub fn roll_back(&mut self, call: &mut Call, revision: usize) -> Result<(), String> {
         let target = self.history(call).iter().find(|it| it.number == revision);
         let chart = target.ok_or_else(|| format!("release has no {revision} version"))?.chart.clone();
+        if chart.is_stand_in {
+            call.tools.note(format!(
+                "the dump does not show what revision {revision} of {} held, so this rollback writes the dumped objects. \
+                 A real one may change them. To rehearse that, upgrade to the output of `helm get manifest --revision {revision}`",
+                self.release
+            ));
+        }
         self.purpose = Purpose::Rollback;
         self.deploy(call, chart);
         self.conclude(call, State::Pending(self.purpose), Some(format!("Rollback to {revision}")));

@@ -297,7 +297,8 @@ fn line_of<'a>(simulation: &'a Simulation, ownership: &Ownership<'a>, group: &[&
         }
         (Actor::Step(step), why) if why.is_empty() => format!("deleted by step {step}"),
         (Actor::Step(step), why) => format!("{why} by step {step}"),
-        (_, why) if group.len() > 1 => of_several(why),
+        (_, why) if group.len() > 1 && have_one_reason(server, group) => of_several(why),
+        (_, why) if group.len() > 1 => format!("for example {}: {why}", server.known(last.object)?.short_path()),
         (_, why) => why,
     };
     // A deployer pod has an owner, but no controller.
@@ -310,6 +311,11 @@ fn line_of<'a>(simulation: &'a Simulation, ownership: &Ownership<'a>, group: &[&
         objects: group.iter().map(|entry| entry.object).collect(),
         ..plain(first.time, last.id.number(), mark, subject)
     })
+}
+
+fn have_one_reason(server: &ApiServer, group: &[&Entry]) -> bool {
+    let mut reasons = group.iter().map(|entry| entry.why.words(server));
+    reasons.next().is_none_or(|first| reasons.all(|reason| reason == first))
 }
 
 /// Makes a reason that was written for one pod fit a line about several.

@@ -78,3 +78,17 @@ fn prose_is_wrapped_to_the_terminal_and_no_word_is_lost() {
         assert!(wrapped.split_whitespace().eq(unwrapped.split_whitespace()));
     }
 }
+
+#[test]
+fn a_folded_line_gives_no_pod_the_reason_of_another() {
+    let scheduled = |nodes: u32| {
+        let scenario = format!(
+            "node = [{{name = 'n', count = {nodes}, taints = ['a:NoSchedule']}}]\n\
+             step = [{{at = '0s', run = 'kubectl create deployment web --image=web --replicas=2'}},\n\
+                     {{at = '5s', run = 'kubectl taint nodes --all a-'}}]"
+        );
+        rollsim("simulate -", &scenario).ok().lines().find(|line| line.contains(" scheduled ")).unwrap().to_string()
+    };
+    assert!(scheduled(1).contains("each fits on node/"), "{}", scheduled(1));
+    assert!(scheduled(2).contains("for example pod/web-"), "{}", scheduled(2));
+}

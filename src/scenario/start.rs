@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{compile::Compiler, error_in, nodes, short_form};
 use crate::{
     api::{annotation::LAST_APPLIED, *},
-    apiserver::{decode_and_check, fields, validation},
+    apiserver::{custom, decode_and_check, fields, validation},
     manifest::{Error, Manifest, Source, process_templates},
     snapshot::Dump,
     workloads::check_size,
@@ -72,6 +72,7 @@ impl Start {
         start.add_assumed_nodes(compiler.inputs.planned.as_ref(), planned);
         // Nodes, claims and quotas must be there before the pods that need them, and definitions before all.
         start.running.sort_by_key(|(object, _)| (object.pod_spec().is_some(), !object.is_definition()));
+        start.notes.extend(start.running.iter().flat_map(|(object, _)| custom::not_run(object)));
         let workloads =
             start.objects().skip(start.nodes.len()).enumerate().filter(|(_, it)| it.built_in_kind().is_workload());
         start.places = workloads.map(|(place, it)| (name_of(it), place)).collect();

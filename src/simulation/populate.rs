@@ -8,7 +8,7 @@ use crate::{
         Id, Kind, Object, StoredRelease,
         annotation::{HELM_RELEASE, HELM_RELEASE_NAMESPACE},
     },
-    apiserver::{Actor, Client, KUBECTL, Verb, WriteResult, custom},
+    apiserver::{Actor, Client, KUBECTL, Verb, WriteResult},
     clients::{CLIENT_SIDE_APPLY, How, Tools},
     manifest::{Error, Manifest},
     runtime::Cluster,
@@ -30,7 +30,6 @@ pub fn populate(
     let Scenario { compiled, extensions, .. } = scenario;
     let start = &compiled.start;
     tools.notes.extend(start.notes.iter().cloned());
-    tools.notes.extend(start.running.iter().flat_map(|(object, _)| custom::not_run(object)));
     if let Some(planned) = compiled.inputs.planned.as_ref().filter(|it| it.how == How::Helm) {
         // A dump does not hold the chart that it came from, so the new one stands in.
         let old = start

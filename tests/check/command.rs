@@ -226,3 +226,22 @@ fn mistakes_are_explained() {
         assert!(run.code == 2 && run.stderr.contains(complaint), "{arguments}: {}", run.stderr);
     }
 }
+
+#[test]
+fn rules_that_are_not_run_get_their_note() {
+    let schema = json!({"type": "object", "x-kubernetes-validations": [{"rule": "true"}]});
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "sites.example.com"},
+        "spec": {
+            "group": "example.com",
+            "scope": "Namespaced",
+            "names": {"plural": "sites", "kind": "Site"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+        },
+    });
+    let run =
+        rollsim("check - --seeds 1", &format!("start.files = ['crd.json']\nfiles.'crd.json' = '{definition}'\n{WEB}"));
+    assert!(run.code == 0 && run.stderr.contains("CEL rules (x-kubernetes-validations) are not run"), "{}", run.stderr);
+}

@@ -192,3 +192,23 @@ fn a_scheduler_with_a_stale_cache_preempts_a_pod_that_it_has_just_bound() {
     let answer = simulate(head, &[class("low", 1), class("high", 9)], &[pod("low"), pod("high")]);
     assert_eq!(answer.codes(), ["preempted"]);
 }
+
+#[test]
+fn a_job_that_would_retry_for_ever_is_stuck_and_one_with_an_end_fails() {
+    let run = |spec: Value| {
+        let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "scan"}, "spec": merged(job_spec("Never"), spec)});
+        simulate("image = [{name = 'scan:1', exits_in = '5s', exit_code = 42}]", &[], &[job])
+    };
+    let rule = json!({"action": "Ignore", "onExitCodes": {"operator": "In", "values": [42]}});
+    let ignoring = |more| merged(json!({"podFailurePolicy": {"rules": [rule]}}), more);
+    assert!(says(&run(ignoring(json!({}))).finding("stuck")["message"], "podFailurePolicy ignores them"));
+    for (spec, outcome) in [
+        (ignoring(json!({"parallelism": 3})), "stuck"),
+        (ignoring(json!({"completionMode": "Indexed", "completions": 2, "backoffLimitPerIndex": 1})), "stuck"),
+        (json!({"backoffLimit": i32::MAX}), "stuck"),
+        (ignoring(json!({"activeDeadlineSeconds": 30_000})), "failed"),
+        (json!({"backoffLimit": 50}), "failed"),
+    ] {
+        assert_eq!(run(spec.clone()).workload()["outcome"], outcome, "{spec}");
+    }
+}

@@ -102,6 +102,11 @@ impl Progress {
         Some(BackOff { failures, last_failure: finish_time(pod) }.ends())
     }
 
+    /// How many failures of an index, before its last, `podFailurePolicy` has ignored.
+    pub fn ignored_failures(&self, index: i64) -> i64 {
+        self.retried.get(&index).map_or(0, |pod| earlier_failures(pod)[1])
+    }
+
     /// Makes a new pod of `owner` the pod of one index.
     pub fn assign(&self, owner: &Object, job: &Job, index: i64, pod: &mut Object) {
         let ending = format!("-{index}-");

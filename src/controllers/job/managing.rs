@@ -10,7 +10,7 @@ use super::{
     indexed,
 };
 use crate::{
-    api::{ApiError, Condition, Id, Job, JobStatus, Object, Replacement, annotation::JOB_TRACKING},
+    api::{ApiError, Condition, Id, Job, JobStatus, Object, Replacement, Time, annotation::JOB_TRACKING},
     apiserver::{Why, why},
     controllers::{expectations::Expectations, pods},
     runtime::Context,
@@ -18,6 +18,11 @@ use crate::{
 
 /// The most pods that one sync creates or deletes.
 const BURST: i64 = 500;
+
+/// A pod that has failed this often in a row is taken to go on failing.
+const MANY_TRIES: i64 = 20;
+/// At the longest back-off.
+const A_WEEK_OF_TRIES: i64 = 1000;
 
 /// Brings the number of active pods to what is wanted, and `status.active` with it (upstream: `manageJob`).
 pub fn manage(
@@ -42,9 +47,17 @@ pub fn manage(
         status.active = counts.active.len() as i64;
         deleted
     } else if missing > 0 && cx.now() < back_off.ends() && job.spec.backoff_limit_per_index.is_none() {
-        let rule = "it waits {} before its next pod, because {} {pod|pods} failed in a row; backoffLimit is {}";
+        let (failures, many) = (i64::from(back_off.failures), MANY_TRIES * wanted);
+        let is_ignoring = failures - counts.failed >= many;
+        let rule = if is_ignoring {
+            "it waits {} before its next pod, because {} pods failed in a row; podFailurePolicy ignores them, so it never \
+             reaches its backoffLimit of {}"
+        } else {
+            "it waits {} before its next pod, because {} {pod|pods} failed in a row; backoffLimit is {}"
+        };
         cx.waits(why!(rule, back_off.length(), back_off.failures, job.spec.backoff_limit));
-        cx.requeue_after((back_off.ends() - cx.now()).max(BATCH));
+        let is_limit_far = failures >= many && job.spec.backoff_limit - counts.failed > A_WEEK_OF_TRIES * wanted;
+        retry_at(cx, job, back_off.ends(), is_ignoring || is_limit_far);
         // During a back-off the real controller reports 0, even if pods are still running.
         status.active = 0;
         Ok(())
@@ -58,6 +71,16 @@ pub fn manage(
             ));
         }
         Ok(())
+    }
+}
+
+/// Retries that lead nowhere should not keep a run going, unless a deadline will end them.
+fn retry_at(cx: &mut Context, job: &Job, time: Time, leads_nowhere: bool) {
+    let delay = (time - cx.now()).max(BATCH);
+    if leads_nowhere && job.spec.active_deadline_seconds.is_none() {
+        cx.requeue_periodically(delay);
+    } else {
+        cx.requeue_after(delay);
     }
 }
 
@@ -96,7 +119,7 @@ fn create_pods(
         let next_retry = later.iter().filter_map(|&index| progress.retry_time(index)).min();
         if let Some(time) = next_retry.filter(|_| due.is_empty()) {
             cx.waits(why!("each of its {} pending {index waits|indexes wait} for a back-off of its own", later.len()));
-            cx.requeue_after((time - cx.now()).max(BATCH));
+            retry_at(cx, job, time, later.iter().all(|&index| progress.ignored_failures(index) >= MANY_TRIES));
             status.active = 0;
         }
         let mut indexes = due.iter();

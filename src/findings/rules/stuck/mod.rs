@@ -116,7 +116,7 @@ fn stuck(cx: &RuleContext, future: &Simulation, subject: &Object) -> Finding {
             format!("{it} {is} {stuck} with {available} of {wanted} available, because {cause}")
         }
         None if subject.pod().is_some() => cause.clone(),
-        None => format!("{it} {is} stuck, because {cause}"),
+        None => format!("{it} {is} stuck, because {}", cause.strip_prefix(&format!("{it}: ")).unwrap_or(&cause)),
     };
     let mut finding = RULE.finding(subject, message);
     finding.reason = Some(blocked.as_ref().map_or(Reason::Unknown, |it| it.blocker.reason()));

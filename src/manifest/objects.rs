@@ -111,7 +111,10 @@ pub(super) fn manifests_in(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Manifest>, Error> {
     let explained = |error: Error| mistaken_for_manifest(&source).unwrap_or(error);
-    let contents = read.map_err(|broken| explained(source.error_on(broken.line, broken.message)))?;
+    let contents = read.map_err(|broken| {
+        let error = source.error_on(broken.line, broken.message);
+        if broken.is_too_large { error } else { explained(error) }
+    })?;
     if !contents.repeated.is_empty() {
         tell_repeats(&source, &contents, notes)?;
     }

@@ -18,12 +18,15 @@ const TOO_MANY_ALIASES: &str =
 pub struct Broken {
     pub line: usize,
     pub message: String,
+    /// It has too many maps or values, and nothing else is known to be wrong.
+    pub is_too_large: bool,
 }
 
 impl Broken {
     pub(super) fn in_yaml(error: &Error, tally: &Tally) -> Self {
         let line = error.location().map_or(1, |location| location.line() as usize);
-        Self { line, message: tally.excess().map_or_else(|| cause(error.without_snippet()), too_large) }
+        let message = tally.excess().map_or_else(|| cause(error.without_snippet()), too_large);
+        Self { line, message, is_too_large: tally.excess().is_some() }
     }
 
     pub(super) fn in_json(error: &serde_json::Error, tally: &Tally) -> Self {
@@ -32,7 +35,7 @@ impl Broken {
             None if tally.depth >= DEEPEST_JSON => TOO_DEEP.into(),
             None => format!("this is not valid YAML or JSON: {error}"),
         };
-        Self { line: error.line(), message }
+        Self { line: error.line(), message, is_too_large: tally.excess().is_some() }
     }
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
-    api::{Id, human_duration},
+    api::{Id, Object, human_duration},
     apiserver::{Entry, WriteKind},
     findings::{Code, Finding, Rule, RuleContext, Scope, Severity, story},
     workloads::workload_of,
@@ -13,15 +13,17 @@ pub const RULE: Rule = Rule { code: Code::RanTogether, severity: Severity::Warni
 
 fn check(cx: &RuleContext) -> Vec<Finding> {
     let server = cx.server();
+    let is_lone = |it: &Object| it.is_recreated() && it.replicas() == Some(1);
+    if !cx.now.metrics.all().iter().any(|it| server.known(it.workload).is_some_and(|it| is_lone(it))) {
+        return Vec::new();
+    }
     let (mut deletions, mut findings) = (FxHashMap::<Id, &Entry>::default(), Vec::<Finding>::new());
     for entry in cx.entries() {
         let starts = matches!(entry.kind, WriteKind::Started | WriteKind::Ready);
         if !starts && entry.kind != (WriteKind::Deleted { gone: false }) {
             continue;
         }
-        let Some(workload) =
-            workload_of(server, entry.object).filter(|it| it.is_recreated() && it.replicas() == Some(1))
-        else {
+        let Some(workload) = workload_of(server, entry.object).filter(|it| is_lone(it)) else {
             continue;
         };
         if !starts {

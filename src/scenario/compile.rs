@@ -18,7 +18,7 @@ use super::{
 };
 use crate::environment::Traffic;
 use crate::{
-    api::Time,
+    api::{Text, Time},
     clients::Command,
     environment::{Behaviour, Environment, ImageRule, Load, NodePin, Pattern},
     manifest::{Error, Files, Manifest, Pick, Source},
@@ -110,8 +110,11 @@ impl Compiler<'_> {
 
     /// Applies `--set` to a manifest.
     pub fn adjust(&self, manifest: &mut Manifest) -> Result<(), Error> {
+        let mut name = Text::from(manifest.name());
         for (setting, used) in self.settings.iter().zip(self.used.borrow_mut().iter_mut()) {
-            *used |= setting.apply_to(manifest)?;
+            if setting.may_be_for(&name) && setting.apply_to(manifest)? {
+                (*used, name) = (true, manifest.name().into());
+            }
         }
         Ok(())
     }

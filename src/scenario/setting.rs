@@ -22,6 +22,8 @@ use crate::{
 pub struct Setting {
     path: String,
     value: String,
+    /// The name of its object, if it is for only one.
+    only_for: Option<String>,
 }
 
 /// The settings that have a short name, which is the same for every kind of workload.
@@ -88,7 +90,14 @@ fn short_name(word: &str) -> Option<&'static str> {
 
 impl Setting {
     pub fn new(path: impl Into<String>, value: impl Into<String>) -> Self {
-        Self { path: path.into(), value: value.into() }
+        let setting = Self { path: path.into(), value: value.into(), only_for: None };
+        let only_for = setting.target().and_then(|(object, _)| Some(object?.split_once('/')?.1.into()));
+        Self { only_for, ..setting }
+    }
+
+    /// A quick test before [`Self::apply_to`]. A fix can have a setting for each of hundreds of workloads.
+    pub(super) fn may_be_for(&self, name: &str) -> bool {
+        self.only_for.as_ref().is_none_or(|own| own == name)
     }
 
     /// Those under a file's key `set`.
@@ -159,7 +168,9 @@ impl Setting {
             catalog::by_spelling(spelling).is_some_and(|it| it.name == manifest.kind()) && name == manifest.name()
         };
         let meant = object.and_then(|object| object.split_once('/')).map_or(kind.is_workload(), is_meant);
-        let Some(patch) = self.patch_for(kind, field, &manifest.json).filter(|_| meant) else { return Ok(false) };
+        let Some(patch) = meant.then(|| self.patch_for(kind, field, &manifest.json)).flatten() else {
+            return Ok(false);
+        };
         let unknown_before = fields::unknown(&manifest.json);
         for (path, value) in patch {
             // An explicit null is not the same as no field: each apply would clear it again.

@@ -1,6 +1,6 @@
 //! Objects to and from Kubernetes' JSON.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
@@ -32,7 +32,9 @@ impl Object {
         let (kind, api_version, name) =
             (word(&json["kind"]), word(&json["apiVersion"]), word(&json["metadata"]["name"]));
         let class = Kind::of(&api_version, &kind);
-        if let Some(selector) = json.pointer_mut("/spec/selector").filter(|_| has_flat_selector(class)) {
+        if has_flat_selector(class)
+            && let Some(selector) = json.pointer_mut("/spec/selector")
+        {
             *selector = json!({"matchLabels": selector.take()});
         }
         let Value::Object(mut fields) = json else {
@@ -103,15 +105,17 @@ impl Object {
         if let Some(Value::Object(status)) = json.get_mut("status").filter(|_| kind != Kind::Other) {
             status.retain(|field, value| !is_blank(value) && (*value != 0 || always_written(kind, field)));
         }
-        if let Some(selector) = json.pointer_mut("/spec/selector").filter(|_| has_flat_selector(kind)) {
+        if has_flat_selector(kind)
+            && let Some(selector) = json.pointer_mut("/spec/selector")
+        {
             *selector = selector["matchLabels"].take();
         }
-        let mut meta = self.meta.clone();
+        let mut meta = Cow::Borrowed(&self.meta);
         if let Some(spec) = self.rollout_config().filter(|_| !meta.annotations.has(ENCODED_CONFIG)) {
             let name = meta.annotations.get(CONFIG_NAME).unwrap_or_default();
             let config = Resource { spec: spec.clone(), status: ConfigStatus::default() };
             let config = Self::new(Meta::named(&meta.namespace, name), Body::DeploymentConfig(config));
-            meta.annotations.set(ENCODED_CONFIG, config.encode().to_string());
+            meta.to_mut().annotations.set(ENCODED_CONFIG, config.encode().to_string());
         }
         json["metadata"] = write(&meta);
         if let Value::Object(fields) = &mut json["metadata"] {

@@ -75,8 +75,10 @@ pub struct OwnerRef {
 #[serde(default, rename_all = "camelCase")]
 pub struct Meta {
     pub name: Text,
+    #[serde(skip_serializing_if = "str::is_empty")]
     pub generate_name: Text,
     /// Empty for kinds that have none, such as Node.
+    #[serde(skip_serializing_if = "str::is_empty")]
     pub namespace: Text,
     pub uid: Uid,
     /// The number of its last write. In a request it is a precondition, and zero stands for none.
@@ -86,11 +88,17 @@ pub struct Meta {
     #[serde(rename = "creationTimestamp")]
     pub created: Time,
     /// For a pod, the time of the request plus the grace period.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_timestamp: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_grace_period_seconds: Option<u32>,
+    #[serde(skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
+    #[serde(skip_serializing_if = "Labels::is_empty")]
     pub annotations: Labels,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub owner_references: List<OwnerRef>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub finalizers: List<Text>,
     /// Only the API server can write them out: see `ApiServer::render`.
     #[serde(skip_serializing)]

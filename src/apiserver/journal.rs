@@ -139,6 +139,10 @@ pub struct Journal {
 }
 
 impl Journal {
+    pub fn with_capacity(writes: usize) -> Self {
+        Self { entries: Vec::with_capacity(writes), ..Self::default() }
+    }
+
     /// How many writes there have been.
     pub fn len(&self) -> usize {
         self.forgotten + self.entries.len()

@@ -33,7 +33,7 @@ const CHUNK: usize = 64 << 10;
 /// After [`BURST`] chunks in quick succession, a watch sends one every [`GAP`]. A write to a socket costs more than all
 /// else that a change needs, and under load many changes then share one.
 const BURST: u32 = 50;
-const GAP: Duration = Duration::from_millis(10);
+const GAP: Duration = Duration::from_millis(25);
 
 struct Watch {
     resource: Resource,

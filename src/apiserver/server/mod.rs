@@ -19,6 +19,9 @@ use super::{
 };
 use crate::api::{ApiError, Body, Denial, Id, Kind, NAME_LETTERS, Object, StatusReason, Text, Time, Uid};
 
+/// Room for the writes and the events of a small run, which `check` makes thousands of.
+const SMALL_RUN: usize = 256;
+
 #[derive(Clone, Debug)]
 pub struct ApiServer {
     pub now: Time,
@@ -98,8 +101,8 @@ impl ApiServer {
         Self {
             now,
             store: Store::default(),
-            journal: Journal::default(),
-            recorded_events: Vec::new(),
+            journal: Journal::with_capacity(SMALL_RUN),
+            recorded_events: Vec::with_capacity(SMALL_RUN),
             chooser: Chooser::new(seed),
             quotas: Quotas::default(),
             outbox: Vec::new(),

@@ -409,9 +409,10 @@ impl Cluster {
             }
             let mut queue = Queue { store: &self.informers[informer].store, now: self.server.now, wakes: &mut wakes };
             worker.controller.observe(&change, &mut queue);
-            for (key, delay) in wakes.drain(..) {
+            for &(key, delay) in &wakes {
                 self.schedule(Sync { worker: index, key, trigger: Some(entry) }, delay, false);
             }
+            wakes.clear();
         }
         (self.wakes, self.informers[informer].audiences[kind as usize]) = (wakes, Some(audience));
     }

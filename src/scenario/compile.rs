@@ -113,7 +113,9 @@ impl Compiler<'_> {
         let mut name = Text::from(manifest.name());
         for (setting, used) in self.settings.iter().zip(self.used.borrow_mut().iter_mut()) {
             if setting.may_be_for(&name) && setting.apply_to(manifest)? {
-                (*used, name) = (true, manifest.name().into());
+                *used = true;
+                // A setting can rename the object.
+                name = manifest.name().into();
             }
         }
         Ok(())

@@ -95,7 +95,7 @@ impl Setting {
         Self { only_for, ..setting }
     }
 
-    /// A quick test before [`Self::apply_to`]. A fix can have a setting for each of hundreds of workloads.
+    /// Whether it can be for an object of this name. This is quick, since a fix can have hundreds of settings.
     pub(super) fn may_be_for(&self, name: &str) -> bool {
         self.only_for.as_ref().is_none_or(|own| own == name)
     }
@@ -164,13 +164,14 @@ impl Setting {
     /// Changes a manifest if the setting is for it, and says whether it was.
     pub fn apply_to(&self, manifest: &mut Manifest) -> Result<bool, Error> {
         let (Some((object, field)), kind) = (self.target(), manifest.built_in_kind()) else { return Ok(false) };
-        let is_meant = |(spelling, name): (&str, &str)| {
-            catalog::by_spelling(spelling).is_some_and(|it| it.name == manifest.kind()) && name == manifest.name()
+        let is_its_kind = match object.and_then(|object| object.split_once('/')) {
+            Some((spelling, _)) => catalog::by_spelling(spelling).is_some_and(|it| it.name == manifest.kind()),
+            None => kind.is_workload(),
         };
-        let meant = object.and_then(|object| object.split_once('/')).map_or(kind.is_workload(), is_meant);
-        let Some(patch) = meant.then(|| self.patch_for(kind, field, &manifest.json)).flatten() else {
+        if !is_its_kind || !self.may_be_for(manifest.name()) {
             return Ok(false);
-        };
+        }
+        let Some(patch) = self.patch_for(kind, field, &manifest.json) else { return Ok(false) };
         let unknown_before = fields::unknown(&manifest.json);
         for (path, value) in patch {
             // An explicit null is not the same as no field: each apply would clear it again.

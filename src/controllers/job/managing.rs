@@ -21,7 +21,7 @@ const BURST: i64 = 500;
 
 /// A pod that has failed this often in a row is taken to go on failing.
 const MANY_TRIES: i64 = 20;
-/// At the longest back-off.
+/// About as many as fit in a week, at the longest back-off of 10 min.
 const A_WEEK_OF_TRIES: i64 = 1000;
 
 /// Brings the number of active pods to what is wanted, and `status.active` with it (upstream: `manageJob`).
@@ -47,17 +47,7 @@ pub fn manage(
         status.active = counts.active.len() as i64;
         deleted
     } else if missing > 0 && cx.now() < back_off.ends() && job.spec.backoff_limit_per_index.is_none() {
-        let (failures, many) = (i64::from(back_off.failures), MANY_TRIES * wanted);
-        let is_ignoring = failures - counts.failed >= many;
-        let rule = if is_ignoring {
-            "it waits {} before its next pod, because {} pods failed in a row; podFailurePolicy ignores them, so it never \
-             reaches its backoffLimit of {}"
-        } else {
-            "it waits {} before its next pod, because {} {pod|pods} failed in a row; backoffLimit is {}"
-        };
-        cx.waits(why!(rule, back_off.length(), back_off.failures, job.spec.backoff_limit));
-        let is_limit_far = failures >= many && job.spec.backoff_limit - counts.failed > A_WEEK_OF_TRIES * wanted;
-        retry_at(cx, job, back_off.ends(), is_ignoring || is_limit_far);
+        wait_out(cx, job, back_off, counts, wanted);
         // During a back-off the real controller reports 0, even if pods are still running.
         status.active = 0;
         Ok(())
@@ -72,6 +62,21 @@ pub fn manage(
         }
         Ok(())
     }
+}
+
+/// Waits for the end of the whole Job's back-off, and says why.
+fn wait_out(cx: &mut Context, job: &Job, back_off: BackOff, counts: &PodCounts, wanted: i64) {
+    let (failures, many) = (i64::from(back_off.failures), MANY_TRIES * wanted);
+    let is_ignoring = failures - counts.failed >= many;
+    let rule = if is_ignoring {
+        "it waits {} before its next pod, because {} pods failed in a row; podFailurePolicy ignores them, so it never \
+             reaches its backoffLimit of {}"
+    } else {
+        "it waits {} before its next pod, because {} {pod|pods} failed in a row; backoffLimit is {}"
+    };
+    cx.waits(why!(rule, back_off.length(), back_off.failures, job.spec.backoff_limit));
+    let is_limit_far = failures >= many && job.spec.backoff_limit - counts.failed > A_WEEK_OF_TRIES * wanted;
+    retry_at(cx, job, back_off.ends(), is_ignoring || is_limit_far);
 }
 
 /// Retries that lead nowhere should not keep a run going, unless a deadline will end them.

@@ -96,18 +96,18 @@ fn stuck(cx: &RuleContext, future: &Simulation, subject: &Object) -> Finding {
     let (store, server) = (future.cluster.store(), future.cluster.server());
     let blocked = blocker::worst(cx, future, subject);
     let terminating = terminating::find(future, subject);
-    let waits = |it: &Object| {
-        future.cluster.waits(it.id).map(|why| format!("{}: {}", it.short_path(), why.words(server))).next()
-    };
+    let wait_of = |it: &Object| future.cluster.waits(it.id).next().map(|why| why.words(server));
+    let waits = |it: &Object| Some(format!("{}: {}", it.short_path(), wait_of(it)?));
     let stopped =
         list(future.cluster.controllers().filter(|(_, faults)| faults.stopped).map(|(name, _)| name.to_string()));
     let stopping = || pods_of(store, subject.id).filter(|it| it.meta.is_deleting()).find_map(|it| waits(it));
-    let cause = match (&blocked, &terminating) {
-        (Some(blocked), _) => blocked.clause.clone(),
-        _ if !stopped.is_empty() => format!("a fault has stopped {stopped}"),
-        (None, Some(terminating)) => terminating.clause.clone(),
-        (None, None) => stopping().or_else(|| waits(subject)).unwrap_or("no controller has anything left to do".into()),
+    let obstacle = match (&blocked, &terminating) {
+        (Some(blocked), _) => Some(blocked.clause.clone()),
+        _ if !stopped.is_empty() => Some(format!("a fault has stopped {stopped}")),
+        (None, Some(terminating)) => Some(terminating.clause.clone()),
+        (None, None) => stopping(),
     };
+    let cause = obstacle.clone().or_else(|| waits(subject)).unwrap_or("no controller has anything left to do".into());
     let (it, is, counts) =
         (subject.short_path(), cx.tense("is", "would be"), future.metrics.get(subject.id).map(|it| it.now));
     let message = match counts.filter(|it| it.wanted > 0) {
@@ -116,7 +116,7 @@ fn stuck(cx: &RuleContext, future: &Simulation, subject: &Object) -> Finding {
             format!("{it} {is} {stuck} with {available} of {wanted} available, because {cause}")
         }
         None if subject.pod().is_some() => cause.clone(),
-        None => format!("{it} {is} stuck, because {}", cause.strip_prefix(&format!("{it}: ")).unwrap_or(&cause)),
+        None => format!("{it} {is} stuck, because {}", obstacle.or_else(|| wait_of(subject)).unwrap_or(cause.clone())),
     };
     let mut finding = RULE.finding(subject, message);
     finding.reason = Some(blocked.as_ref().map_or(Reason::Unknown, |it| it.blocker.reason()));

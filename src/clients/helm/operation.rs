@@ -139,7 +139,7 @@ impl Operation {
         if chart.is_stand_in {
             call.tools.note(format!(
                 "the dump does not show what revision {revision} of {} held, so this rollback writes the dumped objects. \
-                 A real one may change them. To rehearse that, upgrade to the output of `helm get manifest --revision {revision}`",
+                 A real one may change them. To rehearse that, upgrade to that revision's manifests, which `helm get manifest` prints",
                 self.release
             ));
         }

@@ -3,14 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::{
-    answer::{Answer, apart, ask, deployment, list, says, web},
+    answer::{Answer, apart, ask, deployment, list, patched, says, web},
     program::rollsim,
 };
-
-fn merged(mut base: Value, more: Value) -> Value {
-    json_patch::merge(&mut base, &more);
-    base
-}
 
 /// A scenario that applies `later` at its start, to a cluster that has `running`.
 fn scenario(head: &str, running: &[Value], later: &[Value]) -> String {
@@ -41,7 +36,7 @@ fn job_spec(restart_policy: &str) -> Value {
 }
 
 fn cron_job(spec: Value) -> Value {
-    let spec = merged(json!({"schedule": "*/5 * * * *", "jobTemplate": {"spec": job_spec("Never")}}), spec);
+    let spec = patched(json!({"schedule": "*/5 * * * *", "jobTemplate": {"spec": job_spec("Never")}}), spec);
     json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "scan"}, "spec": spec})
 }
 
@@ -111,7 +106,7 @@ fn a_failed_job_names_the_setting_that_ended_it() {
     assert!(says(&failure(job_spec("OnFailure"))["why"], "restartPolicy OnFailure"));
     assert!(!says(&failure(job_spec("Never"))["why"], "restartPolicy"));
     let rule = json!({"action": "FailJob", "onExitCodes": {"operator": "In", "values": [42]}});
-    let at_once = failure(merged(job_spec("Never"), json!({"podFailurePolicy": {"rules": [rule]}})));
+    let at_once = failure(patched(job_spec("Never"), json!({"podFailurePolicy": {"rules": [rule]}})));
     assert_eq!(at_once["field"]["path"], "spec.podFailurePolicy");
 }
 
@@ -119,7 +114,7 @@ fn a_failed_job_names_the_setting_that_ended_it() {
 fn a_raised_class_preempts_the_old_pods_and_an_unknown_one_gets_a_note() {
     let version = |class: &str| {
         let spec = json!({"replicas": 3, "strategy": {"rollingUpdate": {"maxSurge": 3, "maxUnavailable": 1}}});
-        deployment(spec, merged(apart(), json!({"priorityClassName": class})))
+        deployment(spec, patched(apart(), json!({"priorityClassName": class})))
     };
     let nodes = "[[node]]\nname = 'node'\ncount = 3\n[[image]]\nname = '*'\nready_in = '60s'";
     let raised = simulate(nodes, &[class("low", 1), class("high", 9), version("low")], &[version("high")]);
@@ -196,11 +191,11 @@ fn a_scheduler_with_a_stale_cache_preempts_a_pod_that_it_has_just_bound() {
 #[test]
 fn a_job_that_would_retry_for_ever_is_stuck_and_one_with_an_end_fails() {
     let run = |spec: Value| {
-        let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "scan"}, "spec": merged(job_spec("Never"), spec)});
+        let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "scan"}, "spec": patched(job_spec("Never"), spec)});
         simulate("image = [{name = 'scan:1', exits_in = '5s', exit_code = 42}]", &[], &[job])
     };
     let rule = json!({"action": "Ignore", "onExitCodes": {"operator": "In", "values": [42]}});
-    let ignoring = |more| merged(json!({"podFailurePolicy": {"rules": [rule]}}), more);
+    let ignoring = |more| patched(json!({"podFailurePolicy": {"rules": [rule]}}), more);
     assert!(says(&run(ignoring(json!({}))).finding("stuck")["message"], "podFailurePolicy ignores them"));
     for (spec, outcome) in [
         (ignoring(json!({"parallelism": 3})), "stuck"),
